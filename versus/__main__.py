@@ -1,0 +1,3 @@
+from versus.cli.main import main
+
+main()

@@ -1,0 +1,33 @@
+"""Student's t distribution for whole degrees of freedom, which spares users a dependency on SciPy."""
+
+import math
+from collections.abc import Sequence
+from functools import cache
+from statistics import fmean
+
+
+def _central(angle: float, freedom: int) -> float:
+    """P(|T| < t) for t = sqrt(freedom) * tan(angle), by the finite series that whole degrees of freedom have."""
+    odd = freedom % 2
+    term, total = math.cos(angle) if odd else 1.0, 0.0
+    for power in range(odd, freedom - 1, 2):
+        total += term
+        term *= math.cos(angle) ** 2 * (power + 1) / (power + 2)
+    return 2 / math.pi * (angle + math.sin(angle) * total) if odd else math.sin(angle) * total
+
+
+@cache
+def critical(risk: float, freedom: int) -> float:
+    """The t that is exceeded with probability `risk`."""
+    low, high = 0.0, math.pi / 2
+    for _ in range(55):
+        middle = (low + high) / 2
+        low, high = (middle, high) if _central(middle, freedom) < 1 - 2 * risk else (low, middle)
+    return math.sqrt(freedom) * math.tan(low)
+
+
+def bounds(values: Sequence[float], risk_low: float, risk_high: float) -> tuple[float, float]:
+    """Confidence bounds on the mean of two or more values, each wrong with its own probability."""
+    mean, freedom = fmean(values), len(values) - 1
+    error = math.sqrt(sum((value - mean) ** 2 for value in values) / freedom / len(values))
+    return mean - critical(risk_low, freedom) * error, mean + critical(risk_high, freedom) * error

@@ -1,0 +1,48 @@
+"""The ways in which a command can end early. Every message names the cause and the fix."""
+
+import difflib
+from collections.abc import Iterable, Sequence
+
+
+class VersusError(Exception):
+    """Something that the user can mend. `exit_status` is what the command line exits with."""
+
+    exit_status = 4
+
+
+class InputError(VersusError):
+    """The command or one of its inputs is wrong."""
+
+    exit_status = 2
+
+
+class MachineError(VersusError):
+    """Docker, the driver, the disk or the network is at fault: never a finding about a model."""
+
+
+class TargetError(MachineError):
+    """One target cannot be installed or run here, though others may."""
+
+
+class Interrupted(BaseException):
+    """A signal asked us to stop. Like KeyboardInterrupt, it passes through `except Exception`."""
+
+    def __init__(self, signal_number: int = 2) -> None:
+        super().__init__()
+        self.exit_status = 128 + signal_number
+
+
+def raise_all(problems: Sequence[str]) -> None:
+    """Raises one InputError that lists every problem, if there is any."""
+    distinct = list(dict.fromkeys(problems))
+    if len(distinct) == 1:
+        raise InputError(distinct[0])
+    if distinct:
+        raise InputError("\n".join([f"{len(distinct)} problems", *(f"- {problem}" for problem in distinct)]))
+
+
+def suggest(typed: str, known: Iterable[str]) -> str:
+    """The nearest known name, as the tail of a message; empty if none is near."""
+    by_lower = {name.lower(): name for name in known}
+    near = difflib.get_close_matches(typed.lower(), by_lower, n=1, cutoff=0.5)
+    return f"; did you mean {by_lower[near[0]]}?" if near else ""

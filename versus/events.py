@@ -1,0 +1,48 @@
+"""How running work tells its caller what is happening, and how the caller stops it."""
+
+import threading
+import time
+
+from versus.errors import Interrupted
+
+
+class Listener:
+    """Hears of progress, from any thread. This base stays silent."""
+
+    def say(self, text: str) -> None:
+        """A line worth keeping on the screen."""
+
+    def warn(self, text: str) -> None:
+        """A line that the user may want to act on."""
+
+    def progress(self, task: str, done: float, total: float | None, detail: str = "") -> None:
+        """A long task has moved on."""
+
+    def finish(self, task: str) -> None:
+        """A long task is over."""
+
+
+class BudgetSpent(Exception):
+    """The time given with --budget is up."""
+
+
+class Stop:
+    """Shared by the threads of a run. Whatever waits calls `check` several times a second."""
+
+    POLL_SECONDS = 0.1
+
+    def __init__(self, budget_seconds: float | None = None) -> None:
+        self._requested = threading.Event()
+        self._deadline = time.monotonic() + budget_seconds if budget_seconds else None
+
+    def request(self) -> None:
+        self._requested.set()
+
+    def check(self) -> None:
+        if self._requested.is_set():
+            raise Interrupted
+        if self._deadline is not None and time.monotonic() > self._deadline:
+            raise BudgetSpent
+
+    def seconds_left(self) -> float:
+        return float("inf") if self._deadline is None else self._deadline - time.monotonic()

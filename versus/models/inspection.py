@@ -1,0 +1,165 @@
+"""Checks an ONNX file and its external data, and reads what planning needs. External data is only streamed."""
+
+import hashlib
+import math
+import os
+from collections.abc import Callable, Iterable
+from pathlib import Path, PurePosixPath
+
+import onnx
+from google.protobuf.message import DecodeError
+from onnx import ModelProto, TensorProto, ValueInfoProto, helper
+
+from versus.errors import InputError, raise_all
+from versus.models import graph
+from versus.models.model import Dimension, Input, ModelFile
+
+_LFS = b"version https://git-lfs"
+_PULL = "fetch the real file with `git lfs pull`"
+_EXPORT = "export the model to ONNX first"
+_OTHER_FORMATS = {
+    **dict.fromkeys([".pt", ".pth", ".ckpt", ".safetensors", ".bin"], ("a PyTorch file", _EXPORT)),
+    **dict.fromkeys([".h5", ".keras", ".tflite"], ("a TensorFlow file", _EXPORT)),
+    **dict.fromkeys([".engine", ".plan", ".trt"], ("a built engine", "give the ONNX file that it was built from")),
+}
+_PRECISIONS = {TensorProto.FLOAT16: "fp16", TensorProto.BFLOAT16: "bf16", TensorProto.FLOAT8E4M3FN: "fp8"}
+
+
+def digest(paths: Iterable[Path]) -> str:
+    """The SHA-256 of the files' contents, one after the other."""
+    state = hashlib.sha256()
+    for path in paths:
+        with path.open("rb") as file:
+            while block := file.read(1 << 20):
+                state.update(block)
+    return state.hexdigest()
+
+
+def all_paths(file: ModelFile) -> list[Path]:
+    return [Path(file.path), *(Path(file.path).parent / location for location in file.external)]
+
+
+def inspect(path: Path, fetch_data: Callable[[str], object] | None = None) -> ModelFile:
+    """`fetch_data` is called for each file of external data before it is checked."""
+    try:
+        model = _load(path)
+        needed = _external_sizes(path, model)
+        for location in needed if fetch_data else ():
+            fetch_data(location)  # type: ignore[misc]
+        raise_all([problem for location, size in needed.items() if (problem := _data_problem(path, location, size))])
+        content = digest([path, *(path.parent / location for location in sorted(needed))])
+    except OSError as error:
+        raise InputError(f"cannot read {error.filename or path}: {error.strerror}\n  check the path and its permissions") from None
+    opset = max((entry.version for entry in model.opset_import if entry.domain in ("", "ai.onnx")), default=0)
+    return ModelFile(
+        path=str(path),
+        digest=content,
+        external=sorted(needed),
+        inputs=_inputs(path, model),
+        opset=opset,
+        precisions=_precisions(model),
+    )
+
+
+def _start(path: Path) -> bytes:
+    with path.open("rb") as file:
+        return file.read(64)
+
+
+def _load(path: Path) -> ModelProto:
+    start = _start(path)
+    if path.suffix.lower() in _OTHER_FORMATS and start[:1] != b"\x08":
+        what, fix = _OTHER_FORMATS[path.suffix.lower()]
+        raise InputError(f"{path} is {what}, not an ONNX model\n  {fix}")
+    if not start:
+        raise InputError(f"{path} is empty\n  export or download it again")
+    if start.startswith(_LFS):
+        raise InputError(f"{path} is a Git LFS pointer, not the model\n  {_PULL}")
+    if start.lstrip(b"\xef\xbb\xbf \r\n\t").startswith(b"<"):
+        raise InputError(f"{path} is an HTML page, not a model\n  download it again, from the address of the raw file")
+    if start.startswith(b"PK\x03\x04"):
+        raise InputError(f"{path} is a zip archive or a PyTorch file, not an ONNX model\n  unpack it, or {_EXPORT}")
+    try:
+        model = onnx.load_model(path, format="protobuf", load_external_data=False)
+    except DecodeError:
+        model = ModelProto()
+    if not model.graph.output or (model.ir_version >= 3 and not model.opset_import):
+        raise InputError(f"{path} is truncated, or is not an ONNX model\n  export or download it again")
+    return model
+
+
+def _external_sizes(path: Path, model: ModelProto) -> dict[str, int]:
+    """How long each file of external data must be."""
+    needed: dict[str, int] = {}
+    for name, tensor in graph.tensors(model):
+        if tensor.data_location != TensorProto.EXTERNAL:
+            continue
+        fields = {entry.key: entry.value for entry in tensor.external_data}
+        location = PurePosixPath(fields.get("location", "").replace("\\", "/"))
+        if location.is_absolute() or ".." in location.parts or not location.parts or "\0" in str(location):
+            raise InputError(
+                f"{path} keeps {name} outside its own folder, at {str(location)!r}\n  save it with its data beside it"
+            )
+        try:
+            element = helper.tensor_dtype_to_np_dtype(tensor.data_type)
+            # Without a length, types that pack several values into a byte are only known to be this long.
+            least = math.prod(tensor.dims) * element.itemsize // (1 if element.isbuiltin == 1 else 4)
+            end = int(fields.get("offset") or 0) + int(fields.get("length") or least)
+        except (ValueError, KeyError):
+            raise InputError(f"{path}: the external data entry of {name} is damaged\n  export the model again") from None
+        needed[str(location)] = max(end, needed.get(str(location), 0))
+    return needed
+
+
+def _data_problem(path: Path, location: str, size: int) -> str | None:
+    data = path.parent / location
+    if not os.path.isfile(data):
+        return f"{path} needs its external data {location}, which is missing\n  put that file in {data.parent}"
+    if _start(data).startswith(_LFS):
+        return f"{data}, the external data of {path.name}, is a Git LFS pointer\n  {_PULL}"
+    if data.stat().st_size < size:
+        return f"{data} is short: {data.stat().st_size:,} bytes where {path.name} needs {size:,}\n  copy or download it again"
+    return None
+
+
+def _inputs(path: Path, model: ModelProto) -> list[Input]:
+    weights = {tensor.name for tensor in model.graph.initializer}
+    shaping, limits = graph.shaping_values(model), graph.index_limits(model)
+    inputs = []
+    for value in model.graph.input:
+        if value.name in weights:
+            continue
+        if value.type.tensor_type.elem_type not in helper.get_all_tensor_dtypes():
+            raise InputError(f"{path}: the input {value.name} is not a tensor\n  export the model with tensor inputs")
+        dtype, dims = helper.tensor_dtype_to_np_dtype(value.type.tensor_type.elem_type).name, _dims(value)
+        small = dims is not None and len(dims) <= 1 and all(isinstance(size, int) and size <= 64 for size in dims)
+        is_shape_tensor = value.name in shaping and dtype in ("int32", "int64") and small
+        inputs.append(
+            Input(name=value.name, dtype=dtype, dims=dims, is_shape_tensor=is_shape_tensor, index_limit=limits.get(value.name))
+        )
+    return inputs
+
+
+def _dims(value: ValueInfoProto) -> list[Dimension] | None:
+    if not value.type.tensor_type.HasField("shape"):
+        return None
+    return [
+        dim.dim_value
+        if dim.HasField("dim_value") and dim.dim_value >= 0
+        else (None if dim.dim_param in ("", "?", "-1", "None") else dim.dim_param)
+        for dim in value.type.tensor_type.shape.dim
+    ]
+
+
+def _precisions(model: ModelProto) -> list[str]:
+    types = {tensor.data_type for _, tensor in graph.tensors(model)}
+    types |= {value.type.tensor_type.elem_type for value in model.graph.input}
+    operators = set()
+    for node in graph.nodes(model):
+        operators.add(node.op_type)
+        if node.op_type == "Cast":
+            types |= {attribute.i for attribute in node.attribute if attribute.name == "to"}
+    found = {name for kind, name in _PRECISIONS.items() if kind in types}
+    if any(operator.endswith("DequantizeLinear") for operator in operators) and ("fp8" not in found or TensorProto.INT8 in types):
+        found.add("int8")
+    return sorted(found)

@@ -1,0 +1,59 @@
+"""Reads and writes shapes in trtexec's syntax, and the other styles that people paste."""
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+
+from versus.errors import InputError
+
+Shapes = dict[str, list[int]]
+_NUMBER = r"-?[0-9]{1,10}"
+_DIMS = rf"\[[-0-9,\sx]*\]|\([-0-9,\sx]*\)|{_NUMBER}(?:\s*[xX×*]\s*{_NUMBER})*|scalar"
+# As in trtexec, a name runs to the last colon before the numbers.
+_ITEM = re.compile(rf"""\s*(?:'([^']+)'|"([^"]+)"|([^,]+?))\s*[:=]\s*({_DIMS})\s*(?:[,;]|$)""")
+
+
+def parse_shapes(texts: Iterable[str], flag: str) -> Shapes:
+    """`input_1:0:1x3x8x8,mask:[1, 8]` gives the numbers by name."""
+    shapes: Shapes = {}
+    for typed in texts:
+        text, position = typed.strip(), 0
+        if len(text) > 1 and text[0] == text[-1] and text[0] in "\"'":
+            text = text[1:-1]
+        while position < len(text):
+            match = _ITEM.match(text, position)
+            if not match:
+                raise InputError(
+                    f"{flag}: cannot read {text[position:]!r}\n"
+                    "  write each input's name and sizes, as in input_ids:1x128,image:1x3x224x224"
+                )
+            name = match[1] or match[2] or match[3]
+            sizes = [int(number) for number in re.findall(_NUMBER, match[4])]
+            if shapes.setdefault(name, sizes) != sizes:
+                raise InputError(f"{flag} gives {name} two shapes\n  give one; for a range, use --min-shapes and --max-shapes")
+            position = match.end()
+    return shapes
+
+
+def parse_dims(texts: Iterable[str], flag: str = "--dim") -> dict[str, tuple[int, int, int]]:
+    """`batch=1,sequence=1:128:512` gives minimum, optimum and maximum by name."""
+    dims: dict[str, tuple[int, int, int]] = {}
+    for item in (item for text in texts for item in text.split(",")):
+        match = re.fullmatch(r"\s*(.+?)\s*=\s*([0-9]{1,10})(?::([0-9]{1,10}):([0-9]{1,10}))?\s*", item)
+        if not match:
+            raise InputError(
+                f"{flag}: cannot read {item!r}\n  write batch=1, or sequence=1:128:512 for minimum, optimum and maximum; "
+                "to try several batch sizes, use --batch"
+            )
+        low, best, high = int(match[2]), int(match[3] or match[2]), int(match[4] or match[2])
+        if not low <= best <= high or high == 0:
+            raise InputError(f"{flag} {item}: sizes must be above 0 and in the order minimum:optimum:maximum")
+        if dims.setdefault(match[1], (low, best, high)) != (low, best, high):
+            raise InputError(f"{flag} gives {match[1]} two sizes\n  give one, or a range such as {match[1]}=1:4:8")
+    return dims
+
+
+def show_shapes(shapes: Mapping[str, Sequence[int]]) -> str:
+    def quoted(name: str) -> str:
+        return f"'{name}'" if re.search(r"[:,]", name) else name
+
+    return ",".join(f"{quoted(name)}:{'x'.join(map(str, sizes)) or 'scalar'}" for name, sizes in shapes.items())

@@ -1,0 +1,42 @@
+"""Which releases run on which GPUs and drivers. These tables only warn: the canary decides."""
+
+from versus.targets import images
+from versus.targets.target import Target, Version, dotted, numbers
+
+# From this compute capability on: the generation's name, and the first and last release that run on it.
+_GENERATIONS: tuple[tuple[Version, str, Version, Version | None], ...] = (
+    ((10, 0), "Blackwell", (10, 8), None),
+    ((9, 0), "Hopper", (8, 5), None),
+    ((8, 9), "Ada", (8, 5), None),
+    ((8, 6), "Ampere", (7, 2), None),
+    ((8, 0), "Ampere", (7, 1), None),
+    ((7, 5), "Turing", (7, 0), None),
+    ((7, 0), "Volta", (7, 0), (10, 4)),
+    ((0, 0), "Pascal or older", (7, 0), (8, 6)),
+)
+_RTX_GPUS = ("7.5", "8.0", "8.6", "8.9", "12.0", "12.1")
+
+
+def gpu_problem(target: Target, gpu_name: str, compute_capability: str) -> tuple[str, str] | None:
+    """Why the target is not expected to run on this GPU, and the fix."""
+    if target.engine == "rtx" and compute_capability not in _RTX_GPUS:
+        return f"TensorRT-RTX does not list the {gpu_name} among its GPUs", "measure on the GPU that you deploy on"
+    if target.engine != "tensorrt" or not target.version or not numbers(compute_capability):
+        return None
+    name, first, last = next(row[1:] for row in _GENERATIONS if numbers(compute_capability) >= row[0])
+    release = numbers(target.version)[:2]
+    problem = f"TensorRT {target.version} does not support the {gpu_name} ({name})"
+    if release < first:
+        return problem, f"the oldest release for this GPU is {dotted(first)}"
+    if last and release > last:
+        return problem, f"the newest release for this GPU is {dotted(last)}"
+    return None
+
+
+def driver_problem(target: Target, driver: str) -> tuple[str, str] | None:
+    if not target.driver or numbers(driver) >= numbers(target.driver):
+        return None
+    fitting = [image for image in images.table() if numbers(image.driver) <= numbers(driver)]
+    other = f", or use TensorRT {fitting[-1].tensorrt} ({fitting[-1].tag}) or older" if fitting else ""
+    problem = f"{target.id} was built for driver {target.driver}, and this is {driver}: it may not start"
+    return problem, f"upgrade the driver{other}"

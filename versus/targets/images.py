@@ -1,0 +1,50 @@
+"""The table of NGC images, and the releases that come as wheels."""
+
+import csv
+from dataclasses import dataclass
+from functools import cache
+
+from versus.paths import shipped
+from versus.targets.target import Version, numbers
+
+REGISTRY = "nvcr.io"
+RTX_RELEASES = ("1.4.0.76", "1.5.0.114", "1.6.1.120", "1.7.1.116")
+
+
+@dataclass(frozen=True)
+class Image:
+    tag: str
+    tensorrt: str
+    cuda: str
+    python: str
+    driver: str
+    confirmed: str
+
+    @property
+    def version(self) -> Version:
+        return numbers(self.tensorrt)
+
+
+@cache
+def table() -> tuple[Image, ...]:
+    """Every known image, oldest first."""
+    with (shipped("containers") / "ngc-images.csv").open(encoding="utf-8") as file:
+        return tuple(Image(**row) for row in csv.DictReader(file))
+
+
+def newest_holding(version: Version) -> Image | None:
+    """An image whose build number the table lacks holds any build of that release, unless another surely does."""
+    exact = [image for image in table() if image.version[: len(version)] == version]
+    loose = [image for image in table() if image.version == version[:3]]
+    return next(reversed(exact or loose), None)
+
+
+def releases() -> list[Image]:
+    """The newest image of each x.y.z, oldest first."""
+    return list({image.version[:3]: image for image in table()}.values())
+
+
+def reference(tag: str, registry: str | None) -> str:
+    """A bare registry host keeps NGC's path; so does a host with a prefix, as pull-through mirrors do."""
+    mirror = (registry or REGISTRY).split("://")[-1].rstrip("/")
+    return f"{mirror.removesuffix('/tensorrt').removesuffix('/nvidia')}/nvidia/tensorrt:{tag}"

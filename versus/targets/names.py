@@ -1,0 +1,192 @@
+"""Reads the names of targets, in every spelling that people use."""
+
+import os
+import re
+import shutil
+from collections import Counter
+from collections.abc import Sequence
+
+from packaging.requirements import InvalidRequirement, Requirement
+from packaging.utils import canonicalize_name
+
+from versus.errors import InputError, raise_all
+from versus.paths import absolute
+from versus.targets import images
+from versus.targets.target import Engine, Target, Version, dotted, numbers
+
+_DIGITS = r"([0-9]{1,6}(?:\.[0-9]{1,6}){0,3})(?:\.x)*"
+_RTX = re.compile(r"(?:(?:tensorrt|trt)[-_ ]?)?rtx[-_ ]?v?" + _DIGITS)
+_ORT = re.compile(r"(?:ort|onnx ?runtime)[-_ ]?v?" + _DIGITS)
+_CLASSIC = re.compile(r"(?:(?:tensorrt|trt)[-_ ]?)?v?" + _DIGITS + r"(?:\.post[0-9]+|-[0-9])?[-_ ]?\(?(ga|ea)?\)?")
+_TAG = re.compile(r"([2-9][0-9]\.(?:0[1-9]|1[0-2])(?:\.[0-9])?)(-py3(?:-[a-z]+)?)?")
+_IMAGE = re.compile(r"[a-zA-Z0-9][\w.:/-]*(@sha256:[0-9a-f]{64})?", re.ASCII)
+_FORMS = "8.5, 22.12, rtx-1.7, ort-1.23, registry/name:tag, pip:tensorrt-cu12==10.12.0.36 or python:/usr/bin/python3"
+
+
+def read_targets(names: Sequence[str], registry: str | None = None) -> list[Target]:
+    """The targets with unique ids, or one error that lists every name that cannot be read."""
+    targets, problems = [], []
+    seen: Counter[str] = Counter()
+    for name in names:
+        try:
+            target = read_target(name, registry)
+        except InputError as error:
+            problems.append(str(error))
+            continue
+        seen[target.id] += 1
+        targets.append(target if seen[target.id] == 1 else target.but(id=f"{target.id}#{seen[target.id]}"))
+    raise_all(problems)
+    return targets
+
+
+def read_target(name: str, registry: str | None = None) -> Target:
+    asked = name.strip()
+    typed = asked.lower()
+    prefix, _, rest = asked.partition(":")
+    if prefix == "pip":
+        return _wheel(asked, rest)
+    if prefix == "python":
+        return _interpreter(asked, rest)
+    if prefix == "docker":
+        return _any_image(asked, rest, registry)
+    if match := _RTX.fullmatch(typed):
+        return _named_wheel(asked, "rtx", "tensorrt-rtx", numbers(match[1]))
+    if match := _ORT.fullmatch(typed):
+        return _named_wheel(asked, "ort", "onnxruntime", numbers(match[1]))
+    if match := _TAG.fullmatch(typed):
+        return _ngc(asked, match[1] + (match[2] or "-py3"), registry)
+    if match := _CLASSIC.fullmatch(typed):
+        return _classic(asked, match[1], match[2] == "ea", registry)
+    if typed.endswith(".onnx"):
+        raise InputError(f"{asked!r} is a model, not a version\n  put -m before each model, or quote the glob")
+    if typed.startswith("jetpack"):
+        raise InputError(f"{asked!r}: JetPack installs its own TensorRT\n  on the Jetson, use python:/usr/bin/python3")
+    if ":" in asked or "/" in asked:
+        return _any_image(asked, asked, registry)
+    raise InputError(f"cannot read {asked!r} as a version\n  write, for example: {_FORMS}")
+
+
+def _classic(asked: str, digits: str, early_access: bool, registry: str | None) -> Target:
+    readings = [numbers(digits)] if "." in digits or len(digits) <= 2 else _without_dots(digits, asked)
+    if early_access and len(readings[0]) == 2:
+        readings = [(*readings[0], 0)]
+    for version in readings:
+        if image := images.newest_holding(version):
+            remark = f"{digits} read as {dotted(version)}" if dotted(version) != digits else ""
+            return _ngc(asked, image.tag, registry).but(id=dotted(version), remark=remark)
+    raise InputError(_no_image(readings[0]))
+
+
+def _without_dots(digits: str, asked: str) -> list[Version]:
+    """`8517` is 8.5.1.7; the log banner's `v8501` is 8.5.1 and its `v100700` is 10.7.0. Likeliest first."""
+    if len(digits) >= 5:
+        return [(int(digits[:-4]), int(digits[-4:-2]), int(digits[-2:]))]
+    spelt = tuple(map(int, digits))
+    if len(digits) == 3:
+        return [spelt] if digits[0] != "1" else [(int(digits[:2]), spelt[2])]
+    banner = (spelt[0], spelt[1], int(digits[2:]))
+    return [banner, spelt] if spelt[2] == 0 or "v" in asked.lower() else [spelt, banner]
+
+
+def _no_image(version: Version) -> str:
+    known = images.releases()
+    near = [image for image in known if image.version < version][-1:]
+    near += [image for image in known if image.version > version][:1]
+    neighbours = " and ".join(f"{image.tensorrt} ({image.tag})" for image in near)
+    package = "tensorrt-cu13" if version >= (11,) else "tensorrt-cu12" if version >= (10,) else "tensorrt"
+    wheel = f"'pip:{_pinned(package, version)}'"
+    if version[0] == 1:
+        wheel = f"rtx-{dotted(version)} for TensorRT-RTX, or ort-{dotted(version)} for ONNX Runtime"
+    return (
+        f"no NGC image is known to hold TensorRT {dotted(version)}\n  nearest with an image: {neighbours}\n"
+        f"  or use its wheel: {wheel}\n  or name a newer image by its tag, as in {known[-1].tag}"
+    )
+
+
+def _ngc(asked: str, tag: str, registry: str | None) -> Target:
+    row = next((image for image in images.table() if image.tag == tag), None)
+    return Target(
+        id=tag.removesuffix("-py3"),
+        asked=asked,
+        kind="image",
+        source=images.reference(tag, registry),
+        engine="tensorrt",
+        version=row.tensorrt if row else None,
+        driver=row.driver if row else None,
+        remark="" if row else "not in the table of images",
+    )
+
+
+def _any_image(asked: str, image: str, registry: str | None) -> Target:
+    if not _IMAGE.fullmatch(image):
+        raise InputError(f"{asked!r} is not the name of an image\n  write, for example: {_FORMS}")
+    if match := re.fullmatch(r"nvcr\.io/nvidia/tensorrt:([\w.-]+)", image):
+        return _ngc(asked, match[1], registry)
+    return Target(id=image.rsplit("/", 1)[-1].split("@")[0], asked=asked, kind="image", source=image)
+
+
+def _pinned(package: str, version: Version) -> str:
+    return f"{package}=={dotted(version)}" + (".*" if len(version) < 4 else "")
+
+
+def _named_wheel(asked: str, engine: Engine, package: str, version: Version) -> Target:
+    source = _pinned(package, version)
+    if len(version) < 2:
+        example = "rtx-1.7" if engine == "rtx" else "ort-1.23"
+        raise InputError(f"{asked!r} does not say which release\n  give two numbers, as in {example}")
+    name = f"{engine}-{dotted(version)}"
+    return Target(id=name, asked=asked, kind="wheel", source=source, engine=engine, version=dotted(version))
+
+
+def _wheel(asked: str, text: str) -> Target:
+    if text.endswith(".whl") and "://" not in text:
+        path = absolute(text)
+        if not os.path.isfile(path):
+            raise InputError(f"{asked!r}: there is no file {path}\n  check the path")
+        text = f"{path.name.split('-')[0]} @ {path.as_uri()}"
+    try:
+        requirement = Requirement(text)
+    except InvalidRequirement:
+        raise InputError(
+            f"{asked!r} is not a pip requirement\n  write, for example: pip:tensorrt-cu12==10.12.0.36"
+        ) from None
+    package = canonicalize_name(requirement.name)
+    engines: dict[str, Engine] = {"tensorrt-rtx": "rtx", "onnxruntime": "ort", "tensorrt": "tensorrt"}
+    engine = next((engine for part, engine in engines.items() if part in package), None)
+    pins = [dotted(numbers(spec.version)) for spec in requirement.specifier if spec.operator == "=="]
+    version = pins[0] if pins and "." in pins[0] else None
+    name = f"{package}{requirement.specifier}"
+    return Target(id=name, asked=asked, kind="wheel", source=text.strip(), engine=engine, version=version)
+
+
+def _interpreter(asked: str, text: str) -> Target:
+    found = shutil.which(os.path.expanduser(text)) if text and text.isprintable() else None
+    if not found:
+        raise InputError(f"{asked!r}: there is no such program\n  name an interpreter, as in python:/usr/bin/python3")
+    path = absolute(found)
+    place = path.parent.parent.name if path.parent.name == "bin" else path.name
+    return Target(id=f"python:{place or path.name}", asked=asked, kind="python", source=str(path))
+
+
+def releases_between(first: Target, last: Target, registry: str | None) -> list[Target]:
+    """The releases strictly between two targets, in order from `first` to `last`."""
+    if not (first.version and last.version and first.engine == last.engine and first.kind == last.kind):
+        raise InputError(
+            f"the releases between {first.asked} and {last.asked} are not known\n"
+            "  name two of one kind: 8.0 and 10.8, 22.12 and 24.05, rtx-1.4 and rtx-1.7, or ort-1.18 and ort-1.23"
+        )
+    parts = 3 if first.kind == "image" else 2
+    low, high = sorted(numbers(version)[:parts] for version in (first.version, last.version))
+    if low == high:
+        raise InputError(f"{first.asked} and {last.asked} are the same release\n  use `versus compare` for these")
+    if first.kind == "image":
+        names = [dotted(image.version[:3]) for image in images.releases() if low < image.version[:3] < high]
+    elif first.engine == "tensorrt":
+        package = Requirement(first.source).name
+        known = sorted({image.version[:2] for image in images.table()})
+        minors = [(major, minor) for major, newest in dict((v[0], v[1]) for v in known).items() for minor in range(newest + 1)]
+        names = [f"pip:{_pinned(package, version)}" for version in minors if low < version < high]
+    else:
+        names = [f"{first.engine}-{low[0]}.{minor}" for minor in range(low[1] + 1, min(high[1], 100))]
+    between = read_targets(names, registry)
+    return between if numbers(first.version)[:parts] == low else between[::-1]

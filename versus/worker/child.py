@@ -1,0 +1,116 @@
+"""Runs one request in a fresh process, and tells how it ended, whatever the engine did."""
+
+import contextlib
+import ctypes
+import json
+import os
+import select
+import signal
+import subprocess
+import sys
+import time
+from typing import Callable, Dict, Optional
+
+from . import machine, nvml
+from .journal import Json
+from .logs import Log
+
+_START_UP_STAGES, _START_UP_SECONDS = ("start", "import", "builder", "cuda"), 300
+_LOG_CAP, _VERBOSE_LOG_CAP = 128 << 10, 16 << 20
+_PR_SET_PDEATHSIG = 1
+
+
+def _tie_to_parent() -> None:
+    """The child dies with us, even if we are killed; and if memory runs out, it is the one to go."""
+    os.setsid()
+    ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+    with contextlib.suppress(OSError), open("/proc/self/oom_score_adj", "w") as file:
+        file.write("1000")
+
+
+class Child:
+    def __init__(self, request: Json) -> None:
+        self._request = request
+        self._log = Log(_VERBOSE_LOG_CAP if request.get("verbose") else _LOG_CAP)
+        self._result: Json = {"stages": ["start"], "metrics": {}, "details": {}}
+        self._journal = b""
+        self._stage_began = time.monotonic()
+
+    def run(self, tick: Callable[[], None]) -> Json:
+        """`tick` is called while waiting; if it raises, the process is killed."""
+        gpu = nvml.find(self._request.get("gpu"))
+        if gpu:
+            self._result["metrics"]["other_gpu_processes"] = gpu.processes()
+        with open("request.json", "w") as file:
+            json.dump(self._request, file)
+        kills, (busy, cores), began = machine.oom_kills(), machine.busy_seconds(), time.monotonic()
+        reading, writing = os.pipe()
+        process = subprocess.Popen(
+            [sys.executable, "-m", str(__package__), "request.json", str(writing)],
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            pass_fds=[writing],
+            env=dict(os.environ, **self._request["env"]),
+            preexec_fn=_tie_to_parent,
+        )
+        os.close(writing)
+        assert process.stdout
+        try:
+            cut = self._follow(process.pid, {process.stdout.fileno(): self._log.feed, reading: self._read_journal}, tick)
+        finally:
+            with contextlib.suppress(OSError):
+                os.killpg(process.pid, signal.SIGKILL)
+            _, status, usage = os.wait4(process.pid, 0)
+            process.returncode = status
+            process.stdout.close()
+            os.close(reading)
+
+        wall = time.monotonic() - began
+        others = machine.busy_seconds()[0] - busy - usage.ru_utime - usage.ru_stime
+        self._result["metrics"].update(wall_seconds=wall, other_cpu_share=max(0.0, others / wall / cores))
+        if "end" not in self._result:
+            self._result.update({"end": cut} if cut else self._death(status, machine.oom_kills() > kills))
+        return dict(self._result, **self._log.result())
+
+    def _follow(self, pid: int, pipes: Dict[int, Callable[[bytes], None]], tick: Callable[[], None]) -> Optional[str]:
+        """Reads until the process is gone. Returns why we cut it short, if we did."""
+        while True:
+            gone = os.waitid(os.P_PID, pid, os.WEXITED | os.WNOHANG | os.WNOWAIT) is not None
+            ready = select.select(list(pipes), [], [], 0 if gone else 0.1 if pipes else 0.001)[0]
+            if gone and not ready:
+                return None
+            for descriptor in ready:
+                data = os.read(descriptor, 1 << 16)
+                if data:
+                    pipes[descriptor](data)
+                else:
+                    del pipes[descriptor]
+            tick()
+            # Each stage has the whole limit, so that a build that times out is known to take at least that long.
+            limit = self._request["timeout"]
+            if self._result["stages"][-1] in _START_UP_STAGES:
+                limit = max(limit, _START_UP_SECONDS)
+            if time.monotonic() - self._stage_began > limit:
+                return "timeout"
+            if self._request.get("memory_limit") and machine.resident_bytes(pid) > self._request["memory_limit"]:
+                self._result["signal"] = "SIGKILL"
+                return "out-of-memory"
+
+    def _read_journal(self, data: bytes) -> None:
+        *lines, self._journal = (self._journal + data).split(b"\n")
+        for line in lines:
+            entry = json.loads(line.decode())
+            if "stage" in entry:
+                self._result["stages"].append(entry.pop("stage"))
+                self._stage_began = time.monotonic()
+            for key in ("metrics", "details"):
+                self._result[key].update(entry.pop(key, {}))
+            self._result.update(entry)
+
+    @staticmethod
+    def _death(status: int, kernel_killed_one: bool) -> Json:
+        if not os.WIFSIGNALED(status):
+            return {"end": "crash", "error": f"exited with status {os.WEXITSTATUS(status)}"}
+        name = {int(known): known.name for known in signal.Signals}.get(os.WTERMSIG(status), "a signal")
+        return {"end": "out-of-memory" if name == "SIGKILL" and kernel_killed_one else "crash", "signal": name}

@@ -1,0 +1,65 @@
+"""The few calls of the CUDA driver API that inference needs, through ctypes."""
+
+import ctypes
+from ctypes import byref, c_size_t, c_uint64, c_void_p
+from typing import Any, Callable
+
+from .journal import Refused
+
+
+class Cuda:
+    """The first visible GPU's primary context, which TensorRT shares, and one stream."""
+
+    def __init__(self) -> None:
+        self._library = ctypes.CDLL("libcuda.so.1")
+        device, context = ctypes.c_int(), c_void_p()
+        self._stream, self._start, self._end = c_void_p(), c_void_p(), c_void_p()
+        self._call("cuInit", 0)
+        self._call("cuDeviceGet", byref(device), 0)
+        self._call("cuDevicePrimaryCtxRetain", byref(context), device)
+        self._call("cuCtxSetCurrent", context)
+        self._call("cuStreamCreate", byref(self._stream), 0)
+        self._call("cuEventCreate", byref(self._start), 0)
+        self._call("cuEventCreate", byref(self._end), 0)
+        self.stream = int(self._stream.value or 0)
+
+    def _call(self, name: str, *arguments: Any) -> None:
+        code = getattr(self._library, name)(*arguments)
+        if code:
+            text = ctypes.c_char_p()
+            self._library.cuGetErrorName(code, byref(text))
+            raise Refused(f"{name} failed with {(text.value or b'an unknown error').decode()} ({code})")
+
+    def free_bytes(self) -> int:
+        free, total = c_size_t(), c_size_t()
+        self._call("cuMemGetInfo_v2", byref(free), byref(total))
+        return free.value
+
+    def allocate(self, size: int) -> int:
+        address = c_uint64()
+        self._call("cuMemAlloc_v2", byref(address), c_size_t(max(size, 1)))
+        return address.value
+
+    def pinned(self, size: int) -> int:
+        address = c_void_p()
+        self._call("cuMemAllocHost_v2", byref(address), c_size_t(max(size, 1)))
+        return int(address.value or 0)
+
+    def upload(self, device: int, host: int, size: int) -> None:
+        self._call("cuMemcpyHtoDAsync_v2", c_uint64(device), c_void_p(host), c_size_t(size), self._stream)
+
+    def download(self, host: int, device: int, size: int) -> None:
+        self._call("cuMemcpyDtoHAsync_v2", c_void_p(host), c_uint64(device), c_size_t(size), self._stream)
+
+    def wait(self) -> None:
+        self._call("cuStreamSynchronize", self._stream)
+
+    def timed(self, work: Callable[[], None]) -> float:
+        """Seconds between an event before the work on the stream and one after it."""
+        self._call("cuEventRecord", self._start, self._stream)
+        work()
+        self._call("cuEventRecord", self._end, self._stream)
+        self._call("cuEventSynchronize", self._end)
+        milliseconds = ctypes.c_float()
+        self._call("cuEventElapsedTime", byref(milliseconds), self._start, self._end)
+        return milliseconds.value / 1000

@@ -1,0 +1,50 @@
+"""How a worker reports: JSON lines on a pipe of their own, written as it goes, so that a crash keeps what came before."""
+
+import contextlib
+import json
+import os
+import resource
+import time
+from typing import Any, Dict, Iterator
+
+Json = Dict[str, Any]
+
+
+class Refused(Exception):
+    """The engine said no. The reason is in the message, or else in the log."""
+
+
+class Unsupported(Exception):
+    """The release cannot express the request, or did not take a setting."""
+
+
+class Journal:
+    def __init__(self, descriptor: int) -> None:
+        self._file = os.fdopen(descriptor, "w", buffering=1)
+
+    def write(self, **entry: Any) -> None:
+        self._file.write(json.dumps(entry) + "\n")
+
+    def metric(self, **metrics: float) -> None:
+        self.write(metrics=metrics)
+
+    def detail(self, **details: Any) -> None:
+        self.write(details=details)
+
+    @contextlib.contextmanager
+    def stage(self, name: str) -> Iterator[None]:
+        """Marks a stage, so that a failure is put down to it, and times it as `<name>_seconds`."""
+        self.write(stage=name)
+        start = time.perf_counter()
+        yield
+        seconds = time.perf_counter() - start
+        self.metric(**{name + "_seconds": seconds})
+
+    @contextlib.contextmanager
+    def build(self) -> Iterator[None]:
+        """The build stage, with its CPU time and the process's peak memory."""
+        start = time.process_time()
+        with self.stage("build"):
+            yield
+        peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
+        self.metric(cpu_seconds=time.process_time() - start, peak_host_bytes=peak)

@@ -1,0 +1,52 @@
+"""Facts about the machine, read from /proc."""
+
+import os
+import platform
+import re
+from typing import Tuple
+
+from .journal import Json
+
+_RECORDED = ("CUDA_VERSION", "CUDNN_VERSION", "CUDA_MODULE_LOADING", "CUDA_CACHE_DISABLE", "NVIDIA_TF32_OVERRIDE")
+
+
+def _read(path: str) -> str:
+    try:
+        with open(path, encoding="utf-8", errors="replace") as file:
+            return file.read()
+    except OSError:
+        return ""
+
+
+def _find(path: str, pattern: str) -> str:
+    match = re.search(pattern, _read(path), re.MULTILINE)
+    return match[1] if match else ""
+
+
+def facts() -> Json:
+    found = {
+        "OS": _find("/etc/os-release", r'^PRETTY_NAME="?([^"\n]*)') or platform.system(),
+        "Python": platform.python_version(),
+        "CPU": _find("/proc/cpuinfo", r"^model name\s*: (.*)"),
+        "Architecture": platform.machine(),
+        "Cores": str(len(os.sched_getaffinity(0))),
+    }
+    found.update((name, os.environ.get(name, "")) for name in _RECORDED)
+    return {name: value for name, value in found.items() if value}
+
+
+def busy_seconds() -> Tuple[float, int]:
+    """CPU time spent, or stolen by a hypervisor, on the cores that we may use; and their number."""
+    cores = {f"cpu{core}" for core in os.sched_getaffinity(0)}
+    rows = [line.split() for line in _read("/proc/stat").splitlines()]
+    ticks = sum(int(value) for row in rows if row and row[0] in cores for value in row[1:4] + row[6:9])
+    return ticks / os.sysconf("SC_CLK_TCK"), len(cores)
+
+
+def oom_kills() -> int:
+    """How many processes the kernel has killed for memory, in containers or out of them."""
+    return int(_find("/proc/vmstat", r"^oom_kill (\d+)") or 0)
+
+
+def resident_bytes(pid: int) -> int:
+    return int(_find(f"/proc/{pid}/status", r"^VmRSS:\s*(\d+)") or 0) * 1024

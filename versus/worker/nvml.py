@@ -1,0 +1,96 @@
+"""NVIDIA's management library through ctypes. It only reads: clocks are never set."""
+
+import ctypes
+from typing import Any, List, Optional
+
+from .journal import Json
+
+_INSUFFICIENT_SIZE, _CLOCK_SM = 7, 1
+_THROTTLE_REASONS = (
+    (0x1, "idle"),
+    (0x2, "application clocks"),
+    (0x4, "power cap"),
+    (0x8, "hardware slowdown"),
+    (0x10, "sync boost"),
+    (0x20, "thermal"),
+    (0x40, "hardware thermal"),
+    (0x80, "power brake"),
+    (0x100, "display clocks"),
+)
+
+
+class Gpu:
+    """A reading that the GPU or its driver does not offer is None."""
+
+    def __init__(self, library: Any, index: int) -> None:
+        self._library, self.index = library, index
+        self._handle = ctypes.c_void_p()
+        library.nvmlDeviceGetHandleByIndex_v2(index, ctypes.byref(self._handle))
+        self.uuid = self._text("nvmlDeviceGetUUID", self._handle)
+
+    def _call(self, name: str, *arguments: Any) -> int:
+        function = getattr(self._library, name, None)
+        return int(function(*arguments)) if function else -1
+
+    def _text(self, name: str, *arguments: Any) -> str:
+        buffer = ctypes.create_string_buffer(96)
+        self._call(name, *arguments, buffer, len(buffer))
+        return buffer.value.decode("utf-8", "replace")
+
+    def _number(self, name: str, *arguments: Any, kind: Any = ctypes.c_uint) -> Optional[int]:
+        values = (kind * 2)()  # The widest answer read here, the utilization, has two fields.
+        return None if self._call(name, self._handle, *arguments, values) else int(values[0])
+
+    def describe(self) -> Json:
+        major, minor = ctypes.c_int(), ctypes.c_int()
+        self._call("nvmlDeviceGetCudaComputeCapability", self._handle, ctypes.byref(major), ctypes.byref(minor))
+        persistence = self._number("nvmlDeviceGetPersistenceMode")
+        return {
+            "index": self.index,
+            "uuid": self.uuid,
+            "name": self._text("nvmlDeviceGetName", self._handle),
+            "driver": self._text("nvmlSystemGetDriverVersion"),
+            "compute_capability": f"{major.value}.{minor.value}",
+            "persistence": None if persistence is None else bool(persistence),
+            "max_sm_mhz": self._number("nvmlDeviceGetMaxClockInfo", _CLOCK_SM),
+        }
+
+    def utilization(self) -> Optional[int]:
+        return self._number("nvmlDeviceGetUtilizationRates")
+
+    def clocks(self) -> Json:
+        mask = self._number("nvmlDeviceGetCurrentClocksThrottleReasons", kind=ctypes.c_ulonglong) or 0
+        return {
+            "sm_mhz": self._number("nvmlDeviceGetClockInfo", _CLOCK_SM),
+            "power_state": self._number("nvmlDeviceGetPerformanceState"),
+            "throttled": [name for bit, name in _THROTTLE_REASONS if mask & bit],
+        }
+
+    def processes(self) -> int:
+        """How many processes compute on the GPU. Asking with no room for them gives their number."""
+        number = ctypes.c_uint(0)
+        for suffix in ("_v3", "_v2", ""):
+            name = "nvmlDeviceGetComputeRunningProcesses" + suffix
+            if self._call(name, self._handle, ctypes.byref(number), None) in (0, _INSUFFICIENT_SIZE):
+                return number.value
+        return 0
+
+
+def gpus() -> List[Gpu]:
+    """Empty where there is no driver."""
+    try:
+        library = ctypes.CDLL("libnvidia-ml.so.1")
+    except OSError:
+        return []
+    number = ctypes.c_uint(0)
+    if library.nvmlInit_v2() or library.nvmlDeviceGetCount_v2(ctypes.byref(number)):
+        return []
+    return [Gpu(library, index) for index in range(number.value)]
+
+
+def find(wanted: Optional[str]) -> Optional[Gpu]:
+    """The GPU with this index or the start of this UUID. None stands for no GPU."""
+    if wanted is None:
+        return None
+    matches = (gpu for gpu in gpus() if wanted == str(gpu.index) or (len(wanted) > 4 and gpu.uuid.startswith(wanted)))
+    return next(matches, None)

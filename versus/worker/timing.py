@@ -1,0 +1,55 @@
+"""The one timing loop, the same for every release and engine."""
+
+import math
+import statistics
+import time
+from typing import Callable, List, Optional
+
+from . import nvml
+from .journal import Journal, Json
+
+Once = Callable[[], float]
+"""Runs one inference to its end and returns its latency in seconds."""
+
+WARM_UP_SECONDS, STEADY_SECONDS, LEAST_RUNS = 0.2, 0.5, 10
+PROFILED_RUNS = 20
+_MOST_SOAK_POINTS = 2000
+
+
+def repeat(once: Once, seconds: float, least: int) -> List[float]:
+    end = time.perf_counter() + seconds
+    values: List[float] = []
+    while len(values) < least or time.perf_counter() < end:
+        values.append(once())
+    return values
+
+
+def warm_up(once: Once) -> None:
+    repeat(once, WARM_UP_SECONDS, 3)
+
+
+def steady(once: Once, journal: Journal) -> float:
+    """Records the median and the 99th percentile, and returns the median."""
+    warm_up(once)
+    values = sorted(repeat(once, STEADY_SECONDS, LEAST_RUNS))
+    median = statistics.median(values)
+    journal.metric(latency_seconds=median, latency_p99_seconds=values[math.ceil(0.99 * len(values)) - 1])
+    return median
+
+
+def soak(once: Once, request: Json, journal: Journal) -> None:
+    """Latency over time, with pauses. A long soak is kept as the medians of equal stretches."""
+    gpu: Optional[nvml.Gpu] = nvml.find(request["gpu"])
+    runs, stride = request["soak"], math.ceil(request["soak"] / _MOST_SOAK_POINTS)
+    warm_up(once)
+    began, points, stretch = time.perf_counter(), [], []
+    for run in range(1, runs + 1):
+        stretch.append(once())
+        finished = time.perf_counter()
+        if run % stride == 0 or run == runs:
+            point = {"run": run, "at": round(finished - began, 4), "latency": statistics.median(stretch)}
+            points.append(dict(point, **(gpu.clocks() if gpu else {})))
+            stretch = []
+        # Reading the clocks is part of the pause.
+        time.sleep(max(0.0, finished + request["idle"] - time.perf_counter()))
+    journal.detail(soak=points)

@@ -1,0 +1,154 @@
+"""Probes and builds on TensorRT 7 to 11 and TensorRT-RTX."""
+
+import ctypes
+import hashlib
+import os
+import threading
+import time
+from typing import Any, Dict, List
+
+from . import machine, nvml, trt_settings
+from .journal import Journal, Json, Refused, Unsupported
+
+
+def start(trt: Any, request: Json) -> Any:
+    """Loads the plugins and returns the logger. The built-in logger is the one kind that every release has."""
+    logger = trt.Logger(trt.Logger.VERBOSE if request.get("verbose") else trt.Logger.WARNING)
+    trt.init_libnvinfer_plugins(logger, "")
+    for path in request.get("plugins", ()):
+        try:
+            library = ctypes.CDLL(path.encode(), ctypes.RTLD_GLOBAL)
+        except OSError as error:
+            raise Unsupported(f"a plugin library does not load: {error}; give this target one built for it") from None
+        # Such a library does not register its plugins as it loads, but waits for the registry to ask.
+        if hasattr(library, "getCreators") or hasattr(library, "getPluginCreators"):
+            registry = trt.get_plugin_registry()
+            if hasattr(registry, "load_library"):
+                registry.load_library(path)
+    return logger
+
+
+def probe(trt: Any, request: Json, journal: Journal) -> None:
+    gpu = nvml.find(request["gpu"])
+    journal.detail(facts=machine.facts(), gpu=gpu and gpu.describe())
+    with journal.stage("builder"):
+        logger = start(trt, request)
+        builder = trt.Builder(logger)
+        config = builder.create_builder_config()
+    offered = trt_settings.read(trt, builder, config)
+    rtx = request["engine"] == "rtx"
+    if rtx:
+        # RTX 1.4 lists these, and refuses to build with any of them.
+        offered["flags"] = {name: on for name, on in offered["flags"].items() if name not in trt_settings.PRECISION_FLAGS}
+    names = trt_settings.members(trt, "ComputeCapability")
+    journal.detail(
+        capabilities=dict(
+            offered,
+            engine=request["engine"],
+            version=trt.__version__,
+            timing_cache=hasattr(config, "create_timing_cache") and not rtx,
+            compute_capabilities=sorted(int(name[2:]) for name in names if name.startswith("SM")),
+        )
+    )
+
+
+def _parse(parser: Any, path: str) -> None:
+    if hasattr(parser, "parse_from_file"):
+        parsed = parser.parse_from_file(path)
+    else:
+        with open(path, "rb") as file:
+            parsed = parser.parse(file.read())
+    if not parsed:
+        raise Refused(parser.get_error(0).desc() if parser.num_errors else "")
+
+
+def _phase_monitor(trt: Any, own_seconds: Dict[str, float]) -> Any:
+    """Adds up each phase's own time: phases nest and repeat, and the innermost open one is charged."""
+    open_phases: List[str] = []
+    lock, last = threading.Lock(), [0.0]
+
+    def charge() -> None:
+        now = time.perf_counter()
+        if open_phases:
+            own_seconds[open_phases[-1]] = own_seconds.get(open_phases[-1], 0.0) + now - last[0]
+        last[0] = now
+
+    class Monitor(trt.IProgressMonitor):  # type: ignore[misc]
+        def phase_start(self, phase_name: str, parent_phase: str, num_steps: int) -> None:
+            with lock:
+                charge()
+                open_phases.append(phase_name)
+
+        def step_complete(self, phase_name: str, step: int) -> bool:
+            return True
+
+        def phase_finish(self, phase_name: str) -> None:
+            with lock:
+                charge()
+                if phase_name in open_phases:
+                    del open_phases[-1 - open_phases[::-1].index(phase_name)]
+
+    return Monitor()
+
+
+def _attach_timing_cache(config: Any, request: Json) -> Any:
+    """Every build starts from the primed file, and only the priming build writes it."""
+    blob = b""
+    if not request.get("prime"):
+        with open(request["timing_cache"], "rb") as file:
+            blob = file.read()
+    cache = config.create_timing_cache(blob)
+    if not config.set_timing_cache(cache, False):
+        raise Unsupported("the builder did not take the timing cache")
+    return cache
+
+
+def build(trt: Any, request: Json, journal: Journal) -> None:
+    with journal.stage("builder"):
+        logger = start(trt, request)
+        builder = trt.Builder(logger)
+    with journal.stage("parse"):
+        creation = trt_settings.members(trt, "NetworkDefinitionCreationFlag")
+        wanted = "STRONGLY_TYPED" if request["engine"] == "rtx" else "EXPLICIT_BATCH"
+        network = builder.create_network(1 << int(creation[wanted]) if wanted in creation else 0)
+        parser = trt.OnnxParser(network, logger)
+        _parse(parser, request["model"])
+    phases: Dict[str, float] = {}
+    with journal.stage("settings"):
+        config = builder.create_builder_config()
+        trt_settings.apply(trt, builder, config, request["settings"])
+        found = trt_settings.read(trt, builder, config)
+        cache = _attach_timing_cache(config, request) if request.get("timing_cache") else None
+        flags_on = {name: on for name, on in found["flags"].items() if on or name in request["settings"]["flags"]}
+        journal.detail(read_back=dict(found, flags=flags_on, timing_cache="cold" if cache is None else "warm"))
+        wrong = trt_settings.mismatches(request["settings"], found)
+        if wrong:
+            raise Unsupported("; ".join(wrong))
+        trt_settings.add_profile(builder, network, config, request["inputs"])
+        if request.get("verbose") and hasattr(config, "progress_monitor"):
+            monitor = _phase_monitor(trt, phases)
+            config.progress_monitor = monitor
+    with journal.build():
+        if hasattr(builder, "build_serialized_network"):
+            plan = builder.build_serialized_network(network, config)
+        else:
+            engine = builder.build_engine(network, config)
+            plan = None if engine is None else engine.serialize()
+        if plan is None:
+            raise Refused("")
+    journal.metric(engine_bytes=plan.nbytes)
+    if phases:
+        journal.detail(phases=phases)
+    if request.get("digest"):
+        journal.detail(engine_digest=hashlib.sha1(plan).hexdigest())
+    if request.get("prime"):
+        _save(config.get_timing_cache().serialize(), request["timing_cache"])
+    if request.get("engine_file"):
+        _save(plan, request["engine_file"])
+
+
+def _save(memory: Any, name: str) -> None:
+    with open(name, "wb") as file:
+        file.write(memory)
+        # Written out now, so that the disk is quiet during the next sample.
+        os.fsync(file.fileno())

@@ -1,0 +1,108 @@
+"""Loads and runs a saved TensorRT engine."""
+
+import statistics
+import time
+from typing import Any, Dict, List
+
+from . import nvml, timing
+from .cuda import Cuda
+from .journal import Journal, Json, Refused
+from .trt_build import start
+from .trt_io import Io
+
+
+def infer(trt: Any, request: Json, journal: Journal) -> None:
+    with journal.stage("cuda"):
+        cuda = Cuda()
+        logger = start(trt, request)
+        runtime = trt.Runtime(logger)
+        runtime_trusts_engine = request["settings"]["flags"].get("VERSION_COMPATIBLE")
+        if runtime_trusts_engine:
+            runtime.engine_host_code_allowed = True
+        with open(request["engine_file"], "rb") as file:
+            plan = file.read()
+    free = [cuda.free_bytes()]
+    with journal.stage("load"):
+        engine = runtime.deserialize_cuda_engine(plan)
+        if engine is None:
+            raise Refused("")
+    with journal.stage("context"):
+        context = engine.create_execution_context()
+        if context is None:
+            raise Refused("")
+    free.append(cuda.free_bytes())
+    with journal.stage("buffers"):
+        io = Io(trt, engine, context, cuda, request["feeds"])
+        io.upload()
+        cuda.wait()
+    with journal.stage("first_run"):
+        io.enqueue()
+        cuda.wait()
+    free.append(cuda.free_bytes())
+
+    def once() -> float:
+        return cuda.timed(io.enqueue)
+
+    if request["mode"] == "soak":
+        with journal.stage("soak"):
+            timing.soak(once, request, journal)
+    elif request["mode"] == "profile":
+        with journal.stage("profile"):
+            timing.warm_up(once)
+            journal.detail(layers=_layer_seconds(trt, context, io))
+    else:
+        with journal.stage("infer"):
+            _steady_state(io, cuda, timing.steady(once, journal), request, journal)
+            journal.metric(peak_gpu_bytes=max(0, free[0] - min(*free, cuda.free_bytes())))
+            journal.detail(outputs=io.save_outputs())
+            # The first context of a process also pays for start-up; code that makes one per call pays this.
+            began = time.perf_counter()
+            if engine.create_execution_context() is not None:
+                journal.metric(next_context_seconds=time.perf_counter() - began)
+
+
+def _steady_state(io: Io, cuda: Cuda, latency: float, request: Json, journal: Journal) -> None:
+    def enqueue_time() -> float:
+        began = time.perf_counter()
+        io.enqueue()
+        seconds = time.perf_counter() - began
+        cuda.wait()
+        return seconds
+
+    def transfer_time() -> float:
+        return cuda.timed(io.upload) + cuda.timed(io.download)
+
+    journal.metric(
+        enqueue_seconds=statistics.median(timing.repeat(enqueue_time, 0.05, 5)),
+        transfer_seconds=statistics.median(timing.repeat(transfer_time, 0.02, 5)),
+    )
+    gpu = nvml.find(request["gpu"])
+    runs = max(timing.LEAST_RUNS, min(int(timing.STEADY_SECONDS / max(latency, 1e-6)), 50000))
+    began = time.perf_counter()
+    for _ in range(runs):
+        io.enqueue()
+    cuda.wait()
+    journal.metric(throughput_per_second=runs / (time.perf_counter() - began))
+    use = gpu.utilization() if gpu else None
+    if use is not None:
+        journal.metric(gpu_use_share=use / 100)
+
+
+def _layer_seconds(trt: Any, context: Any, io: Io) -> Dict[str, float]:
+    """Mean time per layer and run. Empty on 7.0, whose profiler cannot be subclassed."""
+    times: Dict[str, List[float]] = {}
+
+    class Profiler(trt.IProfiler):  # type: ignore[misc]
+        def report_layer_time(self, layer_name: str, ms: float) -> None:
+            times.setdefault(layer_name, []).append(ms / 1000)
+
+    try:
+        profiler = Profiler()
+    except TypeError:
+        return {}
+    context.profiler = profiler
+    io.run_profiled()
+    times.clear()
+    for _ in range(timing.PROFILED_RUNS):
+        io.run_profiled()
+    return {name: sum(values) / timing.PROFILED_RUNS for name, values in times.items()}

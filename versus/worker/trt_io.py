@@ -1,0 +1,158 @@
+"""An engine's inputs and outputs, behind one face for the bindings API (7.x to 8.4) and named tensors (8.5 on)."""
+
+import array
+import ctypes
+from typing import Any, Dict, List, Tuple
+
+from .cuda import Cuda
+from .journal import Json, Refused, Unsupported
+
+# TensorRT's own `nptype` needs NumPy, and fails with a recent one up to 8.5.
+_TYPES = {
+    "FLOAT": ("float32", 4),
+    "HALF": ("float16", 2),
+    "BF16": ("bfloat16", 2),
+    "INT8": ("int8", 1),
+    "UINT8": ("uint8", 1),
+    "BOOL": ("bool", 1),
+    "INT32": ("int32", 4),
+    "INT64": ("int64", 8),
+}
+_NARROWED = {("int64", "int32"): ("q", "i"), ("float64", "float32"): ("d", "f")}
+
+
+class Tensor:
+    def __init__(self, name: str, is_input: bool, dtype: Any) -> None:
+        kind = str(dtype).split(".")[-1]
+        if kind not in _TYPES:
+            raise Unsupported(f"{name} has the type {kind}, which versus cannot feed or read")
+        self.name, self.is_input = name, is_input
+        self.dtype, self._item_size = _TYPES[kind]
+        self.shape: Tuple[int, ...] = ()
+        self.host = self.device = self.room = 0
+        self.data_dependent = False
+
+    @property
+    def size(self) -> int:
+        size = self._item_size
+        for length in self.shape:
+            size *= length
+        return size
+
+
+def _values(tensor: Tensor, given: Json) -> bytes:
+    """The input's bytes, narrowed where the release narrowed the tensor (INT64 up to 8.6)."""
+    with open(given["file"], "rb") as file:
+        data = file.read()
+    if given["dtype"] == tensor.dtype:
+        return data
+    if (given["dtype"], tensor.dtype) not in _NARROWED:
+        raise Unsupported(f"{tensor.name} is {given['dtype']} in the model and {tensor.dtype} in the engine")
+    wide, narrow = _NARROWED[given["dtype"], tensor.dtype]
+    return array.array(narrow, array.array(wide, data).tolist()).tobytes()
+
+
+class Io:
+    def __init__(self, trt: Any, engine: Any, context: Any, cuda: Cuda, feeds: Json) -> None:
+        self._trt, self._engine, self._context, self._cuda = trt, engine, context, cuda
+        self._named = hasattr(engine, "num_io_tensors")
+        self._allocators: Dict[str, Any] = {}
+        self.tensors = self._list()
+        for index, tensor in enumerate(self.tensors):
+            if tensor.is_input:
+                self._feed(index, tensor, feeds[tensor.name])
+        for index, tensor in enumerate(self.tensors):
+            if not tensor.is_input:
+                self._make_room(index, tensor)
+
+    def _list(self) -> List[Tensor]:
+        engine = self._engine
+        if not self._named:
+            indices = range(engine.num_bindings)
+            return [Tensor(engine.get_binding_name(i), engine.binding_is_input(i), engine.get_binding_dtype(i)) for i in indices]
+        names = [engine.get_tensor_name(index) for index in range(engine.num_io_tensors)]
+        is_input = self._trt.TensorIOMode.INPUT
+        return [Tensor(name, engine.get_tensor_mode(name) == is_input, engine.get_tensor_dtype(name)) for name in names]
+
+    def _feed(self, index: int, tensor: Tensor, given: Json) -> None:
+        engine, context = self._engine, self._context
+        tensor.shape, data = tuple(given["shape"]), _values(tensor, given)
+        tensor.host, tensor.device = self._cuda.pinned(len(data)), self._cuda.allocate(len(data))
+        ctypes.memmove(tensor.host, data, len(data))
+        if self._named:
+            if -1 in tuple(engine.get_tensor_shape(tensor.name)) and not context.set_input_shape(tensor.name, tensor.shape):
+                raise Refused("")
+            context.set_tensor_address(tensor.name, tensor.host if engine.is_shape_inference_io(tensor.name) else tensor.device)
+        elif engine.is_shape_binding(index):
+            context.set_shape_input(index, array.array("i", data).tolist())
+        elif -1 in tuple(engine.get_binding_shape(index)):
+            context.set_binding_shape(index, tensor.shape)
+
+    def _make_room(self, index: int, tensor: Tensor) -> None:
+        context = self._context
+        tensor.shape = tuple(context.get_tensor_shape(tensor.name) if self._named else context.get_binding_shape(index))
+        if any(length < 0 for length in tensor.shape):
+            if not self._named:
+                raise Unsupported(f"the size of {tensor.name} depends on the data, which needs TensorRT 8.5")
+            tensor.data_dependent = True
+            self._allocators[tensor.name] = self._allocator(tensor)
+            context.set_output_allocator(tensor.name, self._allocators[tensor.name])
+            return
+        tensor.device = self._cuda.allocate(tensor.size)
+        if self._named:
+            context.set_tensor_address(tensor.name, tensor.device)
+
+    def _allocator(self, tensor: Tensor) -> Any:
+        cuda = self._cuda
+
+        class Allocator(self._trt.IOutputAllocator):  # type: ignore[misc,name-defined]
+            def reallocate_output(self, tensor_name: str, memory: int, size: int, alignment: int) -> int:
+                if not tensor.device or size > tensor.room:
+                    tensor.device, tensor.room = cuda.allocate(size), size
+                return tensor.device
+
+            def reallocate_output_async(self, tensor_name: str, memory: int, size: int, alignment: int, stream: int) -> int:
+                return self.reallocate_output(tensor_name, memory, size, alignment)
+
+            def notify_shape(self, tensor_name: str, shape: Any) -> None:
+                tensor.shape = tuple(shape)
+
+        return Allocator()
+
+    def enqueue(self) -> None:
+        if self._named:
+            done = self._context.execute_async_v3(self._cuda.stream)
+        else:
+            done = self._context.execute_async_v2([tensor.device for tensor in self.tensors], self._cuda.stream)
+        if not done:
+            raise Refused("")
+
+    def run_profiled(self) -> None:
+        """Old releases report layer times only from the blocking call."""
+        if self._named:
+            self.enqueue()
+            self._cuda.wait()
+        elif not self._context.execute_v2([tensor.device for tensor in self.tensors]):
+            raise Refused("")
+
+    def upload(self) -> None:
+        for tensor in self.tensors:
+            if tensor.is_input:
+                self._cuda.upload(tensor.device, tensor.host, tensor.size)
+
+    def download(self) -> None:
+        """The outputs' sizes are those of the first call: the inputs never change."""
+        for tensor in self.tensors:
+            if not tensor.is_input and tensor.size:
+                tensor.host = tensor.host or self._cuda.pinned(tensor.size)
+                self._cuda.download(tensor.host, tensor.device, tensor.size)
+
+    def save_outputs(self) -> List[Json]:
+        self.download()
+        self._cuda.wait()
+        saved = []
+        for index, tensor in enumerate(tensor for tensor in self.tensors if not tensor.is_input):
+            with open(f"output-{index}", "wb") as file:
+                file.write(ctypes.string_at(tensor.host, tensor.size) if tensor.size else b"")
+            saved.append({"name": tensor.name, "dtype": tensor.dtype, "shape": tensor.shape, "file": file.name})
+        return saved

@@ -1,0 +1,86 @@
+"""Applies settings to a TensorRT builder and reads them back.
+
+What a release offers is found by asking it, and members are looked up by name: their numbers move between releases.
+"""
+
+from typing import Any, Dict, List
+
+from .journal import Json, Refused, Unsupported
+
+PRECISION_FLAGS = ("FP16", "BF16", "INT8", "FP8", "INT4", "FP4")
+
+
+def members(trt: Any, enum: str) -> Dict[str, Any]:
+    return dict(getattr(trt, enum).__members__) if hasattr(trt, enum) else {}
+
+
+def _member(trt: Any, enum: str, name: str) -> Any:
+    if name not in members(trt, enum):
+        raise Unsupported(f"this release has no {enum}.{name}")
+    return members(trt, enum)[name]
+
+
+def read(trt: Any, builder: Any, config: Any) -> Json:
+    """Every setting as the builder reports it. None stands for one that the release lacks."""
+    mask = config.get_tactic_sources() if hasattr(config, "get_tactic_sources") else 0
+    pools = hasattr(config, "get_memory_pool_limit")
+    chosen = getattr(config, "num_compute_capabilities", 0)
+    return {
+        "level": getattr(config, "builder_optimization_level", None),
+        "threads": getattr(builder, "max_threads", None),
+        "previews": {name: config.get_preview_feature(it) for name, it in members(trt, "PreviewFeature").items()},
+        "tactics": {name: bool(mask >> int(it) & 1) for name, it in members(trt, "TacticSource").items()},
+        "flags": {name: config.get_flag(it) for name, it in members(trt, "BuilderFlag").items()},
+        "workspace": config.get_memory_pool_limit(trt.MemoryPoolType.WORKSPACE) if pools else config.max_workspace_size,
+        "compute_capability": int(config.get_compute_capability(0)) if chosen else None,
+    }
+
+
+def apply(trt: Any, builder: Any, config: Any, settings: Json) -> None:
+    for name, on in settings["flags"].items():
+        (config.set_flag if on else config.clear_flag)(_member(trt, "BuilderFlag", name))
+    for name, on in settings["previews"].items():
+        feature = _member(trt, "PreviewFeature", name)
+        config.set_preview_feature(feature, on)
+    for name, on in settings["tactics"].items():
+        bit = 1 << int(_member(trt, "TacticSource", name))
+        config.set_tactic_sources(config.get_tactic_sources() | bit if on else config.get_tactic_sources() & ~bit)
+    if settings["level"] is not None:
+        config.builder_optimization_level = settings["level"]
+    if settings["threads"] is not None:
+        builder.max_threads = settings["threads"]
+    if settings["workspace"] is not None:
+        if hasattr(config, "set_memory_pool_limit"):
+            config.set_memory_pool_limit(trt.MemoryPoolType.WORKSPACE, settings["workspace"])
+        else:
+            config.max_workspace_size = settings["workspace"]
+    if settings["compute_capability"] is not None:
+        config.num_compute_capabilities = 1
+        config.set_compute_capability(_member(trt, "ComputeCapability", f"SM{settings['compute_capability']}"), 0)
+
+
+def mismatches(settings: Json, found: Json) -> List[str]:
+    """The settings that did not read back as asked."""
+    triples = [(key, settings[key], found[key]) for key in ("level", "threads", "workspace", "compute_capability")]
+    for kind in ("previews", "tactics", "flags"):
+        triples += [(name, on, found[kind][name]) for name, on in settings[kind].items()]
+    return [f"{name} was set to {asked} and reads back {got}" for name, asked, got in triples if asked not in (None, got)]
+
+
+def add_profile(builder: Any, network: Any, config: Any, inputs: Json) -> None:
+    """Gives every dynamic input and shape tensor its sizes. Nothing is guessed."""
+    profile, needed = builder.create_optimization_profile(), False
+    for tensor in (network.get_input(index) for index in range(network.num_inputs)):
+        given = inputs.get(tensor.name, {})
+        if tensor.is_shape_tensor:
+            if not given.get("values"):
+                raise Unsupported(f"{tensor.name} is a shape tensor: give its values, as in --shapes {tensor.name}:2x12")
+            profile.set_shape_input(tensor.name, *given["values"])
+            needed = True
+        if -1 in tuple(tensor.shape):
+            if not given.get("shapes"):
+                raise Unsupported(f"{tensor.name} is dynamic: give its shape with --shapes")
+            profile.set_shape(tensor.name, *given["shapes"])
+            needed = True
+    if needed and config.add_optimization_profile(profile) == -1:
+        raise Refused("")
