@@ -28,7 +28,7 @@ def load_models(options: Options, listener: Listener, fetch: bool = True) -> lis
         parse_shapes(options.max_shapes, "--max-shapes"),
     )
     wishes = Wishes(parse_dims(options.dim), ends)
-    plugins = [_plugin(*_split_plugin(text), Path.cwd()) for text in options.plugin]
+    plugins = [_plugin(*_split_plugin(text), Path.cwd()).but(from_flag=True) for text in options.plugin]
     problems: list[str] = []
     found = collect(options.model or ["starter"], problems)
     models, files = [], []

@@ -38,6 +38,8 @@ class Plugin(Record):
     target: str
     path: str
     digest: str
+    from_flag: bool = False
+    """A list may name targets that a run does not have; a flag may not."""
 
 
 class Sizes(Record):

@@ -6,6 +6,7 @@ from functools import cache
 
 from versus.paths import shipped
 from versus.record import Record
+from versus.targets.images import RTX_RELEASES
 from versus.targets.target import Engine, Target, numbers
 
 
@@ -71,6 +72,14 @@ def expected(target: Target) -> Capabilities | None:
         timing_cache=engine == "tensorrt" and since(8),
         compute_capabilities=[int(name) for name in defaults("compute_capabilities")],
     )
+
+
+def is_in_table(target: Target) -> bool:
+    """A release newer than the table may have names that the table lacks."""
+    newest = {"tensorrt": (11, 4), "rtx": numbers(RTX_RELEASES[-1])[:2]}
+    if not target.engine or not target.version:
+        return False
+    return target.engine == "ort" or numbers(target.version)[:2] <= newest[target.engine]
 
 
 def documented_opset(target: Target) -> int | None:

@@ -1,0 +1,1 @@
+"""Capabilities × models × settings → the builds to make and the comparisons to draw. No I/O."""

@@ -1,0 +1,73 @@
+"""A worker on this machine, under a given interpreter."""
+
+import os
+import shutil
+import subprocess
+import tempfile
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+
+from versus.errors import TargetError
+from versus.events import Stop
+from versus.paths import cache
+from versus.runtimes.base import SUPERVISOR, WORKER_FILES, Bundle, Runtime
+from versus.runtimes.locks import owner
+
+
+class LocalRuntime(Runtime):
+    def __init__(self, name: str, stop: Stop, python: Path, gpu: str | None, isolated: bool) -> None:
+        """An `isolated` interpreter is one of our environments, and must not see the user's PYTHONPATH."""
+        super().__init__(name, stop)
+        self.gpu, self._python = gpu, python
+        self._hidden = ("PYTHONSAFEPATH", "PYTHONDONTWRITEBYTECODE", *(("PYTHONPATH", "PYTHONHOME") if isolated else ()))
+        self._process: subprocess.Popen[bytes] | None = None
+        self._folder: Path | None = None
+        self.facts["Runs in"] = "a virtual environment" if isolated else "an installed Python"
+
+    def _launch(self) -> Iterator[bytes]:
+        (cache() / "scratch").mkdir(parents=True, exist_ok=True)
+        self._folder = Path(tempfile.mkdtemp(prefix=f"{owner()}-", dir=cache() / "scratch"))
+        (self._folder / "versus_worker").mkdir()
+        for file in WORKER_FILES:
+            shutil.copyfile(file, self._folder / "versus_worker" / file.name)
+        try:
+            self._process = subprocess.Popen(
+                [self._python, "-m", SUPERVISOR],
+                cwd=self._folder,
+                env={name: value for name, value in os.environ.items() if name not in self._hidden},
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.STDOUT,
+                start_new_session=True,
+            )
+        except OSError as error:
+            raise TargetError(f"cannot start {self._python}: {error.strerror}\n  name a working Python") from None
+        return self._output(self._process)
+
+    @staticmethod
+    def _output(process: "subprocess.Popen[bytes]") -> Iterator[bytes]:
+        assert process.stdout
+        with process.stdout:
+            yield from iter(partial(os.read, process.stdout.fileno(), 1 << 20), b"")
+
+    def _write(self, data: bytes) -> None:
+        assert self._process and self._process.stdin
+        self._process.stdin.write(data)
+        self._process.stdin.flush()
+
+    def path(self, bundle: Bundle) -> str:
+        return str(bundle.path)
+
+    def close(self) -> None:
+        if self._process and self._process.stdin:
+            with suppress(OSError):
+                self._process.stdin.close()
+            try:
+                self._process.wait(1)
+            except subprocess.TimeoutExpired:
+                self._process.kill()
+                self._process.wait()
+        if self._folder:
+            shutil.rmtree(self._folder, ignore_errors=True)

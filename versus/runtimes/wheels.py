@@ -1,0 +1,113 @@
+"""Virtual environments for wheel targets: made with uv on first use, and cached."""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+import tempfile
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from urllib.parse import unquote
+
+from filelock import FileLock
+from uv import find_uv_bin
+
+from versus.errors import MachineError, TargetError
+from versus.events import Listener, Stop
+from versus.paths import cache
+from versus.record import short_hash
+from versus.runtimes.locks import held, is_held
+
+_READY = "versus-ready"
+_NO_SUCH_WHEEL = ("No solution found", "no wheels", "not found in the package registry")
+
+
+def uv(arguments: list[str], requirement: str, stop: Stop) -> None:
+    environment = dict(os.environ)
+    for ours, pips in (("UV_DEFAULT_INDEX", "PIP_INDEX_URL"), ("UV_EXTRA_INDEX_URL", "PIP_EXTRA_INDEX_URL")):
+        if pips in environment:
+            environment.setdefault(ours, environment[pips])
+    with tempfile.TemporaryFile() as output:
+        # Not in the user's folder, whose own project settings uv would follow.
+        command = [find_uv_bin(), "--quiet", "--color", "never", *arguments]
+        with subprocess.Popen(command, cwd="/", env=environment, stdin=subprocess.DEVNULL, stdout=output, stderr=output) as process:
+            try:
+                while process.poll() is None:
+                    stop.check()
+                    try:
+                        process.wait(Stop.POLL_SECONDS)
+                    except subprocess.TimeoutExpired:
+                        continue
+            finally:
+                process.kill()
+        stop.check()
+        output.seek(0)
+        said = " ".join(output.read().decode(errors="replace").split())[-900:]
+    if process.returncode and any(sign in said for sign in _NO_SUCH_WHEEL):
+        fix = "`versus versions` lists releases; UV_PYTHON=3.11 picks another Python for old wheels"
+        raise TargetError(f"there is no wheel of {requirement} for this Python and machine\n  {said}\n  {fix}")
+    if process.returncode:
+        raise MachineError(f"cannot install {requirement}\n  {said}\n  check the network and the disk; UV_DEFAULT_INDEX names a mirror")
+
+
+def identity(requirement: str) -> list[object]:
+    """A wheel given by its path is another one once the file changes."""
+    path = Path(unquote(requirement.partition("file://")[2]))
+    return [requirement, path.stat().st_mtime_ns if path.is_file() else None]
+
+
+def _python() -> str:
+    return os.environ.get("UV_PYTHON") or os.path.realpath(sys.executable)
+
+
+def folder_for(requirement: str) -> Path:
+    name = re.sub(r"[^A-Za-z0-9.]+", "-", requirement).strip("-.")[:50]
+    return cache() / "environments" / f"{name}-{short_hash(identity(requirement), _python(), os.uname().machine)}"
+
+
+def is_ready(folder: Path) -> bool:
+    return (folder / _READY).exists() and (folder / "bin/python").exists()
+
+
+def _guard(folder: Path) -> FileLock:
+    return FileLock(folder.with_name(folder.name + ".lock"))
+
+
+@contextmanager
+def environment(requirement: str, listener: Listener, stop: Stop) -> Iterator[Path]:
+    """The environment's interpreter. While it is in use, `remove_unused` leaves it alone."""
+    folder = folder_for(requirement)
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    with held(_guard(folder), stop):
+        if not is_ready(folder):
+            # The marker is written last, so whatever is here without it was cut off.
+            shutil.rmtree(folder, ignore_errors=True)
+            task = f"Installing {requirement}"
+            listener.progress(task, 0, None)
+            try:
+                uv(["venv", "--no-project", "--python", _python(), str(folder)], requirement, stop)
+                uv(["pip", "install", "--python", str(folder / "bin/python"), requirement], requirement, stop)
+            finally:
+                listener.finish(task)
+            (folder / _READY).touch()
+        marker = folder / f"in-use-{uuid.uuid4().hex}"
+        in_use = FileLock(marker).acquire()
+    try:
+        with in_use:
+            yield folder / "bin/python"
+    finally:
+        marker.unlink(missing_ok=True)
+
+
+def remove_unused() -> Iterator[str]:
+    for folder in sorted(path for path in (cache() / "environments").glob("*-" + "[0-9a-f]" * 12) if path.is_dir()):
+        if is_held(Path(_guard(folder).lock_file)):
+            continue
+        with _guard(folder):
+            if not any(is_held(marker) for marker in folder.glob("in-use-*")):
+                (folder / _READY).unlink(missing_ok=True)
+                shutil.rmtree(folder)
+                yield f"environment {folder.name}"
