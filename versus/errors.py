@@ -9,6 +9,11 @@ class VersusError(Exception):
 
     exit_status = 4
 
+    @staticmethod
+    def of(error: OSError) -> "VersusError":
+        where = f": {error.filename}" if error.filename else ""
+        return MachineError(f"{error.strerror or error}{where}\n  check the disk's free space and permissions")
+
 
 class InputError(VersusError):
     """The command or one of its inputs is wrong."""

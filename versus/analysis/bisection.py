@@ -38,7 +38,9 @@ def bisection(run: Run, cases: list[Case]) -> Bisection:
     order = [target.id for target in run.targets]
     gating = {slot.targets[1]: [c for c in cases if c.slot.id == slot.id and c.pairing.gating] for slot in run.slots}
     unfinished = [
-        slot.targets[1] for slot in run.slots if not slot.skipped and (not slot.pairings or any(c.rounds_to_go for c in gating[slot.targets[1]]))
+        slot.targets[1]
+        for slot in run.slots
+        if not slot.skipped and (not slot.pairings or any(c.rounds_to_go for c in gating[slot.targets[1]]))
     ]
     symptoms = {(case.pairing.model, metric) for case in gating[order[-1]] for metric in case.bad_metrics()}
     models = list(dict.fromkeys(case.pairing.model for case in gating[order[-1]] if case.is_bad))
@@ -50,7 +52,9 @@ def bisection(run: Run, cases: list[Case]) -> Bisection:
     if unfinished:
         return Bisection(steps, models, unfinished[0])
     if not symptoms:
-        return Bisection({}, models, finding=f"{order[-1]} was not shown to be worse than {order[0]}, so there is nothing to find.")
+        return Bisection(
+            {}, models, finding=f"{order[-1]} was not shown to be worse than {order[0]}, so there is nothing to find."
+        )
 
     bad = min(order.index(name) for name, state in steps.items() if state == "worse")
     good = max([0, *(order.index(name) for name, state in steps.items() if state in ("fine", "undecided"))])
@@ -65,7 +69,10 @@ def bisection(run: Run, cases: list[Case]) -> Bisection:
     if steps.get(order[good]) == "undecided":
         finding += f" {order[good]} lies too near the margin to be called fine."
     if gradual:
-        shown = [f"{ratio:.2f}× on {name}" for name, ratio in dict(zip((order[good], order[bad], order[-1]), ratios, strict=True)).items()]
+        shown = [
+            f"{ratio:.2f}× on {name}"
+            for name, ratio in dict(zip((order[good], order[bad], order[-1]), ratios, strict=True)).items()
+        ]
         finding += f" The change is gradual: {listing(shown)}."
     return Bisection(steps, models, None, order[bad], order[good], gradual, finding)
 

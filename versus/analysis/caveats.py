@@ -25,16 +25,23 @@ def caveats(run: Run, rules: Rules, cases: list[Case], samples: list[Sample]) ->
         if slot.error and not slot.skipped:
             found.append(f"{where}The run ended early: {slot.error.splitlines()[0]}")
         if len({environment.capabilities.engine for environment in slot.environments.values()}) > 1:
-            found.append("These are different kinds of engine, whose builds do different work: build time, size and host memory are shown, and never gate.")
+            found.append(
+                "These are different kinds of engine, whose builds do different work: build time, size and host memory are shown, and never gate."
+            )
     if assumed := [model.name for model in run.models if BATCH_ASSUMED in model.notes]:
         found.append(f"No batch size was given for {listing(assumed)}, so it is 1.")
     by_note: dict[str, dict[str, None]] = defaultdict(dict)
     for case in cases:
         for note in case.pairing.notes if case.pairing.gating else ():
             by_note[note][case.pairing.model] = None
-    found += [note if len(models) == len(run.models) else f"{listing(list(models))}: {note}" for note, models in by_note.items()]
+    found += [
+        note if len(models) == len(run.models) else f"{listing(list(models))}: {note}"
+        for note, models in by_note.items()
+    ]
     if unrefereed := [sample.model for sample in samples if sample.target == REFERENCE and not sample.ok]:
-        found.append(f"ONNX Runtime cannot run {listing(list(dict.fromkeys(unrefereed)))}, so the outputs had no referee.")
+        found.append(
+            f"ONNX Runtime cannot run {listing(list(dict.fromkeys(unrefereed)))}, so the outputs had no referee."
+        )
     return list(dict.fromkeys([*found, *_same_engines(cases)]))
 
 
@@ -45,7 +52,9 @@ def _changed_rules(then: Rules, now: Rules) -> list[str]:
         if now.margins[name] != margin
     ]
     if set(now.gates) != set(then.gates):
-        found.append(f"What gates was changed afterwards; it was {listing([METRICS[name].title for name in then.gates], 6)}.")
+        found.append(
+            f"What gates was changed afterwards; it was {listing([METRICS[name].title for name in then.gates], 6)}."
+        )
     if now.tolerance != then.tolerance:
         found.append("The tolerance for outputs was changed afterwards.")
     return found
@@ -59,7 +68,9 @@ def _disturbances(samples: list[Sample]) -> list[str]:
             f"The machine was disturbed: other work took about {median(busy):.0%} of the CPU during {len(busy)} of {len(samples)} samples."
         )
     if shared := sum(bool(sample.metrics.get("other_gpu_processes")) for sample in samples):
-        found.append(f"The machine was disturbed: other processes were on the GPU before {shared} of {len(samples)} samples.")
+        found.append(
+            f"The machine was disturbed: other processes were on the GPU before {shared} of {len(samples)} samples."
+        )
     return found
 
 

@@ -18,7 +18,11 @@ def judge_figure(metric: Metric, pairs: Pairs, rules: Rules, cases: int, gates: 
     cut = [pair for pair in pairs if any(_was_cut(sample, metric) for sample in pair)]
     if metric is BUILD and (bound := _bound(cut, margin, gates, rules)):
         return bound, False
-    values = [(old, new) for pair in pairs if (old := _value(pair[0], metric)) is not None and (new := _value(pair[1], metric)) is not None]
+    values = [
+        (old, new)
+        for pair in pairs
+        if (old := _value(pair[0], metric)) is not None and (new := _value(pair[1], metric)) is not None
+    ]
     candidate_cut, baseline_cut = (any(_was_cut(pair[side], metric) for pair in cut) for side in (1, 0))
     hopeless = len(cut) >= _ROUNDS_FOR_A_BOUND
     note = f"timed out in {len(cut)} of {len(pairs)} rounds" if cut else ""
@@ -63,5 +67,18 @@ def _bound(cut: Pairs, margin: float, gates: bool, rules: Rules) -> Comparison |
             old, new = (median(side) for side in zip(*rounds, strict=True))
             low, high = (new / old, None) if slow else (None, new / old)
             note = f"{cut[0][slow].target} timed out after {show_seconds(max(old, new))}, so the true gap is larger"
-            return Comparison(BUILD.name, outcome, gates, margin, old, new, new / old, low, high, len(rounds), note=note, decisive=gates)
+            return Comparison(
+                BUILD.name,
+                outcome,
+                gates,
+                margin,
+                old,
+                new,
+                new / old,
+                low,
+                high,
+                len(rounds),
+                note=note,
+                decisive=gates,
+            )
     return None

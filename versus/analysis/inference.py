@@ -73,10 +73,14 @@ def study(cases: list[Case], samples: list[Sample], rules: Rules) -> Inference:
     engines: dict[tuple[str, str], Engine] = {}
     for case in cases:
         for build, taken in ((case.pairing.baseline, case.baseline), (case.pairing.candidate, case.candidate)):
-            if (case.slot.id, build.id) not in engines and (ran := [sample for sample in taken if sample.ok and LATENCY.name in sample.metrics]):
+            if (case.slot.id, build.id) not in engines and (
+                ran := [sample for sample in taken if sample.ok and LATENCY.name in sample.metrics]
+            ):
                 engines[case.slot.id, build.id] = Engine(case.slot.host, build, ran, _figures(ran))
     found = list(engines.values())
-    extra = [(sample, engines[key]) for sample in samples if sample.ok and (key := (sample.slot, sample.build)) in engines]
+    extra = [
+        (sample, engines[key]) for sample in samples if sample.ok and (key := (sample.slot, sample.build)) in engines
+    ]
     soaks = []
     for sample, engine in extra:
         if points := sample.details.get("soak"):
@@ -86,7 +90,10 @@ def study(cases: list[Case], samples: list[Sample], rules: Rules) -> Inference:
 
 
 def _figures(samples: list[Sample]) -> dict[str, float]:
-    figures = {name: median(sample.metrics[name] for sample in samples if name in sample.metrics) for name in samples[0].metrics}
+    figures = {
+        name: median(sample.metrics[name] for sample in samples if name in sample.metrics)
+        for name in samples[0].metrics
+    }
     # ONNX Runtime's load is its build over again.
     stages = [stage for stage in _TO_FIRST_RESULT if stage != "load" or "context_seconds" in figures]
     return figures | {"first_result_seconds": sum(figures.get(f"{stage}_seconds", 0) for stage in stages)}
@@ -100,7 +107,9 @@ def _start_up(engines: list[Engine]) -> list[str]:
     for engine in first.values():
         figures, latency = engine.figures, max(engine.figures[LATENCY.name], 1e-9)
         what, key = ("a context", "context_seconds") if "context_seconds" in figures else ("a session", "load_seconds")
-        text = f"Creating {what} costs as much as {figures[key] / latency:,.0f} inferences ({show_seconds(figures[key])})"
+        text = (
+            f"Creating {what} costs as much as {figures[key] / latency:,.0f} inferences ({show_seconds(figures[key])})"
+        )
         if "next_context_seconds" in figures:
             text += f", and each further one {figures['next_context_seconds'] / latency:,.0f}"
         lines.append(
@@ -115,7 +124,9 @@ def _grouped(engines: list[Engine], by_batch: bool) -> dict[tuple[str, str, str]
     for engine in engines:
         settings = engine.build.settings
         shared = settings.but(batch=None) if by_batch else settings.keeping([])
-        groups[engine.host, engine.build.target, " · ".join(filter(None, [engine.build.model, shared.label()]))].append(engine)
+        groups[engine.host, engine.build.target, " · ".join(filter(None, [engine.build.model, shared.label()]))].append(
+            engine
+        )
     return {key: group for key, group in groups.items() if len(group) > 1}
 
 
@@ -147,8 +158,13 @@ def _trade_offs(engines: list[Engine], rules: Rules) -> list[Series]:
         fastest = min(group, key=lambda engine: engine.figures[LATENCY.name])
 
         def is_shown_within(engine: Engine, fastest: Engine = fastest, cases: int = len(group)) -> bool:
-            pairs = [(a.metrics[LATENCY.name], b.metrics[LATENCY.name]) for a, b in paired(fastest.samples, engine.samples)]
-            return bool(pairs) and estimate(pairs, margin, LATENCY.floor, rules.limit, cases).outcome in ("within-margin", "improved")
+            pairs = [
+                (a.metrics[LATENCY.name], b.metrics[LATENCY.name]) for a, b in paired(fastest.samples, engine.samples)
+            ]
+            return bool(pairs) and estimate(pairs, margin, LATENCY.floor, rules.limit, cases).outcome in (
+                "within-margin",
+                "improved",
+            )
 
         cheapest = next(engine for engine in group if engine is fastest or is_shown_within(engine))
         finding = (
@@ -172,5 +188,7 @@ def _layers(extra: list[tuple[Sample, Engine]]) -> list[Layers]:
     for (host, model), by_target in groups.items():
         names = {name: None for layers in by_target.values() for name in layers}
         rows = [(name, [layers.get(name) for layers in by_target.values()]) for name in names]
-        found.append(Layers(host, model, list(by_target), sorted(rows, key=lambda row: -max(time or 0 for time in row[1]))))
+        found.append(
+            Layers(host, model, list(by_target), sorted(rows, key=lambda row: -max(time or 0 for time in row[1])))
+        )
     return found

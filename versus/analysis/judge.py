@@ -19,7 +19,9 @@ REMEDY_ROUNDS = 8
 def rejections(samples: Iterable[Sample], slot: Slot) -> dict[str, Sample]:
     """The targets whose latest canary rejected the GPU."""
     latest = {sample.target: sample for sample in samples if sample.purpose == "canary" and sample.slot == slot.id}
-    return {name: sample for name, sample in latest.items() if sample.status == "gpu-rejected" and name != slot.targets[0]}
+    return {
+        name: sample for name, sample in latest.items() if sample.status == "gpu-rejected" and name != slot.targets[0]
+    }
 
 
 class Judge:
@@ -36,7 +38,9 @@ class Judge:
             if sample.purpose == "timed" and sample.slot == self._slot.id:
                 by_build[sample.build].append(sample)
         pairings = self._slot.pairings if model is None else self._pairings[model]
-        cases = [self._case(pairing, by_build[pairing.baseline.id], by_build[pairing.candidate.id]) for pairing in pairings]
+        cases = [
+            self._case(pairing, by_build[pairing.baseline.id], by_build[pairing.candidate.id]) for pairing in pairings
+        ]
         # Only what gates prolongs a run: an alternative rides along with its case, unless it was asked for as a remedy.
         to_go = {case.pairing.id: case.rounds_to_go for case in cases}
         return [
@@ -69,12 +73,18 @@ class Judge:
         if status and (status.outcome != "flaky" or not all(any(sample.ok for sample in side) for side in (old, new))):
             return rows, (1 if old and new else self._to_next_look(0, rules.limit)) if retry else 0
 
-        engines = {self._slot.environments[build.target].capabilities.engine for build in (pairing.baseline, pairing.candidate)}
+        engines = {
+            self._slot.environments[build.target].capabilities.engine for build in (pairing.baseline, pairing.candidate)
+        }
         unsettled = False
         for metric in rules.metrics():
             gates = metric.name in rules.gates and (len(engines) == 1 or metric.needs_inference)
             if metric is OUTPUTS:
-                tolerance = default_tolerance(pairing, self._models[pairing.model]) if rules.tolerance is None else rules.tolerance
+                tolerance = (
+                    default_tolerance(pairing, self._models[pairing.model])
+                    if rules.tolerance is None
+                    else rules.tolerance
+                )
                 row, more = judge_outputs(pairing, old, new, tolerance, bool(self._run.inputs_digest), gates), False
             else:
                 row, more = judge_figure(metric, pairs, rules, self._run.cases, gates)
@@ -94,4 +104,6 @@ class Judge:
 
 def _is_over(case: Case) -> bool:
     """Whether building the alternative again could tell nothing new."""
-    return not case.rounds_to_go and any(not sample.ok for sample in case.candidate[-1:]) or bool(case.pairing.unsupported)
+    return (not case.rounds_to_go and any(not sample.ok for sample in case.candidate[-1:])) or bool(
+        case.pairing.unsupported
+    )

@@ -34,7 +34,9 @@ def judge_outputs(
     allowed = max([tolerance, *(_TIMES_OWN_SPREAD * error for error in _distances(old, "self"))])
     old_off, new_off = _distances(old, REFERENCE), _distances(new, REFERENCE)
     refereed = bool(old_off and new_off)
-    summary = f"off the baseline by {show_share(float(f'{max(errors):.2g}'))} ({show_share(float(f'{allowed:.2g}'))} allowed)"
+    summary = (
+        f"off the baseline by {show_share(float(f'{max(errors):.2g}'))} ({show_share(float(f'{allowed:.2g}'))} allowed)"
+    )
     if refereed:
         summary += f"; off ONNX Runtime by {show_share(float(f'{max(new_off):.2g}'))}, the baseline by {show_share(float(f'{max(old_off):.2g}'))}"
 
@@ -47,7 +49,9 @@ def judge_outputs(
         builds = sum(count > max(broken[0]) for count in broken[1])
         return result("regressed", f"{max(broken[1]):,} values are NaN or infinite, in {builds} of {len(new)} builds")
     if max(broken[1]):
-        return result("undecided", "both sides give NaN or infinite values on these inputs: give real ones with --inputs")
+        return result(
+            "undecided", "both sides give NaN or infinite values on these inputs: give real ones with --inputs"
+        )
     if refereed and max(new_off) <= allowed and (max(broken[0]) or min(old_off) > allowed):
         return result("fixed", summary)
 

@@ -46,7 +46,12 @@ def verdict_on(candidate: str, cases: list[Case], rules: Rules, missing: list[st
     gating = [case for case in cases if case.pairing.gating]
     verdict = _decide(gating, rules)
     verdict = INCONCLUSIVE if missing and verdict == GO else verdict
-    kinds = {"newly-failing": "broken", "regressed": "regressed", "both-failing": "untested", **dict.fromkeys(GOOD, "fine")}
+    kinds = {
+        "newly-failing": "broken",
+        "regressed": "regressed",
+        "both-failing": "untested",
+        **dict.fromkeys(GOOD, "fine"),
+    }
     counts = Counter(kinds.get(case.outcome, "undecided") if case.worst.decisive else "undecided" for case in gating)
     builds = [row for case in gating if (row := case.comparison(BUILD.name)) and row.ratio]
     total = (sum(row.baseline_median or 0 for row in builds), sum(row.candidate_median or 0 for row in builds))
@@ -102,7 +107,16 @@ def _no_go_reason(cases: list[Case], rules: Rules) -> str:
 
 def _obstacles(cases: list[Case], rules: Rules, missing: list[str], partial: bool) -> list[tuple[str, str]]:
     """Each thing in the way of a verdict, with what would remove it."""
-    found = [(f"{listing(missing)} not measured", "Measure what is missing (`versus resume` for a host), and report all parts together.")] if missing else []
+    found = (
+        [
+            (
+                f"{listing(missing)} not measured",
+                "Measure what is missing (`versus resume` for a host), and report all parts together.",
+            )
+        ]
+        if missing
+        else []
+    )
     by_outcome: dict[str, list[Case]] = defaultdict(list)
     for case in cases:
         by_outcome[case.outcome if case.worst.decisive else "ungated"].append(case)
@@ -117,16 +131,27 @@ def _obstacles(cases: list[Case], rules: Rules, missing: list[str], partial: boo
         elif all(case.worst.metric == "outputs" for case in undecided):
             found.append((f"the outputs of {share} cannot be judged", "Give real input values with --inputs."))
         else:
-            fix = "`versus resume` takes more rounds. If the ratio lies at the margin, only another --margin settles it."
+            fix = (
+                "`versus resume` takes more rounds. If the ratio lies at the margin, only another --margin settles it."
+            )
             found.append((f"{share} still undecided", fix))
     if flaky := by_outcome["flaky"]:
-        found.append((f"{_share(len(flaky), cases)} failed on some tries", "Find the cause in the logs; a flaky build is worth a ticket."))
+        found.append(
+            (
+                f"{_share(len(flaky), cases)} failed on some tries",
+                "Find the cause in the logs; a flaky build is worth a ticket.",
+            )
+        )
     if unsupported := by_outcome["unsupported"]:
-        found += [(f"{_share(len(unsupported), cases)} cannot be expressed on both sides", f"{unsupported[0].worst.error}.")]
+        found += [
+            (f"{_share(len(unsupported), cases)} cannot be expressed on both sides", f"{unsupported[0].worst.error}.")
+        ]
     if (failing := by_outcome["both-failing"]) and (rules.strict or not found):
         found.append((f"{_share(len(failing), cases)} failed on both sides", "Mend those models, or leave them out."))
     if by_outcome["ungated"] and not found:
-        found.append(("nothing that gates can be compared between these targets", "Add --infer, to judge latency and outputs."))
+        found.append(
+            ("nothing that gates can be compared between these targets", "Add --infer, to judge latency and outputs.")
+        )
     return found or [("no case was measured on both sides", "Add a model that both versions build.")]
 
 
@@ -149,7 +174,9 @@ def _alternatives(cases: list[Case], verdict: str, rules: Rules, complete: bool)
     for change, varied in by_change.items():
         swapped = [varied.get((case.slot.id, case.pairing.id), case) for case in cases if case.pairing.gating]
         other = _decide(swapped, rules)
-        if failing := [case.pairing.model for case in varied.values() if case.outcome in ("newly-failing", "flaky", "unsupported")]:
+        if failing := [
+            case.pairing.model for case in varied.values() if case.outcome in ("newly-failing", "flaky", "unsupported")
+        ]:
             lines.append(f"{change} fails on {listing(list(dict.fromkeys(failing)))}")
         elif other not in (verdict, INCONCLUSIVE) and (complete or other == NO_GO):
             lines.append(f"{verdict.upper()} as is; {other.upper()} with {change}")

@@ -74,13 +74,17 @@ def analyse(run: Run, samples: list[Sample], rules: Rules | None = None, all_sha
     verdicts = []
     for target in run.targets[1:]:
         slots = [slot for slot in run.slots if target.id in slot.targets and not slot.skipped]
-        missing = [f"shard {slot.shard[0]}/{slot.shard[1]}" if slot.shard else slot.host for slot in slots if not slot.pairings]
+        missing = [
+            f"shard {slot.shard[0]}/{slot.shard[1]}" if slot.shard else slot.host for slot in slots if not slot.pairings
+        ]
         own = [case for case in cases if case.candidate_id == target.id]
         if slots:
             verdicts.append(verdict_on(target.id, own, rules, missing + (absent if all_shards else []), partial))
     notes = caveats(run, rules, cases, samples)
     if absent and not all_shards:
-        notes.insert(0, "This is one shard's share of the models. `versus report RUN… --out DIR` judges all shards together.")
+        notes.insert(
+            0, "This is one shard's share of the models. `versus report RUN… --out DIR` judges all shards together."
+        )
     if partial:
         notes.insert(0, "This report is partial: the run stopped early, and `versus resume` finishes it.")
     return Analysis(
@@ -118,7 +122,9 @@ def _explained(cases: list[Case], samples: list[Sample]) -> list[Explained]:
         return Explained(case, why_slower(case, *sides), remedies, sides)
 
     ordered = []
-    for case in sorted((case for case in cases if case.pairing.gating), key=lambda case: (not case.is_bad, case.worst.rank)):
+    for case in sorted(
+        (case for case in cases if case.pairing.gating), key=lambda case: (not case.is_bad, case.worst.rank)
+    ):
         own = alternatives[case.slot.id, case.pairing.id]
         remedies = remedies_for(case, own) if case.is_bad else []
         ordered.append(explain(case, remedies))

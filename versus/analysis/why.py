@@ -52,7 +52,11 @@ class Remedy:
         if self.share is None:
             return f"{change} " + ("builds" if self.case.worst.metric != STATUS else "does not build either")
         interval = "" if self.low is None else f" ({self.low:.0%} to {self.high:.0%})"
-        state = "which is within the margin" if self.cures else f"and is {'still ' * (self.case.outcome == 'regressed')}{self.case.outcome}"
+        state = (
+            "which is within the margin"
+            if self.cures
+            else f"and is {'still ' * (self.case.outcome == 'regressed')}{self.case.outcome}"
+        )
         return f"{change} wins back {self.share:.0%} of the gap{interval}, {state}"
 
 
@@ -62,7 +66,9 @@ def why_slower(case: Case, old: Sample | None, new: Sample | None) -> Why | None
         return None
     kind = "phase" if "phases" in old.details and "phases" in new.details else "backend"
     sides = [
-        {name: {"seconds": seconds} for name, seconds in sample.details["phases"].items()} if kind == "phase" else sample.details.get("backends", {})
+        {name: {"seconds": seconds} for name, seconds in sample.details["phases"].items()}
+        if kind == "phase"
+        else sample.details.get("backends", {})
         for sample in (old, new)
     ]
     if not any(sides):
@@ -73,7 +79,10 @@ def why_slower(case: Case, old: Sample | None, new: Sample | None) -> Why | None
         tactics = (int(before.get("tactics", 0)), int(after.get("tactics", 0))) if kind == "backend" else None
         parts.append(Part(name, before.get("seconds", 0), after.get("seconds", 0), tactics))
     totals = old.metrics[BUILD.name], new.metrics[BUILD.name]
-    rest = (max(0, total - sum(item["seconds"] for item in side.values())) for total, side in zip(totals, sides, strict=True))
+    rest = (
+        max(0, total - sum(item["seconds"] for item in side.values()))
+        for total, side in zip(totals, sides, strict=True)
+    )
     parts = sorted([*parts, Part(_ELSEWHERE, *rest)], key=lambda part: part.baseline - part.candidate)  # type: ignore[arg-type]
     row = case.comparison(BUILD.name)
     return Why(kind, parts, _finding(parts[0], totals[1] - totals[0]) if row and row.outcome == "regressed" else None)
@@ -104,7 +113,11 @@ def _remedy(case: Case, alternative: Case) -> Remedy:
         for plain, varied in paired(case.candidate, alternative.candidate)
         if metric in plain.metrics and metric in varied.metrics
     ]
-    gaps = [new.metrics[metric] - old.metrics[metric] for old, new in paired(case.baseline, case.candidate) if metric in old.metrics and metric in new.metrics]
+    gaps = [
+        new.metrics[metric] - old.metrics[metric]
+        for old, new in paired(case.baseline, case.candidate)
+        if metric in old.metrics and metric in new.metrics
+    ]
     if not saved or not gaps or (gap := fmean(gaps)) <= 0:
         return Remedy(alternative, None)
     if len(saved) < FIRST_LOOK:

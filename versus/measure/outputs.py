@@ -19,7 +19,9 @@ def _blocks(values: Array) -> list[Array]:
 
 
 def non_finite(outputs: Outputs) -> int:
-    return sum(int((~np.isfinite(block.astype(np.float64))).sum()) for values in outputs.values() for block in _blocks(values))
+    return sum(
+        int((~np.isfinite(block.astype(np.float64))).sum()) for values in outputs.values() for block in _blocks(values)
+    )
 
 
 def _error(values: Array, expected: Array) -> float:
@@ -74,7 +76,12 @@ class OutputStore:
         if "outputs" not in result["details"]:
             return result
         outputs = self._fetch(runtime, result, "latest" if build in self._first else build)
-        known = {label: self._first[other] for label, other in (others | {"self": build}).items() if other in self._first}
-        summary = {"non_finite": non_finite(outputs), "against": {label: distance(outputs, theirs) for label, theirs in known.items()}}
+        known = {
+            label: self._first[other] for label, other in (others | {"self": build}).items() if other in self._first
+        }
+        summary = {
+            "non_finite": non_finite(outputs),
+            "against": {label: distance(outputs, theirs) for label, theirs in known.items()},
+        }
         self._first.setdefault(build, outputs)
         return result | {"details": result["details"] | {"outputs": summary}}

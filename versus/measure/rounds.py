@@ -83,12 +83,20 @@ class Rounds:
         for build in builds[:: -1 if self._turns[model.name] % 2 else 1]:
             self._on_progress(self._taken, to_go.total(), self._time_for(to_go), build)
             station = self._stations[build.target]
-            others = {pairing.baseline.id: pairing.baseline.id for pairing in pairings if pairing.candidate.id == build.id}
+            others = {
+                pairing.baseline.id: pairing.baseline.id for pairing in pairings if pairing.candidate.id == build.id
+            }
             others |= self._reference(model, build)
-            result = station.timed(model, build, build.id in lead, per_target[build.target] > 1 and build.id not in self._seconds)
+            result = station.timed(
+                model, build, build.id in lead, per_target[build.target] > 1 and build.id not in self._seconds
+            )
             if _stamp(model) != self._stamps[model.name]:
-                raise InputError(f"{model.file.path}, or a file that goes with it, changed during the run\n  put it back and resume")
-            self._note(station.keep(self._outputs.compare(station.runtime, result, build.id, others), build, "timed", number))
+                raise InputError(
+                    f"{model.file.path}, or a file that goes with it, changed during the run\n  put it back and resume"
+                )
+            self._note(
+                station.keep(self._outputs.compare(station.runtime, result, build.id, others), build, "timed", number)
+            )
             to_go[build.id] -= 1
         self._turns[model.name] += 1
 

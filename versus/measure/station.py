@@ -129,13 +129,19 @@ class Station:
             return built
         ran = self.infer(model, build, "steady", engine_file, **extra)
         own = {name: value for name, value in built["metrics"].items() if name != "wall_seconds"}
-        metrics = ran["metrics"] | own | {"wall_seconds": built["metrics"]["wall_seconds"] + ran["metrics"]["wall_seconds"]}
+        metrics = (
+            ran["metrics"] | own | {"wall_seconds": built["metrics"]["wall_seconds"] + ran["metrics"]["wall_seconds"]}
+        )
         for name in ("other_cpu_share", "other_gpu_processes"):
             if name in own:
                 metrics[name] = max(own[name], ran["metrics"].get(name, 0))
         later = [stage for stage in ran["stages"] if stage not in _TWO_REQUESTS] or ["cuda"]
         merged = {key: built[key] + ran[key] for key in ("log", "errors", "warnings")}
-        return ran | merged | {"stages": built["stages"] + later, "metrics": metrics, "details": built["details"] | ran["details"]}
+        return (
+            ran
+            | merged
+            | {"stages": built["stages"] + later, "metrics": metrics, "details": built["details"] | ran["details"]}
+        )
 
     def _describe(self, model: Model, build: Build) -> dict[str, Any]:
         return {
@@ -163,7 +169,11 @@ class Station:
         file, described = build.file(model), {}
         sizes = model.sizes_at(build.settings.batch)
         for index, item in enumerate(file.inputs):
-            described[item.name] = {"file": f"input-{build.id}-{index}", "dtype": item.dtype, "shape": sizes[item.name].shapes[1]}
+            described[item.name] = {
+                "file": f"input-{build.id}-{index}",
+                "dtype": item.dtype,
+                "shape": sizes[item.name].shapes[1],
+            }
         if f"input-{build.id}" not in self._files:
             for name, values in feeds(model, file, build.settings.batch, self.protocol.inputs).items():
                 self.runtime.put(str(described[name]["file"]), values.tobytes())

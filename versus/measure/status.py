@@ -5,7 +5,13 @@ from typing import Any
 
 Result = dict[str, Any]
 _START_UP = ("start", "import", "builder", "cuda")
-_BY_STAGE = {"parse": "parse-error", "settings": "build-error", "build": "build-error", "load": "load-error", "context": "load-error"}
+_BY_STAGE = {
+    "parse": "parse-error",
+    "settings": "build-error",
+    "build": "build-error",
+    "load": "load-error",
+    "context": "load-error",
+}
 # An exception in these stages comes from the engine's own call. In any other it may be ours, and proves nothing.
 _ENGINE_STAGES = ("parse", "build", "load", "context", "first_run", "infer")
 _REJECTS_GPU = re.compile(r"Unsupported SM|Target GPU SM \d+ is not supported|The engine cannot run on this GPU")

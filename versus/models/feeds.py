@@ -22,12 +22,16 @@ def read_inputs(path: str | None) -> dict[str, Array]:
         with zipfile.ZipFile(path), np.load(path, allow_pickle=False) as archive:
             return {name: archive[name] for name in archive.files}
     except (OSError, ValueError, zipfile.BadZipFile) as error:
-        raise InputError(f"cannot read --inputs {path}: {error}\n  write it with numpy.savez(FILE, input_name=array)") from None
+        raise InputError(
+            f"cannot read --inputs {path}: {error}\n  write it with numpy.savez(FILE, input_name=array)"
+        ) from None
 
 
 def input_problems(given: Mapping[str, Array], models: list[Model], batches: list[int | None]) -> list[str]:
     names = [name for model in models for name in model.sizes]
-    problems = [f"--inputs: no model has an input called {name!r}{suggest(name, names)}" for name in given if name not in names]
+    problems = [
+        f"--inputs: no model has an input called {name!r}{suggest(name, names)}" for name in given if name not in names
+    ]
     for model, batch in ((model, batch) for model in models for batch in batches):
         for item in model.file.inputs:
             if item.name not in given:
@@ -40,7 +44,9 @@ def input_problems(given: Mapping[str, Array], models: list[Model], batches: lis
                     "  make them agree, with --shapes or --dim"
                 )
             elif values.dtype.kind not in ("biu" if np.dtype(item.dtype).kind in "biu" else "biuf"):
-                problems.append(f"--inputs: {item.name} is {values.dtype}, and {model.name} takes {item.dtype}\n  save it as that")
+                problems.append(
+                    f"--inputs: {item.name} is {values.dtype}, and {model.name} takes {item.dtype}\n  save it as that"
+                )
     return problems
 
 
@@ -49,7 +55,9 @@ def feeds(model: Model, file: ModelFile, batch: int | None, given: Mapping[str, 
     sizes = model.sizes_at(batch)
     return {
         item.name: (
-            np.resize(given[item.name], sizes[item.name].shapes[1]) if item.name in given else _generate(item, sizes[item.name])
+            np.resize(given[item.name], sizes[item.name].shapes[1])
+            if item.name in given
+            else _generate(item, sizes[item.name])
         ).astype(item.dtype)
         for item in file.inputs
     }

@@ -60,7 +60,10 @@ def shaping_values(model: ModelProto) -> set[str]:
     """The names of the tensors whose values, not just their shapes, decide some shape."""
     producers = {output: node for node in nodes(model) for output in node.output}
     waiting = [
-        node.input[slot] for node in nodes(model) for slot in _SHAPE_SLOTS.get(node.op_type, ()) if slot < len(node.input)
+        node.input[slot]
+        for node in nodes(model)
+        for slot in _SHAPE_SLOTS.get(node.op_type, ())
+        if slot < len(node.input)
     ]
     found: set[str] = set()
     while waiting:

@@ -49,7 +49,9 @@ def inspect(path: Path, fetch_data: Callable[[str], object] | None = None) -> Mo
         raise_all([problem for location, size in needed.items() if (problem := _data_problem(path, location, size))])
         content = digest([path, *(path.parent / location for location in sorted(needed))])
     except OSError as error:
-        raise InputError(f"cannot read {error.filename or path}: {error.strerror}\n  check the path and its permissions") from None
+        raise InputError(
+            f"cannot read {error.filename or path}: {error.strerror}\n  check the path and its permissions"
+        ) from None
     opset = max((entry.version for entry in model.opset_import if entry.domain in ("", "ai.onnx")), default=0)
     return ModelFile(
         path=str(path),
@@ -106,7 +108,9 @@ def _external_sizes(path: Path, model: ModelProto) -> dict[str, int]:
             least = math.prod(tensor.dims) * element.itemsize // (1 if element.isbuiltin == 1 else 4)
             end = int(fields.get("offset") or 0) + int(fields.get("length") or least)
         except (ValueError, KeyError):
-            raise InputError(f"{path}: the external data entry of {name} is damaged\n  export the model again") from None
+            raise InputError(
+                f"{path}: the external data entry of {name} is damaged\n  export the model again"
+            ) from None
         needed[str(location)] = max(end, needed.get(str(location), 0))
     return needed
 
@@ -135,7 +139,13 @@ def _inputs(path: Path, model: ModelProto) -> list[Input]:
         small = dims is not None and len(dims) <= 1 and all(isinstance(size, int) and size <= 64 for size in dims)
         is_shape_tensor = value.name in shaping and dtype in ("int32", "int64") and small
         inputs.append(
-            Input(name=value.name, dtype=dtype, dims=dims, is_shape_tensor=is_shape_tensor, index_limit=limits.get(value.name))
+            Input(
+                name=value.name,
+                dtype=dtype,
+                dims=dims,
+                is_shape_tensor=is_shape_tensor,
+                index_limit=limits.get(value.name),
+            )
         )
     return inputs
 
@@ -160,6 +170,8 @@ def _precisions(model: ModelProto) -> list[str]:
         if node.op_type == "Cast":
             types |= {attribute.i for attribute in node.attribute if attribute.name == "to"}
     found = {name for kind, name in _PRECISIONS.items() if kind in types}
-    if any(operator.endswith("DequantizeLinear") for operator in operators) and ("fp8" not in found or TensorProto.INT8 in types):
+    if any(operator.endswith("DequantizeLinear") for operator in operators) and (
+        "fp8" not in found or TensorProto.INT8 in types
+    ):
         found.add("int8")
     return sorted(found)

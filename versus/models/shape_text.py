@@ -29,7 +29,9 @@ def parse_shapes(texts: Iterable[str], flag: str) -> Shapes:
             name = match[1] or match[2] or match[3]
             sizes = [int(number) for number in re.findall(_NUMBER, match[4])]
             if shapes.setdefault(name, sizes) != sizes:
-                raise InputError(f"{flag} gives {name} two shapes\n  give one; for a range, use --min-shapes and --max-shapes")
+                raise InputError(
+                    f"{flag} gives {name} two shapes\n  give one; for a range, use --min-shapes and --max-shapes"
+                )
             position = match.end()
     return shapes
 

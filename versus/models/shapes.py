@@ -24,7 +24,11 @@ class Wishes:
 
     def over(self, other: "Wishes", inputs: list[Input]) -> "Wishes":
         """These wishes first. An input that they size at all loses the other's shapes."""
-        sized = {item.name for item in inputs if any(_dim_wish(self, item, axis, inputs) for axis in range(len(item.dims or ())))}
+        sized = {
+            item.name
+            for item in inputs
+            if any(_dim_wish(self, item, axis, inputs) for axis in range(len(item.dims or ())))
+        }
         sized |= self.ends[1].keys()
         low, best, high = (
             {name: shape for name, shape in theirs.items() if name not in sized} | mine
@@ -46,9 +50,15 @@ class Wishes:
             for name in shapes
             if name not in names
         ]
-        known = f"the dynamic dimensions are: {', '.join(dims[:12])}" if dims else "none is named: leave it out, or use --shapes"
+        known = (
+            f"the dynamic dimensions are: {', '.join(dims[:12])}"
+            if dims
+            else "none is named: leave it out, or use --shapes"
+        )
         return problems + [
-            f"{where} has a dimension called {name!r}{suggest(name, dims)}\n  {known}" for name in self.dims if name not in dims
+            f"{where} has a dimension called {name!r}{suggest(name, dims)}\n  {known}"
+            for name in self.dims
+            if name not in dims
         ]
 
 
@@ -75,7 +85,13 @@ def _example(item: Input, inputs: list[Input], typed: list[int]) -> str:
     dims = item.dims if item.dims is not None else [1, _EXAMPLE_SIZE]
     padded = ([0] * len(dims) + typed)[-len(dims) :]
     sizes = [
-        dim if isinstance(dim, int) else padded[axis] if padded[axis] > 0 else 1 if _is_batch(item, axis, inputs) else _EXAMPLE_SIZE
+        dim
+        if isinstance(dim, int)
+        else padded[axis]
+        if padded[axis] > 0
+        else 1
+        if _is_batch(item, axis, inputs)
+        else _EXAMPLE_SIZE
         for axis, dim in enumerate(dims)
     ]
     return f"--shapes {shlex.quote(show_shapes({item.name: sizes}))}"
@@ -144,7 +160,9 @@ def resolve(model: str, inputs: list[Input], wishes: Wishes) -> tuple[dict[str, 
             key, wish = _key(item, axis), _dim_wish(wishes, item, axis, inputs) if item.dims else None
             best = dim if isinstance(dim, int) else known[1].get(key, wish[1] if wish else None)
             if wish and best != wish[1]:
-                problems.append(f"{model}: --dim makes axis {axis} of {item.name} {wish[1]}, and --shapes {best}\n  drop one")
+                problems.append(
+                    f"{model}: --dim makes axis {axis} of {item.name} {wish[1]}, and --shapes {best}\n  drop one"
+                )
             if best is None and _is_batch(item, axis, inputs):
                 best = 1
                 assumed.append(item.name)

@@ -45,11 +45,15 @@ class _Net:
         return self.op("Conv", x, kernel, self.weights(outputs), **geometry)
 
     def dense(self, x: str, inputs: int, outputs: int) -> str:
-        return self.op("Add", self.op("MatMul", x, self.weights(inputs, outputs, spread=inputs**-0.5)), self.weights(outputs))
+        return self.op(
+            "Add", self.op("MatMul", x, self.weights(inputs, outputs, spread=inputs**-0.5)), self.weights(outputs)
+        )
 
     def classify(self, x: str, channels: int) -> str:
         pooled = self.op("Flatten", self.op("GlobalAveragePool", x))
-        return self.op("Gemm", pooled, self.weights(1000, channels, spread=channels**-0.5), self.weights(1000), transB=1)
+        return self.op(
+            "Gemm", pooled, self.weights(1000, channels, spread=channels**-0.5), self.weights(1000), transB=1
+        )
 
     def layer_norm(self, x: str, width: int) -> str:
         centred = self.op("Sub", x, self.op("ReduceMean", x, axes=[-1]))
@@ -128,7 +132,9 @@ GENERATORS: dict[str, Callable[[], ModelProto]] = {
 def generated(name: str) -> Path:
     """The model's file in the cache, written on first use."""
     if name not in GENERATORS:
-        raise InputError(f"there is no starter model {name!r}{suggest(name, GENERATORS)}\n  there are: {', '.join(GENERATORS)}")
+        raise InputError(
+            f"there is no starter model {name!r}{suggest(name, GENERATORS)}\n  there are: {', '.join(GENERATORS)}"
+        )
     path = cache() / "models" / f"starter-{_EDITION}" / f"{name}.onnx"
     if not path.exists():
         path.parent.mkdir(parents=True, exist_ok=True)

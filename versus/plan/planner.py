@@ -96,7 +96,10 @@ class Side:
             key
             for key, file in model.target_files.items()
             if self.target.is_called(key)
-            and (not settings.precision or set(file.precisions) <= {*model.file.precisions, *settings.reduced_precisions()})
+            and (
+                not settings.precision
+                or set(file.precisions) <= {*model.file.precisions, *settings.reduced_precisions()}
+            )
         ]
         return max(fitting, key=len, default=None)
 
@@ -106,7 +109,15 @@ class Side:
         file = model.file if key is None else model.target_files[key]
         case = short_hash(file.digest, [model.plugins[index].digest for index in plugins], model.sizes, resolved)
         name = short_hash(self.target.id, model.name, case)
-        return Build(id=name, target=self.target.id, model=model.name, case=case, settings=resolved, file_key=key, plugins=plugins)
+        return Build(
+            id=name,
+            target=self.target.id,
+            model=model.name,
+            case=case,
+            settings=resolved,
+            file_key=key,
+            plugins=plugins,
+        )
 
     def obstacle(self, file: ModelFile, settings: Settings) -> str | None:
         """Why this release cannot express the case."""
@@ -151,14 +162,17 @@ class Recipe:
             notes.append("The files differ: each side builds its own, so the model itself may explain a difference.")
         typed = ["FP16" not in side.offers.flags for side in (self._old, self._new)]
         if typed[0] != typed[1] and "fp16" in model.file.precisions and not self.settings.precision:
-            notes.append("Only one side takes FP16 from the model's types: add --precision fp16 to compare like with like.")
+            notes.append(
+                "Only one side takes FP16 from the model's types: add --precision fp16 to compare like with like."
+            )
         return Pairing(
             id=short_hash(old.id, new.id, self.settings.precision),
             model=model.name,
             settings=self.settings,
             baseline=old,
             candidate=new,
-            unsupported=self._old.obstacle(old.file(model), self.settings) or self._new.obstacle(new.file(model), self.settings),
+            unsupported=self._old.obstacle(old.file(model), self.settings)
+            or self._new.obstacle(new.file(model), self.settings),
             files_differ=differ,
             notes=notes,
         )
@@ -177,7 +191,9 @@ def plan(targets: Sequence[Side], models: Sequence[Model], variants: Sequence[Se
         for gating, alternative, change in recipes:
             parent = gating.pairing(model)
             known = pairings.get(parent.id, parent)
-            pairings[parent.id] = known.but(notes=list(dict.fromkeys([*known.notes, *parent.notes])), alternative_to=None)
+            pairings[parent.id] = known.but(
+                notes=list(dict.fromkeys([*known.notes, *parent.notes])), alternative_to=None
+            )
             if alternative:
                 other = alternative.pairing(model)
                 pairings.setdefault(other.id, other.but(alternative_to=parent.id, change=change))
@@ -198,7 +214,7 @@ def check_models(targets: Sequence[Side], models: Sequence[Model], variants: Seq
     problems += [
         f"--plugin names the target {key!r}, which is not in this run\n  use one of: {', '.join(s.target.id for s in targets)}"
         for key in sorted(keys)
-        if not any(side.target.is_called(key) for side in targets)
+        if targets and not any(side.target.is_called(key) for side in targets)
     ]
     raise_all(problems)
 
@@ -211,5 +227,7 @@ def check_something_gates(pairings: Sequence[Pairing]) -> None:
 
 def builds_of(pairings: Iterable[Pairing]) -> list[Build]:
     """Each distinct build once; a baseline's build comes just before the first build held against it."""
-    wanted = (build for pairing in pairings if not pairing.unsupported for build in (pairing.baseline, pairing.candidate))
+    wanted = (
+        build for pairing in pairings if not pairing.unsupported for build in (pairing.baseline, pairing.candidate)
+    )
     return list({build.id: build for build in wanted}.values())

@@ -14,7 +14,9 @@ def remedies(pairing: Pairing, model: Model, candidate: Side, metrics: set[str])
     """One change at a time to the candidate, among those that its release has. `metrics` are the ones that regressed."""
     offers, now = candidate.offers, pairing.candidate.settings
     changes = [
-        Settings(previews={name: not now.previews.get(name, offers.previews[name])}) for name in _PREVIEWS if name in offers.previews
+        Settings(previews={name: not now.previews.get(name, offers.previews[name])})
+        for name in _PREVIEWS
+        if name in offers.previews
     ]
     if offers.level is not None:
         level = offers.level if now.level is None else now.level

@@ -26,16 +26,37 @@ class Metric:
 
 
 BUILD = Metric("build_seconds", "build", "build time", "build more than {} slower", 0.25, 0.1, show_seconds)
-LATENCY = Metric("latency_seconds", "latency", "latency", "run more than {} slower", 0.1, 10e-6, show_seconds, True, True)
+LATENCY = Metric(
+    "latency_seconds", "latency", "latency", "run more than {} slower", 0.1, 10e-6, show_seconds, True, True
+)
 OUTPUTS = Metric("outputs", "outputs", "outputs", "give wrong outputs", 0, 0, show_share, True, True)
 METRICS = {
     metric.name: metric
     for metric in (
         BUILD,
         Metric("engine_bytes", "size", "size", "give an engine more than {} larger", 0.5, 256 * KIB, show_bytes),
-        Metric("peak_host_bytes", "host-memory", "host memory", "take over {} more host memory", 0.5, 64 * MIB, show_bytes, False),
+        Metric(
+            "peak_host_bytes",
+            "host-memory",
+            "host memory",
+            "take over {} more host memory",
+            0.5,
+            64 * MIB,
+            show_bytes,
+            False,
+        ),
         LATENCY,
-        Metric("peak_gpu_bytes", "gpu-memory", "GPU memory", "take over {} more GPU memory", 0.5, 64 * MIB, show_bytes, True, True),
+        Metric(
+            "peak_gpu_bytes",
+            "gpu-memory",
+            "GPU memory",
+            "take over {} more GPU memory",
+            0.5,
+            64 * MIB,
+            show_bytes,
+            True,
+            True,
+        ),
         OUTPUTS,
     )
 }
@@ -64,7 +85,9 @@ def read_rules(options: Options) -> Rules:
             raise InputError(f"{flag} is about inference\n  add --infer")
     rules = Rules(
         margins={name: metric.margin for name, metric in METRICS.items() if metric is not OUTPUTS},
-        gates=[name for name, metric in METRICS.items() if metric.gates and (options.infer or not metric.needs_inference)],
+        gates=[
+            name for name, metric in METRICS.items() if metric.gates and (options.infer or not metric.needs_inference)
+        ],
         infer=options.infer,
     )
     return amended(rules, options)
@@ -79,13 +102,17 @@ def amended(rules: Rules, options: Options) -> Rules:
     if options.tolerance is not None:
         rules = rules.but(tolerance=parse_share(options.tolerance, "--tolerance"))
     if not rules.infer and (options.tolerance or any(METRICS[name].needs_inference for name in rules.gates)):
-        raise InputError("latency, GPU memory and outputs are only measured with --infer\n  compare with --infer to judge them")
+        raise InputError(
+            "latency, GPU memory and outputs are only measured with --infer\n  compare with --infer to judge them"
+        )
     if options.rounds is not None and options.max_rounds is not None:
         raise InputError("--rounds fixes the number of rounds, so --max-rounds has no say\n  give one of them")
     for flag, limit in (("--rounds", options.rounds), ("--max-rounds", options.max_rounds)):
         if limit is not None:
             if not 1 <= limit <= MOST_ROUNDS:
-                raise InputError(f"{flag} {limit} is out of range\n  give 1 to {MOST_ROUNDS}; a verdict needs 3 or more")
+                raise InputError(
+                    f"{flag} {limit} is out of range\n  give 1 to {MOST_ROUNDS}; a verdict needs 3 or more"
+                )
             rules = rules.but(limit=limit, fixed=flag == "--rounds")
     return rules.but(strict=rules.strict or options.strict)
 
@@ -107,6 +134,8 @@ def _margins(text: str) -> dict[str, float]:
         if metric is OUTPUTS:
             raise InputError("outputs have a tolerance, not a margin\n  use --tolerance")
         if metric.name in margins:
-            raise InputError(f"--margin {text} gives {metric.key} two margins\n  write, for example: build=12.5%,size=50%")
+            raise InputError(
+                f"--margin {text} gives {metric.key} two margins\n  write, for example: build=12.5%,size=50%"
+            )
         margins[metric.name] = parse_share(share, "--margin")
     return margins

@@ -32,7 +32,9 @@ def read_variants(options: Options, offers: Offers, models: int, complete: bool 
     ]
     axes = [axis for axis in axes if axis]
     if (cases := models * math.prod(map(len, axes))) > MOST_CASES:
-        raise InputError(f"these models and settings make {cases:,} cases, and the most is {MOST_CASES:,}\n  try fewer at a time")
+        raise InputError(
+            f"these models and settings make {cases:,} cases, and the most is {MOST_CASES:,}\n  try fewer at a time"
+        )
     base = Settings(
         workspace=_workspace(options.workspace),
         compute_capability=_compute_capability(options.compute_capability),
@@ -61,7 +63,9 @@ def _whole_numbers(texts: Sequence[str], flag: str, low: int, high: int) -> list
     for item in _items(texts):
         if not re.fullmatch(r"[0-9]{1,9}", item) or not low <= int(item) <= high:
             why = " (TensorRT silently makes a higher level 5)" if flag == "--opt-level" else ""
-            raise InputError(f"{flag} {item!r} is not a whole number from {low} to {high}{why}\n  write, for example: {flag} 1,3")
+            raise InputError(
+                f"{flag} {item!r} is not a whole number from {low} to {high}{why}\n  write, for example: {flag} 1,3"
+            )
     return list(dict.fromkeys(map(int, _items(texts))))
 
 
@@ -82,7 +86,9 @@ def _precisions(texts: Sequence[str]) -> list[str]:
 def _caches(texts: Sequence[str]) -> list[bool]:
     kinds = [item.lower() for item in _items(texts)]
     if not set(kinds) <= {"cold", "warm"}:
-        raise InputError("--timing-cache takes cold, warm or cold,warm\n  versus primes the warm cache itself, per target")
+        raise InputError(
+            "--timing-cache takes cold, warm or cold,warm\n  versus primes the warm cache itself, per target"
+        )
     return list(dict.fromkeys(kind == "warm" for kind in kinds))
 
 
@@ -126,7 +132,9 @@ def _switch_variants(texts: Sequence[str], kind: str, offers: Offers, complete: 
                 problems.append(f"{flag} {item} sets the precision\n  use --precision {name.lower()}")
             elif not name or (complete and name not in offered):
                 has = [f"{target} has: {', '.join(getattr(offer, kind)) or 'none'}" for target, offer in offers.items()]
-                problems.append("\n  ".join([f"no target has the {SWITCH_KINDS[kind]} {typed!r}{suggest(name, offered)}", *has]))
+                problems.append(
+                    "\n  ".join([f"no target has the {SWITCH_KINDS[kind]} {typed!r}{suggest(name, offered)}", *has])
+                )
             elif chosen.setdefault(name, on) != on:
                 problems.append(f"{flag} {text} turns {name} both on and off\n  to try both, give {flag} twice")
         variants.append(Settings().but(**{kind: chosen}))
@@ -137,7 +145,9 @@ def _switch_variants(texts: Sequence[str], kind: str, offers: Offers, complete: 
 def _check_offered(options: Options, base: Settings, offers: list[Capabilities]) -> None:
     problems = []
     if options.opt_level and all(offer.level is None for offer in offers):
-        problems.append("no target has optimization levels, which came with 8.6\n  add 8.6 as a target, or drop --opt-level")
+        problems.append(
+            "no target has optimization levels, which came with 8.6\n  add 8.6 as a target, or drop --opt-level"
+        )
     if options.threads and all(offer.threads is None for offer in offers):
         problems.append("no target can set the builder's threads, which came with 8.4\n  drop --threads")
     generations = sorted({number for offer in offers for number in offer.compute_capabilities})

@@ -108,7 +108,9 @@ class ContainerRuntime(Runtime):
             runtime=allowance.docker_runtime,
             mem_limit=allowance.memory_limit,
             memswap_limit=allowance.memory_limit,
-            cpuset_cpus=",".join(map(str, sorted(cores))) if 0 < len(cores) < self._engine.info["NCPU"] == os.cpu_count() else None,
+            cpuset_cpus=",".join(map(str, sorted(cores)))
+            if 0 < len(cores) < self._engine.info["NCPU"] == os.cpu_count()
+            else None,
         )
         # A script that sets things up and hands over is kept; a program, such as a server, is not.
         entrypoint = self._description["Config"].get("Entrypoint") or []
@@ -117,7 +119,10 @@ class ContainerRuntime(Runtime):
             str(self.image),
             _COMMAND if hands_over else _COMMAND[1:],
             entrypoint=None if hands_over else _COMMAND[:1],
-            environment={"NVIDIA_VISIBLE_DEVICES": allowance.gpu or "void", "NVIDIA_DRIVER_CAPABILITIES": "compute,utility"},
+            environment={
+                "NVIDIA_VISIBLE_DEVICES": allowance.gpu or "void",
+                "NVIDIA_DRIVER_CAPABILITIES": "compute,utility",
+            },
             stdin_open=True,
             healthcheck={"test": ["NONE"]},
             host_config=config,

@@ -27,17 +27,28 @@ _CALL_SECONDS = 600
 _FIXES = (
     (("could not select device driver", "failed to discover gpu vendor"), TOOLKIT_FIX),
     (("unknown device",), "choose a GPU that `nvidia-smi -L` lists, with --gpu"),
-    (("nvidia-container-cli", "requirement error"), "check that `nvidia-smi` works there, and that the driver is new enough"),
+    (
+        ("nvidia-container-cli", "requirement error"),
+        "check that `nvidia-smi` works there, and that the driver is new enough",
+    ),
     (("no space left",), "free some of Docker's disk; `versus clean` and `docker image prune` help"),
     (("unknown runtime", "invalid runtime"), "give --docker-runtime a name that `docker info` lists"),
-    (("manifest unknown", "not found", "no matching manifest"), "check the name and tag; `versus versions` lists NGC's"),
-    (("unauthorized", "denied"), "check the name, and `docker login`; NGC needs no login, but a stale one breaks pulls"),
+    (
+        ("manifest unknown", "not found", "no matching manifest"),
+        "check the name and tag; `versus versions` lists NGC's",
+    ),
+    (
+        ("unauthorized", "denied"),
+        "check the name, and `docker login`; NGC needs no login, but a stale one breaks pulls",
+    ),
     (("dial tcp", "no such host", "timeout"), "check the network, or name a mirror with --registry"),
 )
 
 
 def explained(doing: str, text: str) -> MachineError:
-    fix = next((fix for signs, fix in _FIXES if any(sign in text.lower() for sign in signs)), "check that Docker is running")
+    fix = next(
+        (fix for signs, fix in _FIXES if any(sign in text.lower() for sign in signs)), "check that Docker is running"
+    )
     missing = any(sign in text.lower() for sign in ("manifest unknown", "not found", "no matching manifest"))
     return (TargetError if missing else MachineError)(f"Docker could not {doing}: {text.strip()}\n  {fix}")
 
@@ -63,7 +74,9 @@ class Engine:
             elif docker.ContextAPI.get_context(address):
                 client = docker.DockerClient.from_context(address, **options)
             else:
-                raise InputError(f"--host {address}: no Docker context has that name\n  see `docker context ls`, or write ssh://{address}")
+                raise InputError(
+                    f"--host {address}: no Docker context has that name\n  see `docker context ls`, or write ssh://{address}"
+                )
             self.api = client.api
             self.info: dict[str, Any] = self.api.info()
         except (*FAILURES, OSError) as error:

@@ -21,7 +21,11 @@ class LocalRuntime(Runtime):
         """An `isolated` interpreter is one of our environments, and must not see the user's PYTHONPATH."""
         super().__init__(name, stop)
         self.gpu, self._python = gpu, python
-        self._hidden = ("PYTHONSAFEPATH", "PYTHONDONTWRITEBYTECODE", *(("PYTHONPATH", "PYTHONHOME") if isolated else ()))
+        self._hidden = (
+            "PYTHONSAFEPATH",
+            "PYTHONDONTWRITEBYTECODE",
+            *(("PYTHONPATH", "PYTHONHOME") if isolated else ()),
+        )
         self._process: subprocess.Popen[bytes] | None = None
         self._folder: Path | None = None
         self.facts["Runs in"] = "a virtual environment" if isolated else "an installed Python"

@@ -38,8 +38,14 @@ def wheel_image(engine: Engine, requirement: str, base_name: str, listener: List
                 tar.add(dockerfile, "Dockerfile")
                 tar.add(site, "site")
             with archive.open("rb") as context, doing(f"build an image for {requirement}"):
-                options: dict[str, Any] = {"buildargs": {"BASE": base["Id"]}, "labels": {LABEL: requirement}, "tag": tag}
-                for event in engine.api.build(fileobj=context, custom_context=True, rm=True, forcerm=True, decode=True, **options):
+                options: dict[str, Any] = {
+                    "buildargs": {"BASE": base["Id"]},
+                    "labels": {LABEL: requirement},
+                    "tag": tag,
+                }
+                for event in engine.api.build(
+                    fileobj=context, custom_context=True, rm=True, forcerm=True, decode=True, **options
+                ):
                     stop.check()
                     if "errorDetail" in event:
                         raise explained(f"build an image for {requirement}", event["errorDetail"]["message"])
@@ -57,7 +63,9 @@ def _python_version(engine: Engine, base: dict[str, Any], name: str) -> str:
     with doing(f"ask {name} for its Python"):
         config = api.create_host_config(network_mode="none")
         command = ["-c", "python3 --version 2>&1"]
-        container = api.create_container(base["Id"], command, entrypoint=["sh"], host_config=config, labels={LABEL: owner()})["Id"]
+        container = api.create_container(
+            base["Id"], command, entrypoint=["sh"], host_config=config, labels={LABEL: owner()}
+        )["Id"]
         try:
             api.start(container)
             api.wait(container)

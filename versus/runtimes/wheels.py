@@ -33,7 +33,9 @@ def uv(arguments: list[str], requirement: str, stop: Stop) -> None:
     with tempfile.TemporaryFile() as output:
         # Not in the user's folder, whose own project settings uv would follow.
         command = [find_uv_bin(), "--quiet", "--color", "never", *arguments]
-        with subprocess.Popen(command, cwd="/", env=environment, stdin=subprocess.DEVNULL, stdout=output, stderr=output) as process:
+        with subprocess.Popen(
+            command, cwd="/", env=environment, stdin=subprocess.DEVNULL, stdout=output, stderr=output
+        ) as process:
             try:
                 while process.poll() is None:
                     stop.check()
@@ -50,7 +52,9 @@ def uv(arguments: list[str], requirement: str, stop: Stop) -> None:
         fix = "`versus versions` lists releases; UV_PYTHON=3.11 picks another Python for old wheels"
         raise TargetError(f"there is no wheel of {requirement} for this Python and machine\n  {said}\n  {fix}")
     if process.returncode:
-        raise MachineError(f"cannot install {requirement}\n  {said}\n  check the network and the disk; UV_DEFAULT_INDEX names a mirror")
+        raise MachineError(
+            f"cannot install {requirement}\n  {said}\n  check the network and the disk; UV_DEFAULT_INDEX names a mirror"
+        )
 
 
 def identity(requirement: str) -> list[object]:

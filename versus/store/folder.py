@@ -60,7 +60,9 @@ class RunFolder:
             # Only one of two runs that race for the folder can make this.
             (path / "logs").mkdir(parents=True)
         except (PermissionError, FileExistsError, NotADirectoryError) as error:
-            raise InputError(f"cannot make the run folder {error.filename}: {error.strerror}\n  choose another with --out") from None
+            raise InputError(
+                f"cannot make the run folder {error.filename}: {error.strerror}\n  choose another with --out"
+            ) from None
         folder = cls(path, run, [])
         folder._made = not existed
         (path / "samples.jsonl").touch()
@@ -93,7 +95,9 @@ class RunFolder:
 
     def change_slot(self, name: str, **changes: Any) -> Slot:
         with self._mutex:
-            self._save(self.run.but(slots=[slot.but(**changes) if slot.id == name else slot for slot in self.run.slots]))
+            self._save(
+                self.run.but(slots=[slot.but(**changes) if slot.id == name else slot for slot in self.run.slots])
+            )
             return self.slot(name)
 
     def slot(self, name: str) -> Slot:
@@ -131,7 +135,9 @@ class RunFolder:
         self.samples = []
         for part in parts:
             for sample in part.samples:
-                name = f"logs/{sample.slot}-{Path(sample.log).name}" if (log := part.log(sample)) and sample.log else None
+                name = (
+                    f"logs/{sample.slot}-{Path(sample.log).name}" if (log := part.log(sample)) and sample.log else None
+                )
                 if name:
                     (self.path / name).write_text(log, encoding="utf-8")
                 self.samples.append(sample.but(log=name))
@@ -168,7 +174,9 @@ def _read_run(path: Path) -> Run:
     try:
         document = json.loads(path.read_bytes())
         if document["format"] > FORMAT:
-            raise InputError(f"{path} has format {document['format']}, and this versus reads {FORMAT}\n  upgrade versus")
+            raise InputError(
+                f"{path} has format {document['format']}, and this versus reads {FORMAT}\n  upgrade versus"
+            )
         return Run.model_validate(document)
     except (ValueError, KeyError, TypeError) as error:
         detail = error.errors()[0]["loc"] if isinstance(error, ValidationError) else error
@@ -182,5 +190,7 @@ def _read_samples(path: Path) -> list[Sample]:
         try:
             samples += [Sample.model_validate_json(line)] if line.strip() else []
         except ValidationError:
-            raise InputError(f"line {number} of {path} is damaged\n  delete that line; only its sample is lost") from None
+            raise InputError(
+                f"line {number} of {path} is damaged\n  delete that line; only its sample is lost"
+            ) from None
     return samples

@@ -12,7 +12,10 @@ _SETTINGS += ("workspace", "compute_capability", "batch", "infer")  # type: igno
 _MUST_AGREE: dict[str, Callable[[Run], object]] = {
     "targets": lambda run: [target.id for target in run.targets],
     "models or shapes": lambda run: [(model.name, model.content()) for model in run.models],
-    "settings": lambda run: [list(value) if isinstance(value, tuple) else value for value in (getattr(run.options, name) for name in _SETTINGS)],
+    "settings": lambda run: [
+        list(value) if isinstance(value, tuple) else value
+        for value in (getattr(run.options, name) for name in _SETTINGS)
+    ],
     "margins or gates": lambda run: (run.rules.margins, sorted(run.rules.gates), run.rules.tolerance, run.rules.strict),
     "inputs": lambda run: run.inputs_digest,
     "number of shards": lambda run: {slot.shard[1] if slot.shard else 1 for slot in run.slots},
@@ -26,7 +29,9 @@ def joined(parts: Sequence[RunFolder]) -> Run:
             raise InputError(f"{part.path} is a bisection, which cannot be joined\n  report it on its own")
         for what, read in _MUST_AGREE.items():
             if read(part.run) != read(first.run):
-                raise InputError(f"{first.path} and {part.path} differ in their {what}\n  join only runs of the same command")
+                raise InputError(
+                    f"{first.path} and {part.path} differ in their {what}\n  join only runs of the same command"
+                )
     for target in first.run.targets:
         if len(found := {part.run.found(target.id) for part in parts} - {None}) > 1:
             versions = " and ".join(sorted(map(str, found)))

@@ -57,7 +57,9 @@ class Child:
         os.close(writing)
         assert process.stdout
         try:
-            cut = self._follow(process.pid, {process.stdout.fileno(): self._log.feed, reading: self._read_journal}, tick)
+            cut = self._follow(
+                process.pid, {process.stdout.fileno(): self._log.feed, reading: self._read_journal}, tick
+            )
         finally:
             with contextlib.suppress(OSError):
                 os.killpg(process.pid, signal.SIGKILL)

@@ -32,7 +32,8 @@ def build(ort: Any, request: Json, journal: Journal) -> None:
 def infer(ort: Any, request: Json, journal: Journal) -> None:
     numpy = importlib.import_module("numpy")
     feeds = {
-        name: numpy.fromfile(feed["file"], feed["dtype"]).reshape(feed["shape"]) for name, feed in request["feeds"].items()
+        name: numpy.fromfile(feed["file"], feed["dtype"]).reshape(feed["shape"])
+        for name, feed in request["feeds"].items()
     }
     with journal.stage("load"):
         session = _session(ort, request)
@@ -61,7 +62,9 @@ def _save(session: Any, outputs: List[Any]) -> List[Json]:
     for index, (info, values) in enumerate(zip(session.get_outputs(), outputs)):
         if hasattr(values, "tofile") and values.dtype != object:
             values.tofile(f"output-{index}")
-            saved.append({"name": info.name, "dtype": str(values.dtype), "shape": values.shape, "file": f"output-{index}"})
+            saved.append(
+                {"name": info.name, "dtype": str(values.dtype), "shape": values.shape, "file": f"output-{index}"}
+            )
     return saved
 
 

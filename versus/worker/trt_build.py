@@ -39,7 +39,9 @@ def probe(trt: Any, request: Json, journal: Journal) -> None:
     rtx = request["engine"] == "rtx"
     if rtx:
         # RTX 1.4 lists these, and refuses to build with any of them.
-        offered["flags"] = {name: on for name, on in offered["flags"].items() if name not in trt_settings.PRECISION_FLAGS}
+        offered["flags"] = {
+            name: on for name, on in offered["flags"].items() if name not in trt_settings.PRECISION_FLAGS
+        }
     names = trt_settings.members(trt, "ComputeCapability")
     journal.detail(
         capabilities=dict(

@@ -69,7 +69,10 @@ class Io:
         engine = self._engine
         if not self._named:
             indices = range(engine.num_bindings)
-            return [Tensor(engine.get_binding_name(i), engine.binding_is_input(i), engine.get_binding_dtype(i)) for i in indices]
+            return [
+                Tensor(engine.get_binding_name(i), engine.binding_is_input(i), engine.get_binding_dtype(i))
+                for i in indices
+            ]
         names = [engine.get_tensor_name(index) for index in range(engine.num_io_tensors)]
         is_input = self._trt.TensorIOMode.INPUT
         return [Tensor(name, engine.get_tensor_mode(name) == is_input, engine.get_tensor_dtype(name)) for name in names]
@@ -80,9 +83,13 @@ class Io:
         tensor.host, tensor.device = self._cuda.pinned(len(data)), self._cuda.allocate(len(data))
         ctypes.memmove(tensor.host, data, len(data))
         if self._named:
-            if -1 in tuple(engine.get_tensor_shape(tensor.name)) and not context.set_input_shape(tensor.name, tensor.shape):
+            if -1 in tuple(engine.get_tensor_shape(tensor.name)) and not context.set_input_shape(
+                tensor.name, tensor.shape
+            ):
                 raise Refused("")
-            context.set_tensor_address(tensor.name, tensor.host if engine.is_shape_inference_io(tensor.name) else tensor.device)
+            context.set_tensor_address(
+                tensor.name, tensor.host if engine.is_shape_inference_io(tensor.name) else tensor.device
+            )
         elif engine.is_shape_binding(index):
             context.set_shape_input(index, array.array("i", data).tolist())
         elif -1 in tuple(engine.get_binding_shape(index)):
@@ -111,7 +118,9 @@ class Io:
                     tensor.device, tensor.room = cuda.allocate(size), size
                 return tensor.device
 
-            def reallocate_output_async(self, tensor_name: str, memory: int, size: int, alignment: int, stream: int) -> int:
+            def reallocate_output_async(
+                self, tensor_name: str, memory: int, size: int, alignment: int, stream: int
+            ) -> int:
                 return self.reallocate_output(tensor_name, memory, size, alignment)
 
             def notify_shape(self, tensor_name: str, shape: Any) -> None:

@@ -64,7 +64,9 @@ def mismatches(settings: Json, found: Json) -> List[str]:
     triples = [(key, settings[key], found[key]) for key in ("level", "threads", "workspace", "compute_capability")]
     for kind in ("previews", "tactics", "flags"):
         triples += [(name, on, found[kind][name]) for name, on in settings[kind].items()]
-    return [f"{name} was set to {asked} and reads back {got}" for name, asked, got in triples if asked not in (None, got)]
+    return [
+        f"{name} was set to {asked} and reads back {got}" for name, asked, got in triples if asked not in (None, got)
+    ]
 
 
 def add_profile(builder: Any, network: Any, config: Any, inputs: Json) -> None:
@@ -74,7 +76,9 @@ def add_profile(builder: Any, network: Any, config: Any, inputs: Json) -> None:
         given = inputs.get(tensor.name, {})
         if tensor.is_shape_tensor:
             if not given.get("values"):
-                raise Unsupported(f"{tensor.name} is a shape tensor: give its values, as in --shapes {tensor.name}:2x12")
+                raise Unsupported(
+                    f"{tensor.name} is a shape tensor: give its values, as in --shapes {tensor.name}:2x12"
+                )
             profile.set_shape_input(tensor.name, *given["values"])
             needed = True
         if -1 in tuple(tensor.shape):

@@ -1,0 +1,51 @@
+"""The Python API."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from versus.analysis.whole import Analysis, analyse
+from versus.events import Listener
+from versus.jobs import compare as jobs
+from versus.options import Options
+from versus.report import json_report, table
+from versus.store.folder import RunFolder
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+class Result:
+    """A judged run."""
+
+    def __init__(self, path: Path, analysis: Analysis) -> None:
+        self.path = path
+        """The run folder."""
+        self.verdict = analysis.verdict
+        """`go`, `no-go` or `inconclusive`."""
+        self._analysis = analysis
+
+    def report(self) -> dict[str, Any]:
+        """What `report.json` holds."""
+        return json_report.document(self._analysis)
+
+    def samples(self) -> "pd.DataFrame":
+        """One row per timed sample, in the order taken, with the columns of `samples.csv`."""
+        return table.frame(self._analysis)
+
+    def __repr__(self) -> str:
+        return f"<Result {self.verdict} in {self.path}>"
+
+
+def compare(targets: Sequence[str], options: Options | None = None) -> Result:
+    """Does what `versus compare` does, silently. Raises VersusError where the command would exit with 2 or 4."""
+    outcome = jobs.compare(targets, options or Options(), Listener())
+    if outcome.stopped:
+        raise outcome.stopped
+    return Result(outcome.folder.path, outcome.analysis)
+
+
+def load_run(path: str | Path) -> Result:
+    """Judges a run folder as `versus report` does, and writes nothing."""
+    folder = RunFolder.open(path)
+    return Result(folder.path, analyse(folder.run, folder.samples))

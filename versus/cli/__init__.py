@@ -1,0 +1,1 @@
+"""Parses, calls and prints. The only place that exits or draws progress."""

@@ -1,0 +1,82 @@
+"""The terminal: progress bars where there is one, plain lines where there is not."""
+
+import os
+import sys
+import threading
+import time
+
+from rich.console import Console
+from rich.progress import BarColumn, Progress, TaskID, TextColumn
+from rich.table import Column
+from rich.text import Text
+
+from versus.events import Listener
+from versus.report.text import printable
+
+_PLAIN_EVERY_SECONDS = 5
+_PIPE_WIDTH = 200
+
+
+class _Console(Console):
+    def on_broken_pipe(self) -> None:
+        """Rich would exit with 1, which means NO-GO. A reader that left changes nothing."""
+        self.quiet = True
+        os.dup2(os.open(os.devnull, os.O_WRONLY), self.file.fileno())
+
+
+def console(errors: bool = False) -> Console:
+    piped = not (sys.stderr if errors else sys.stdout).isatty()
+    return _Console(stderr=errors, markup=False, emoji=False, highlight=False, width=_PIPE_WIDTH if piped else None)
+
+
+def line(screen: Console, text: str, style: str = "") -> None:
+    screen.print(Text(printable(text), style), soft_wrap=True)
+
+
+class Screen(Listener):
+    """Writes to standard error, which leaves standard output for results."""
+
+    def __init__(self) -> None:
+        self._console, self._lock = console(errors=True), threading.Lock()
+        self._tasks: dict[str, TaskID] = {}
+        self._printed: dict[str, float] = {}
+        detail = TextColumn(
+            "{task.fields[detail]}", markup=False, table_column=Column(no_wrap=True, overflow="ellipsis", ratio=1)
+        )
+        self._bars = Progress(
+            TextColumn("{task.description}", markup=False),
+            BarColumn(20),
+            detail,
+            console=self._console,
+            transient=True,
+            expand=True,
+            refresh_per_second=2,
+        )
+
+    def say(self, text: str) -> None:
+        line(self._console, text)
+
+    def warn(self, text: str) -> None:
+        line(self._console, f"warning: {text}", "yellow")
+
+    def progress(self, task: str, done: float, total: float | None, detail: str = "") -> None:
+        with self._lock:
+            if self._console.is_interactive:
+                if task not in self._tasks:
+                    self._bars.start()
+                    self._tasks[task] = self._bars.add_task(printable(task), total=total, detail="")
+                self._bars.update(self._tasks[task], completed=done, total=total, detail=printable(detail))
+            elif time.monotonic() - self._printed.get(task, -_PLAIN_EVERY_SECONDS) >= _PLAIN_EVERY_SECONDS:
+                self._printed[task] = time.monotonic()
+                self.say(f"{task}: {detail}" if detail else task)
+
+    def finish(self, task: str) -> None:
+        with self._lock:
+            if task in self._tasks:
+                self._bars.remove_task(self._tasks.pop(task))
+                if not self._tasks:
+                    self._bars.stop()
+
+    def close(self) -> None:
+        for task in list(self._tasks):
+            self.finish(task)

@@ -1,0 +1,1 @@
+"""Templates and small exporters, one per format. Nothing here computes statistics."""

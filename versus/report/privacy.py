@@ -1,0 +1,137 @@
+"""Takes the user's name, hosts, folders and secrets out of a run before it leaves the building."""
+
+import getpass
+import os
+import platform
+import re
+from dataclasses import fields, replace
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlsplit
+
+from versus.models.model import ModelFile
+from versus.options import Options
+from versus.paths import cache
+from versus.store.records import Run, Sample
+from versus.targets.images import REGISTRY
+from versus.targets.target import Target
+
+_SECRET_NAME = re.compile(r"TOKEN|SECRET|PASSW|CREDENTIAL|API_?KEY|ACCESS_KEY|PRIVATE_KEY|_KEY$")
+_SHORTEST_SECRET = 6
+_HOMES = re.compile(r"(?<![\w.])/(?:home|Users)/[^/\s'\"]+")
+_CREDENTIALS = re.compile(r"(?<=://)[^/@\s]+@")
+_FOLDERS = re.compile(
+    r"(?<![\w/:.])(?:~|<folder>|/(?:tmp|mnt|data|srv|scratch|var|root|opt))(?:/[^/\s'\":]+)*/(?=[^/\s])"
+)
+
+
+class Scrubber:
+    def __init__(self, exact: dict[str, str], words: dict[str, str]) -> None:
+        """`exact` texts are replaced wherever they stand, `words` only where they stand alone."""
+        self._stand_ins = {text: other for text, other in (words | exact).items() if len(text) > 1}
+        self._pattern = re.compile(
+            "|".join(
+                re.escape(text) if text in exact else rf"(?<![^\W_]){re.escape(text)}(?![^\W_])"
+                for text in sorted(self._stand_ins, key=len, reverse=True)
+            )
+        )
+
+    @classmethod
+    def for_this_machine(cls, run: Run) -> "Scrubber":
+        exact = {
+            value: "<secret>"
+            for name, value in os.environ.items()
+            if _SECRET_NAME.search(name) and len(value) >= _SHORTEST_SECRET
+        }
+        paths = [item.path for model in run.models for item in (*model.files(), *model.plugins)]
+        paths += [path for path in (run.options.out, run.options.inputs, run.options.junit) if path]
+        paths += [model.source for model in run.models] + [
+            target.source for target in run.targets if target.kind == "python"
+        ]
+        folders = {str(Path(path).parent) for path in paths if os.path.isabs(path)} | {str(cache()), str(Path.home())}
+        exact |= dict.fromkeys(folders - {"/", "/usr/bin", "/usr/local/bin"}, "<folder>")
+        words = {platform.node(): "host", platform.node().split(".")[0]: "host", getpass.getuser(): "user"}
+        words |= {home.rpartition("/")[2]: "user" for path in paths for home in _HOMES.findall(path)}
+        for number, host in enumerate(dict.fromkeys(slot.host for slot in run.slots), 1):
+            parts = urlsplit(host)
+            words |= {parts.username or "": "user", parts.hostname or "": f"host-{number}", host: f"host-{number}"}
+        for image in (
+            run.options.base_image or "",
+            *(target.source for target in run.targets if target.kind == "image"),
+        ):
+            registry = image.split("/")[0]
+            if "/" in image and registry != REGISTRY and re.search(r"[.:]", registry):
+                exact[image.rpartition("/")[0]] = exact[registry] = "registry.invalid"
+        return cls(exact, words)
+
+    def text(self, text: str) -> str:
+        text = self._pattern.sub(lambda match: self._stand_ins[match[0]], _CREDENTIALS.sub("", text))
+        return _FOLDERS.sub("<folder>/", _HOMES.sub("~", text))
+
+    def _texts(self, texts: list[str]) -> list[str]:
+        return [self.text(text) for text in texts]
+
+    def sample(self, sample: Sample) -> Sample:
+        texts = {
+            "errors": self._texts(sample.errors),
+            "warnings": self._texts(sample.warnings),
+            "error": self.text(sample.error),
+        }
+        return sample.but(host=self.text(sample.host), target=self._id(sample.target), log=None, **texts)
+
+    def _id(self, name: str) -> str:
+        """Only an interpreter's or an image's id is made from the user's own words."""
+        return self.text(name) if ":" in name else name
+
+    def _target(self, target: Target) -> Target:
+        source = self.text(target.source)
+        if target.kind == "image" and target.engine:
+            source = f"{REGISTRY}/nvidia/tensorrt:{target.source.rpartition(':')[2]}"
+        return target.but(id=self._id(target.id), asked=self.text(target.asked), source=source)
+
+    def run(self, run: Run) -> Run:
+        def file(item: ModelFile) -> ModelFile:
+            return item.but(path=Path(item.path).name)
+
+        def option(value: Any) -> Any:
+            return (
+                self.text(value)
+                if isinstance(value, str)
+                else self._texts(value)
+                if isinstance(value, list | tuple)
+                else value
+            )
+
+        models = [
+            model.but(
+                file=file(model.file),
+                source=Path(model.source).name,
+                target_files={key: file(other) for key, other in model.target_files.items()},
+                plugins=[plugin.but(path=Path(plugin.path).name) for plugin in model.plugins],
+            )
+            for model in run.models
+        ]
+        slots = [
+            slot.but(
+                host=self.text(slot.host),
+                address=None,
+                notes=self._texts(slot.notes),
+                error=slot.error and self.text(slot.error),
+                targets=[self._id(name) for name in slot.targets],
+                environments={self._id(name): environment for name, environment in slot.environments.items()},
+                pairings=[
+                    pairing.but(
+                        baseline=pairing.baseline.but(target=self._id(pairing.baseline.target)),
+                        candidate=pairing.candidate.but(target=self._id(pairing.candidate.target)),
+                        notes=self._texts(pairing.notes),
+                    )
+                    for pairing in slot.pairings
+                ],
+            )
+            for slot in run.slots
+        ]
+        options = Options(**{field.name: option(getattr(run.options, field.name)) for field in fields(Options)})
+        options = replace(options, registry=None, gpu="none" if options.gpu == "none" else None, host=(), slurm=None)
+        return run.but(
+            models=models, slots=slots, options=options, targets=[self._target(target) for target in run.targets]
+        )

@@ -1,0 +1,22 @@
+"""Writes the derived files of a run folder."""
+
+from pathlib import Path
+
+from versus.analysis.whole import Analysis
+from versus.paths import absolute
+from versus.report import html, json_report, junit, markdown, table
+from versus.store.folder import write_whole
+
+_EXPORTERS = {"report.json": json_report, "report.html": html, "report.md": markdown, "samples.csv": table}
+
+
+def documents(analysis: Analysis) -> dict[str, str]:
+    return {name: exporter.render(analysis) for name, exporter in _EXPORTERS.items()}
+
+
+def publish(analysis: Analysis, folder: Path, junit_file: str | None) -> None:
+    for name, text in documents(analysis).items():
+        write_whole(folder / name, text)
+    if junit_file:
+        absolute(junit_file).parent.mkdir(parents=True, exist_ok=True)
+        write_whole(absolute(junit_file), junit.render(analysis))

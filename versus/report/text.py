@@ -1,0 +1,44 @@
+"""Keeps users' text as text, in each language that a report is written in."""
+
+import re
+from pathlib import Path
+
+from jinja2 import Environment, FileSystemLoader, StrictUndefined, select_autoescape
+
+_CONTROL = re.compile("[\0-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
+
+
+def printable(text: object) -> str:
+    """Without the characters that steer a terminal, reorder text or are not allowed in XML."""
+    return _CONTROL.sub("\ufffd", str(text))
+
+
+def markdown(text: object) -> str:
+    line = " ".join(printable(text).split())
+    # An @ or a # before a name or number would notify a person or link to a ticket.
+    return re.sub(
+        r"(?<=[@#])(?=\w)|(?<=:)(?=//)|(?<=www)(?=\.)", "\u200b", re.sub(r"[\\`*_\[\]<>|&~$]", r"\\\g<0>", line)
+    )
+
+
+def fenced(text: object, language: str = "") -> str:
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", str(text)))])
+    return f"{fence}{language}\n{printable(text)}\n{fence}"
+
+
+def cell(value: object) -> object:
+    """A spreadsheet would run a cell that starts like a formula."""
+    if not isinstance(value, str):
+        return value
+    return ("'" if value.lstrip().startswith(("=", "+", "-", "@")) else "") + printable(value)
+
+
+templates = Environment(
+    loader=FileSystemLoader(Path(__file__).parent / "templates"),
+    autoescape=select_autoescape(["html.j2"]),
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+    keep_trailing_newline=True,
+)
+templates.filters.update(md=markdown, fenced=fenced, literal=ascii)

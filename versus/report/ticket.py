@@ -1,0 +1,174 @@
+"""The pages of a ticket: `ticket.md` under the headings of NVIDIA's template, and `repro.py`."""
+
+import re
+import shlex
+from collections.abc import Sequence
+from pathlib import Path
+
+from versus.analysis.comparison import Case
+from versus.analysis.whole import Analysis, Explained
+from versus.plan.planner import Build, Pairing
+from versus.report import wording
+from versus.report.commands import python_lines
+from versus.report.text import templates
+from versus.report.trtexec import trtexec_line
+from versus.store.records import REFERENCE, Run, Sample
+from versus.targets import images
+from versus.targets.target import numbers
+from versus.units import show_seconds
+
+_ROLES = ("baseline", "candidate")
+
+
+def _builds(pairing: Pairing) -> dict[str, Build]:
+    return {"baseline": pairing.baseline, "candidate": pairing.candidate}
+
+
+def _model_name(run: Run, pairing: Pairing, role: str) -> str:
+    name = re.sub(
+        r"[^\w.-]", "_", Path(_builds(pairing)[role].file(run.model(pairing.model)).path).name, flags=re.ASCII
+    )
+    return f"model/{role}/{name}" if pairing.files_differ else f"model/{name}"
+
+
+def _plugin_names(run: Run, pairing: Pairing, role: str) -> dict[str, Path]:
+    paths = [Path(run.model(pairing.model).plugins[index].path) for index in _builds(pairing)[role].plugins]
+    return {f"plugins/{role}/{path.name}": path for path in paths}
+
+
+def model_files(run: Run, pairing: Pairing) -> dict[str, Path]:
+    """The model's files by their place in the archive. Plugins are code, and are left for the user to add."""
+    files = {}
+    for role, build in _builds(pairing).items():
+        file, name = build.file(run.model(pairing.model)), _model_name(run, pairing, role)
+        files[name] = Path(file.path)
+        files |= {f"{name.rpartition('/')[0]}/{other}": Path(file.path).parent / other for other in file.external}
+    return files
+
+
+def logs(subject: Explained, samples: Sequence[Sample]) -> dict[str, Sample]:
+    """Per side, the verbose log, and the log of a failure or else of any build."""
+    found, case = {}, subject.case
+    for role, verbose, timed in zip(_ROLES, subject.verbose, (case.baseline, case.candidate), strict=True):
+        if verbose and verbose.log:
+            found[f"logs/{role}-verbose.log"] = verbose
+        canaries = [
+            s
+            for s in samples
+            if (s.slot, s.target, s.purpose) == (case.slot.id, _builds(case.pairing)[role].target, "canary")
+        ]
+        if kept := sorted((sample for sample in timed or canaries if sample.log), key=lambda sample: sample.ok):
+            found[f"logs/{role}.log"] = kept[0]
+    return found
+
+
+def stand_in_remark(original: Case, stand_in: Case) -> str:
+    same = stand_in.comparison(original.worst.metric) or stand_in.worst
+    shows = original.is_bad and original.worst.metric in stand_in.bad_metrics()
+    figures = [
+        " ".join(filter(None, [wording.metric_title(row), row.outcome, wording.ratio(row)]))
+        for row in (same, original.worst)
+    ]
+    return f"The stand-in {'still shows' if shows else 'does NOT show'} the regression: {figures[0]} (the real model: {figures[1]})."
+
+
+def _commands(analysis: Analysis, case: Case, role: str) -> dict[str, str]:
+    run, pairing = analysis.run, case.pairing
+    build, plugins = _builds(pairing)[role], list(_plugin_names(run, pairing, role))
+    target, environment, onnx = (
+        run.target(build.target),
+        case.slot.environments[build.target],
+        _model_name(run, pairing, role),
+    )
+    offers, script = environment.capabilities, shlex.join(["repro.py", role, onnx])
+    if target.kind == "image":
+        # Through bash, which sets up the image's driver libraries.
+        gpus = "--gpus all " if environment.gpu else ""
+        repro = f'docker run --rm {gpus}-v "$PWD":/ticket -w /ticket {shlex.quote(target.source)} bash -c {shlex.quote(f"python3 {script}")}'
+    else:
+        package = {"rtx": "tensorrt-rtx", "ort": "onnxruntime", "tensorrt": "tensorrt"}[offers.engine]
+        package = re.split(r"[^\w.-]", target.source)[0] if target.kind == "wheel" else package
+        repro = f"python3 -m venv {role} && {role}/bin/pip install {shlex.quote(f'{package}=={offers.version}')}\n{role}/bin/python {script}"
+    line = (
+        ""
+        if offers.engine == "ort"
+        else trtexec_line(build, run.model(pairing.model), offers, onnx, plugins, analysis.rules.infer)
+    )
+    return {"role": role, "product": environment.product, "repro": repro, "trtexec": line}
+
+
+def _newest(analysis: Analysis, case: Case) -> str:
+    offers = case.slot.environments[case.candidate_id].capabilities
+    newest = {"rtx": images.RTX_RELEASES[-1], "tensorrt": images.table()[-1].tensorrt}.get(offers.engine)
+    if newest is None:
+        return "Not known."
+    for target in analysis.run.targets:
+        environment = analysis.run.environment(target.id)
+        if (
+            environment
+            and environment.capabilities.engine == offers.engine
+            and numbers(environment.capabilities.version)[:2] >= numbers(newest)[:2]
+        ):
+            same = [
+                e.case
+                for e in analysis.cases
+                if (e.case.candidate_id, e.case.pairing.baseline.id) == (target.id, case.pairing.baseline.id)
+            ]
+            return (
+                f"Yes, {environment.product}: "
+                + (wording.sentence(same[0].worst) if same else "it is the baseline here")
+                + "."
+            )
+    return f"Not in this run; the newest known release is {newest}."
+
+
+def _elsewhere(analysis: Analysis, case: Case) -> str:
+    tried = [sample for sample in analysis.samples if sample.target == REFERENCE and sample.model == case.pairing.model]
+    if not tried:
+        return "Not tried in this run."
+    outputs = case.comparison("outputs")
+    return f"Yes, ONNX Runtime runs it. {outputs.note if outputs else ''}" if tried[0].ok else f"No: {tried[0].error}"
+
+
+def pages(analysis: Analysis, subject: Explained, with_model: bool, stand_in: str | None) -> dict[str, str]:
+    run, case = analysis.run, subject.case
+    model = run.model(case.pairing.model)
+    sides = [
+        {
+            "role": role,
+            "engine": case.slot.environments[build.target].capabilities.engine,
+            "workspace": build.settings.workspace,
+            "lines": python_lines(build.settings),
+            "warm": build.settings.warm_cache,
+            "plugins": list(_plugin_names(run, case.pairing, role)),
+        }
+        for role, build in _builds(case.pairing).items()
+    ]
+    layers = [each for each in analysis.inference.layers if (each.host, each.title) == (case.slot.host, model.name)]
+    engines = [
+        each
+        for each in analysis.inference.engines
+        if each.build in _builds(case.pairing).values() and each.host == case.slot.host
+    ]
+    context = {
+        "analysis": analysis,
+        "subject": subject,
+        "case": case,
+        "model": model,
+        "sides": sides,
+        "sizes": model.sizes_at(case.pairing.settings.batch),
+        "old": case.slot.environments[case.pairing.baseline.target],
+        "new": case.slot.environments[case.candidate_id],
+        "target": run.target(case.candidate_id),
+        "commands": [_commands(analysis, case, role) for role in _ROLES],
+        "model_name": _model_name(run, case.pairing, "candidate"),
+        "with_model": with_model,
+        "stand_in": stand_in,
+        "newest": _newest(analysis, case),
+        "elsewhere": _elsewhere(analysis, case),
+        "layers": layers,
+        "engines": engines,
+        "w": wording,
+        "seconds": show_seconds,
+    }
+    return {name: templates.get_template(f"{name}.j2").render(context) for name in ("ticket.md", "repro.py")}
