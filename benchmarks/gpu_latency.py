@@ -62,7 +62,8 @@ def main(folder: Path, target: str) -> None:
         same = hashlib.sha1(plan).hexdigest() == own[0]["details"].get("engine_digest")
         ours, theirs = statistics.median(s["metrics"]["latency_seconds"] for s in own), latency(plan, name, shape)
         print(
-            f"{target} {each['model']} batch {shape[0]}: versus {ours * 1e3:.3f} ms, independent {theirs * 1e3:.3f} ms, "
+            f"{target} {each['model']} batch {shape[0]}: versus {ours * 1e3:.3f} ms, "
+            f"independent {theirs * 1e3:.3f} ms, "
             f"ratio {ours / theirs:.3f}, same engine bytes: {same}"
         )
 

@@ -26,7 +26,8 @@ def caveats(run: Run, rules: Rules, cases: list[Case], samples: list[Sample]) ->
             found.append(f"{where}The run ended early: {slot.error.splitlines()[0]}")
         if len({environment.capabilities.engine for environment in slot.environments.values()}) > 1:
             found.append(
-                "These are different kinds of engine, whose builds do different work: build time, size and host memory are shown, and never gate."
+                "These are different kinds of engine, whose builds do different work: build time, "
+                "size and host memory are shown, and never gate."
             )
     if assumed := [model.name for model in run.models if BATCH_ASSUMED in model.notes]:
         found.append(f"No batch size was given for {listing(assumed)}, so it is 1.")
@@ -47,7 +48,10 @@ def caveats(run: Run, rules: Rules, cases: list[Case], samples: list[Sample]) ->
 
 def _changed_rules(then: Rules, now: Rules) -> list[str]:
     found = [
-        f"The margin for {METRICS[name].title} was changed afterwards, from {show_share(margin)} to {show_share(now.margins[name])}."
+        (
+            f"The margin for {METRICS[name].title} was changed afterwards, "
+            f"from {show_share(margin)} to {show_share(now.margins[name])}."
+        )
         for name, margin in then.margins.items()
         if now.margins[name] != margin
     ]
@@ -65,7 +69,8 @@ def _disturbances(samples: list[Sample]) -> list[str]:
     busy = [share for sample in samples if (share := sample.metrics.get("other_cpu_share", 0)) > _BUSY_SHARE]
     if len(busy) > max(1, len(samples) / 10):
         found.append(
-            f"The machine was disturbed: other work took about {median(busy):.0%} of the CPU during {len(busy)} of {len(samples)} samples."
+            f"The machine was disturbed: other work took about {median(busy):.0%} of the CPU during "
+            f"{len(busy)} of {len(samples)} samples."
         )
     if shared := sum(bool(sample.metrics.get("other_gpu_processes")) for sample in samples):
         found.append(
@@ -87,6 +92,9 @@ def _same_engines(cases: list[Case]) -> list[str]:
         if len(builds) > 1:
             models[target, tuple(builds)][model] = None
     return [
-        f"On {target}, settings made no difference to the engine of {listing(list(names))}: {listing(list(labels))} gave the same bytes."
+        (
+            f"On {target}, settings made no difference to the engine of {listing(list(names))}: "
+            f"{listing(list(labels))} gave the same bytes."
+        )
         for (target, labels), names in models.items()
     ]

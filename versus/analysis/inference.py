@@ -146,7 +146,10 @@ def _batching(engines: list[Engine]) -> list[Series]:
             finding = f"Batching does not pay: {times}."
         else:
             state = "was already full" if use >= _FULL else "was not full, so something else is the limit"
-            finding = f"Batching does not pay: {times}. The GPU {state} ({use:.0%} busy at batch {first.build.settings.batch})."
+            finding = (
+                f"Batching does not pay: {times}. "
+                f"The GPU {state} ({use:.0%} busy at batch {first.build.settings.batch})."
+            )
         found.append(Series(*key, group, finding))
     return found
 
@@ -168,8 +171,10 @@ def _trade_offs(engines: list[Engine], rules: Rules) -> list[Series]:
 
         cheapest = next(engine for engine in group if engine is fastest or is_shown_within(engine))
         finding = (
-            f"The cheapest build shown to stay within {show_share(margin)} of the best latency is {tuning_label(cheapest.build)}: "
-            f"{show_seconds(cheapest.figures[BUILD.name])} to build, {show_seconds(cheapest.figures[LATENCY.name])} to run."
+            f"The cheapest build shown to stay within {show_share(margin)} of the best latency is "
+            f"{tuning_label(cheapest.build)}: "
+            f"{show_seconds(cheapest.figures[BUILD.name])} to build, "
+            f"{show_seconds(cheapest.figures[LATENCY.name])} to run."
         )
         found.append(Series(*key, group, finding))
     return found

@@ -18,6 +18,10 @@ def _distances(samples: list[Sample], other: str, kind: str = "error") -> list[f
     return [found[kind] for sample in samples if (found := sample.details["outputs"]["against"].get(other))]
 
 
+def _about(share: float) -> str:
+    return show_share(float(f"{share:.2g}"))
+
+
 def default_tolerance(pairing: Pairing, model: Model) -> float:
     files = (build.file(model) for build in (pairing.baseline, pairing.candidate))
     precisions = ["fp32", *pairing.settings.reduced_precisions(), *(name for file in files for name in file.precisions)]
@@ -34,15 +38,15 @@ def judge_outputs(
     allowed = max([tolerance, *(_TIMES_OWN_SPREAD * error for error in _distances(old, "self"))])
     old_off, new_off = _distances(old, REFERENCE), _distances(new, REFERENCE)
     refereed = bool(old_off and new_off)
-    summary = (
-        f"off the baseline by {show_share(float(f'{max(errors):.2g}'))} ({show_share(float(f'{allowed:.2g}'))} allowed)"
-    )
+    summary = f"off the baseline by {_about(max(errors))} ({_about(allowed)} allowed)"
     if refereed:
-        summary += f"; off ONNX Runtime by {show_share(float(f'{max(new_off):.2g}'))}, the baseline by {show_share(float(f'{max(old_off):.2g}'))}"
+        summary += f"; off ONNX Runtime by {_about(max(new_off))}, the baseline by {_about(max(old_off))}"
 
     def result(outcome: str, note: str) -> Comparison:
-        medians = (median(old_off), median(new_off)) if refereed else (None, None)
-        return Comparison(OUTPUTS.name, outcome, gates, allowed, *medians, pairs=len(errors), note=note, decisive=gates)
+        before, after = (median(old_off), median(new_off)) if refereed else (None, None)
+        return Comparison(
+            OUTPUTS.name, outcome, gates, allowed, before, after, pairs=len(errors), note=note, decisive=gates
+        )
 
     broken = [[sample.details["outputs"]["non_finite"] for sample in side] for side in (old, new)]
     if max(broken[1]) > max(broken[0]):
@@ -66,7 +70,7 @@ def judge_outputs(
         return result("regressed" if len(old) > 1 else "undecided", wrong)
     flips = max(_distances(new, pairing.baseline.id, "discrete"))
     if flips > max([tolerance, *(_TIMES_OWN_SPREAD * share for share in _distances(old, "self", "discrete"))]):
-        note = f"{where('discrete')} differs in its size, or in {show_share(round(flips, 3))} of its values"
+        note = f"{where('discrete')} differs in its size, or in {_about(flips)} of its values"
         if own_inputs and len(old) > 1:
             return result("regressed", note)
         return result("undecided", f"{note}; random inputs make near ties, so give real ones with --inputs")

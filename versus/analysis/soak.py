@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from itertools import pairwise
 from statistics import median
 from typing import Any
 
@@ -43,7 +44,7 @@ def find_shift(latencies: list[float]) -> int | None:
     at = _split(blocks, range(_LEAST_SIDE, len(blocks) - _LEAST_SIDE + 1))
     sides = blocks[:at], blocks[at:]
     step = abs(median(sides[1]) - median(sides[0]))
-    wobble = median(abs(after - before) for before, after in zip(blocks, blocks[1:], strict=False))
+    wobble = median(abs(after - before) for before, after in pairwise(blocks))
     middle = (median(sides[0]) + median(sides[1])) / 2
     strays = sum((value > middle) != (median(side) > middle) for side in sides for value in side)
     if step < max(math.log(1 + _SHIFT), _TIMES_SPREAD * wobble) or strays > len(blocks) // 10:
@@ -64,7 +65,10 @@ def describe(points: list[Point], at: int | None) -> str:
     if at is None:
         return f"Latency did not shift: {latency(points)} over {points[-1]['run']:,} runs."
     before, after = points[:at], points[at:]
-    text = f"Latency shifted from {latency(before)} to {latency(after)} at run {after[0]['run']:,}, {show_seconds(after[0]['at'])} in."
+    text = (
+        f"Latency shifted from {latency(before)} to {latency(after)} at run {after[0]['run']:,}, "
+        f"{show_seconds(after[0]['at'])} in."
+    )
     old, new = middle(before, "sm_mhz"), middle(after, "sm_mhz")
     if not old or not new:
         return f"{text} No GPU clock was read."

@@ -72,7 +72,10 @@ def show_run(analysis: Analysis, folder: Path) -> None:
         line(screen, text)
     line(screen, f"\n{wording.title(analysis)}", "bold")
     for verdict in analysis.verdicts:
-        text = f"{verdict.verdict.upper()}{f' for {verdict.candidate}' * several}{' (partial)' * analysis.partial}: {verdict.reason}"
+        text = (
+            f"{verdict.verdict.upper()}{f' for {verdict.candidate}' * several}{' (partial)' * analysis.partial}: "
+            f"{verdict.reason}"
+        )
         line(screen, text, STYLES[wording.tone(verdict.verdict)])
     line(screen, f"Report: {short(folder / 'report.html')}")
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import closing
 
 from versus.errors import MachineError
+from versus.jobs.site import addresses
 from versus.paths import cache
 from versus.runtimes import leftovers, wheels
 from versus.runtimes.engine import Engine
@@ -19,7 +20,7 @@ def clean(hosts: Sequence[str], models: bool) -> Iterator[str]:
         if models and (cache() / "models").exists() and not any((cache() / "scratch").glob("*")):
             shutil.rmtree(cache() / "models")
             yield "downloaded and generated models"
-    for address in hosts or [None]:
+    for address in addresses(hosts):
         try:
             engine = Engine(address)
         except MachineError:

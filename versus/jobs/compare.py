@@ -32,7 +32,8 @@ def bisect(good: str, bad: str, options: Options, listener: Listener) -> Outcome
     stop = Stop(read_duration(options.budget, "--budget"))
     if len(options.host) > 1 or options.shard or options.slurm is not None:
         raise InputError(
-            "a bisection takes one step at a time, on one machine\n  drop --shard and --slurm, and give at most one --host"
+            "a bisection takes one step at a time, on one machine\n"
+            "  drop --shard and --slurm, and give at most one --host"
         )
     first, last = read_targets([good, bad], options.registry)
     targets = [first, *releases_between(first, last, options.registry), last]

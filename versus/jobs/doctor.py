@@ -11,7 +11,7 @@ from typing import Literal
 
 from versus.errors import MachineError
 from versus.events import Listener
-from versus.jobs.site import Site, check_placement
+from versus.jobs.site import Site, addresses, check_placement
 from versus.options import Options
 from versus.paths import cache
 from versus.targets import hardware
@@ -83,7 +83,8 @@ def _gpu(site: Site, targets: Sequence[Target]) -> list[Finding]:
             return [
                 Finding(
                     "error",
-                    f"the chosen GPU is not here, or CUDA_VISIBLE_DEVICES hides it\n  give --gpu one of: {', '.join(others)}",
+                    "the chosen GPU is not here, or CUDA_VISIBLE_DEVICES hides it\n"
+                    f"  give --gpu one of: {', '.join(others)}",
                 )
             ]
         if Path("/etc/nv_tegra_release").exists():
@@ -106,7 +107,8 @@ def _gpu(site: Site, targets: Sequence[Target]) -> list[Finding]:
         found.append(
             Finding(
                 "warning",
-                "persistence mode is off, so fresh processes may wait for the GPU to start\n  run `sudo nvidia-smi -pm 1`",
+                "persistence mode is off, so fresh processes may wait for the GPU to start\n"
+                "  run `sudo nvidia-smi -pm 1`",
             )
         )
     return list(dict.fromkeys(found))
@@ -154,7 +156,7 @@ def checkup(names: Sequence[str], options: Options) -> list[Finding]:
     targets = read_targets(names, options.registry)
     check_placement(targets, options)
     found = [Finding("ok", f"{target.asked} is {target.reading}") for target in targets]
-    for address in options.host or [None]:
+    for address in addresses(options.host):
         with closing(Site(options, address)) as site:
             found += [
                 replace(each, text=f"{address}: " * bool(address) + each.text)

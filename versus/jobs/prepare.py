@@ -13,7 +13,7 @@ from versus import __version__
 from versus.errors import InputError, raise_all
 from versus.events import Listener
 from versus.jobs import doctor
-from versus.jobs.site import Site, check_placement, memory_limit
+from versus.jobs.site import Site, addresses, check_placement, memory_limit
 from versus.measure.station import Protocol
 from versus.models.feeds import input_problems, read_inputs
 from versus.models.inspection import digest
@@ -130,7 +130,7 @@ def prepare(
         if all(model.file.digest for model in models):
             raise_all(input_problems(protocol.inputs, models, batches(options)))
         shard, names = _shard(options.shard, len(models)), [model.name for model in models]
-        slots = [new_slot(ends, names, address, shard) for address in options.host or [None]]
+        slots = [new_slot(ends, names, address, shard) for address in addresses(options.host)]
         variants = read_variants(options, {}, len(models), complete=False)
         run = Run(
             versus=__version__,
@@ -160,6 +160,7 @@ def prepare(
         for model in run.models:
             if newest and model.file.opset > newest:
                 listener.warn(
-                    f"{model.name} has opset {model.file.opset}, and {target.id} documents opsets up to {newest}\n  it may not parse"
+                    f"{model.name} has opset {model.file.opset}, "
+                    f"and {target.id} documents opsets up to {newest}\n  it may not parse"
                 )
     return run

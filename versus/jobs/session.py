@@ -91,7 +91,7 @@ class Session:
 
     def _open(self, stack: ExitStack, site: Site, target: Target) -> Station:
         models = [self._canary, *self._models.values()]
-        bundles = {item.digest: bundle(item) for model in models for item in (*model.files(), *model.plugins)}
+        bundles = {item.digest: bundle(item) for model in models for item in model.everything()}
         runtime = stack.enter_context(site.runtime(target, list(bundles.values()), self._listener, self._stop))
         return Station(target, runtime, self._protocol, self.slot, self._canary, self._folder.add)
 
@@ -105,7 +105,8 @@ class Session:
             )
             if self._protocol.infer and environment.capabilities.engine != "ort" and not runtime.gpu:
                 raise MachineError(
-                    f"--infer runs the engines of {name}, which needs a GPU, and there is none\n  use a machine with one, or drop --infer"
+                    f"--infer runs the engines of {name}, which needs a GPU, and there is none\n"
+                    "  use a machine with one, or drop --infer"
                 )
         if self.slot.pairings:
             self._refuse_changes(found)

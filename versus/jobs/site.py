@@ -22,6 +22,11 @@ if TYPE_CHECKING:
     from versus.runtimes.engine import Engine
 
 
+def addresses(hosts: Sequence[str]) -> list[str | None]:
+    """With no --host, the one site is this machine, which has no address."""
+    return [*hosts] or [None]
+
+
 def memory_limit(options: Options) -> int | None:
     limit = parse_size(options.memory_limit, "--memory-limit") if options.memory_limit else None
     if limit is not None and limit < 32 * MIB:

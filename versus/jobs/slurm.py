@@ -1,4 +1,4 @@
-"""Runs the shards of a run as a Slurm job array. Each job resumes a run folder of its own, so a requeued job loses little."""
+"""Runs shards as a Slurm job array. Each job resumes a run folder of its own, so a requeued job loses little."""
 
 import importlib.util
 import re
@@ -39,7 +39,8 @@ class JobArray:
             match = re.fullmatch(r"\s*-*([a-z][a-z_-]*)=([^\s\"'`$;\\]+)\s*", item)
             if not match or match[1].replace("_", "-") in _OURS:
                 raise InputError(
-                    f"--slurm: cannot use {item!r}\n  write sbatch's options as in partition=gpu,gres=gpu:1,time=8:00:00"
+                    f"--slurm: cannot use {item!r}\n"
+                    "  write sbatch's options as in partition=gpu,gres=gpu:1,time=8:00:00"
                 )
             parameters[match[1].replace("_", "-")] = match[2]
         shards = parameters.pop("shards", None)

@@ -4,6 +4,7 @@ import tempfile
 import zipfile
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 from versus.analysis.whole import Analysis, Explained, analyse
 from versus.errors import InputError
@@ -18,6 +19,11 @@ from versus.report.commands import settings_options
 from versus.report.privacy import Scrubber
 from versus.report.publish import documents
 from versus.store.folder import RunFolder
+
+_NOT_FOR_A_STAND_IN: dict[str, Any] = {
+    **dict.fromkeys(["shapes", "dim"], ()),
+    **dict.fromkeys(["shard", "slurm", "junit", "inputs", "soak", "idle", "budget"]),
+}
 
 
 @dataclass(frozen=True)
@@ -81,7 +87,8 @@ def _measure_stand_in(folder: RunFolder, subject: Explained, scratch: Path, list
     model = run.model(pairing.model)
     if pairing.files_differ:
         raise InputError(
-            f"the two sides built different files of {model.name}\n  a stand-in is made from one; compare one file first"
+            f"the two sides built different files of {model.name}\n"
+            "  a stand-in is made from one; compare one file first"
         )
     names = write_stand_in(Path(pairing.candidate.file(model).path), scratch / "stand-in.onnx")
     ends = [
@@ -103,9 +110,7 @@ def _measure_stand_in(folder: RunFolder, subject: Explained, scratch: Path, list
         max_shapes=ends[2],
         host=(subject.case.slot.address,) if subject.case.slot.address else (),
         out=str(scratch / "run"),
-        **dict.fromkeys(["shapes", "dim"], ()),
-        **dict.fromkeys(["shard", "slurm", "junit", "inputs", "soak", "idle", "budget"]),
-        try_remedies=False,
+        **_NOT_FOR_A_STAND_IN,
     )
     outcome = compare([run.target(build.target).asked for build in builds], options, listener)
     if outcome.stopped:

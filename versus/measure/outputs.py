@@ -41,7 +41,7 @@ def _error(values: Array, expected: Array) -> float:
 
 
 def distance(outputs: Outputs, expected: Outputs) -> dict[str, Any]:
-    """The worst error among continuous outputs, and apart from it, among discrete ones and sizes that depend on data."""
+    """The worst error among continuous outputs, and apart from it, among discrete ones and data-dependent sizes."""
     worst: dict[str, Any] = {"error": 0.0, "discrete": 0.0}
     for name, theirs in expected.items():
         ours = outputs.get(name)

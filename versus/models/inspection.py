@@ -122,7 +122,10 @@ def _data_problem(path: Path, location: str, size: int) -> str | None:
     if _start(data).startswith(_LFS):
         return f"{data}, the external data of {path.name}, is a Git LFS pointer\n  {_PULL}"
     if data.stat().st_size < size:
-        return f"{data} is short: {data.stat().st_size:,} bytes where {path.name} needs {size:,}\n  copy or download it again"
+        return (
+            f"{data} is short: {data.stat().st_size:,} bytes where {path.name} needs {size:,}\n"
+            "  copy or download it again"
+        )
     return None
 
 

@@ -82,7 +82,8 @@ def _model(found: Found, file: ModelFile, wishes: Wishes, plugins: Sequence[Plug
     if sweeps_batch and file.digest and not any(item.batched for item in sizes.values()):
         described = "\n  ".join(item.describe() for item in file.inputs)
         raise InputError(
-            f"{name} has a fixed batch size, so --batch cannot change it\n  {described}\n  export it with a dynamic first axis"
+            f"{name} has a fixed batch size, so --batch cannot change it\n  {described}\n"
+            "  export it with a dynamic first axis"
         )
 
     target_files = {target: inspect(absolute(path, found.folder)) for target, path in entry.files.items()}

@@ -64,6 +64,9 @@ class Model(Record):
     def files(self) -> list[ModelFile]:
         return [self.file, *self.target_files.values()]
 
+    def everything(self) -> list[ModelFile | Plugin]:
+        return [*self.files(), *self.plugins]
+
     def content(self) -> object:
         """Everything that decides what is built, wherever the files are."""
         return [[file.digest for file in self.files()], [plugin.digest for plugin in self.plugins], self.sizes]

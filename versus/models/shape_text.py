@@ -43,7 +43,8 @@ def parse_dims(texts: Iterable[str], flag: str = "--dim") -> dict[str, tuple[int
         match = re.fullmatch(r"\s*(.+?)\s*=\s*([0-9]{1,10})(?::([0-9]{1,10}):([0-9]{1,10}))?\s*", item)
         if not match:
             raise InputError(
-                f"{flag}: cannot read {item!r}\n  write batch=1, or sequence=1:128:512 for minimum, optimum and maximum; "
+                f"{flag}: cannot read {item!r}\n"
+                "  write batch=1, or sequence=1:128:512 for minimum, optimum and maximum; "
                 "to try several batch sizes, use --batch"
             )
         low, best, high = int(match[2]), int(match[3] or match[2]), int(match[4] or match[2])

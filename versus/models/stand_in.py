@@ -20,7 +20,8 @@ def write_stand_in(source: Path, destination: Path) -> dict[str, str]:
     odd = any(attribute.name in _NAMED_CONSTANTS for node in graph.nodes(model) for attribute in node.attribute)
     if odd or model.functions or any(part.sparse_initializer for part in graph.graphs(model.graph)):
         raise InputError(
-            f"{source.name} has functions, sparse weights or constants in attributes, which a stand-in would give away\n"
+            f"{source.name} has functions, sparse weights or constants in attributes, "
+            "which a stand-in would give away\n"
             "  inline and fold them first, for example with `polygraphy surgeon sanitize --fold-constants`"
         )
     size = _randomize(model, source.parent)
@@ -69,7 +70,8 @@ def _random_like(values: Array, random: np.random.RandomState) -> Array:
 
 
 def _rename(model: ModelProto) -> dict[str, str]:
-    names, dims = {"": ""}, {}
+    names = {"": ""}
+    dims: dict[str, str] = {}
 
     def neutral(name: str) -> str:
         return names.setdefault(name, f"t{len(names)}")

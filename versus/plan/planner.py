@@ -212,7 +212,10 @@ def check_models(targets: Sequence[Side], models: Sequence[Model], variants: Seq
             )
     keys = {plugin.target for model in models for plugin in model.plugins if plugin.from_flag}
     problems += [
-        f"--plugin names the target {key!r}, which is not in this run\n  use one of: {', '.join(s.target.id for s in targets)}"
+        (
+            f"--plugin names the target {key!r}, which is not in this run\n"
+            f"  use one of: {', '.join(s.target.id for s in targets)}"
+        )
         for key in sorted(keys)
         if targets and not any(side.target.is_called(key) for side in targets)
     ]

@@ -11,7 +11,7 @@ _TACTIC_GROUPS = (("CUBLAS", "CUBLAS_LT", "CUDNN"), ("EDGE_MASK_CONVOLUTIONS", "
 
 
 def remedies(pairing: Pairing, model: Model, candidate: Side, metrics: set[str]) -> list[Pairing]:
-    """One change at a time to the candidate, among those that its release has. `metrics` are the ones that regressed."""
+    """One change at a time to the candidate, among those that its release has. `metrics` are what regressed."""
     offers, now = candidate.offers, pairing.candidate.settings
     changes = [
         Settings(previews={name: not now.previews.get(name, offers.previews[name])})

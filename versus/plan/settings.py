@@ -61,5 +61,5 @@ class Settings(Record):
     def label(self, workspace: bool = False) -> str:
         parts = [self.precision, self.batch and f"batch {self.batch}", *self.tuning()]
         parts += [self.compute_capability and f"SM{self.compute_capability}"]
-        parts += [workspace and f"workspace {show_bytes(self.workspace) if self.workspace else 'native'}"]
+        parts += [f"workspace {show_bytes(self.workspace) if self.workspace else 'native'}"] * workspace
         return ", ".join(str(part) for part in parts if part)

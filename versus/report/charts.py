@@ -92,7 +92,7 @@ def chart(
     def place_y(y: float) -> float:
         return round(100 - y / ys[-1] * 100, 1)
 
-    x_ticks = list(enumerate(categories)) or [(x, show_x(x)) for x in xs if x <= right]
+    x_ticks: list[tuple[float, str]] = [*enumerate(categories)] or [(x, show_x(x)) for x in xs if x <= right]
     return Chart(
         title,
         x_title,

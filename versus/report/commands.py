@@ -81,7 +81,10 @@ def python_lines(settings: Settings) -> list[str]:
     ]
     lines += [f"config.set_preview_feature(trt.PreviewFeature.{name}, {on})" for name, on in settings.previews.items()]
     lines += [
-        f"config.set_tactic_sources(config.get_tactic_sources() {'| ' if on else '& ~'}(1 << int(trt.TacticSource.{name})))"
+        (
+            f"config.set_tactic_sources(config.get_tactic_sources() {'| ' if on else '& ~'}(1 << "
+            f"int(trt.TacticSource.{name})))"
+        )
         for name, on in settings.tactics.items()
     ]
     lines += [f"config.builder_optimization_level = {settings.level}"] * (settings.level is not None)
@@ -106,7 +109,10 @@ def cpp_lines(settings: Settings) -> list[str]:
         for name, on in settings.previews.items()
     ]
     lines += [
-        f"config->setTacticSources(config->getTacticSources() {'| ' if on else '& ~'}(1U << static_cast<uint32_t>(TacticSource::k{name})));"
+        (
+            f"config->setTacticSources(config->getTacticSources() {'| ' if on else '& ~'}(1U << "
+            f"static_cast<uint32_t>(TacticSource::k{name})));"
+        )
         for name, on in settings.tactics.items()
     ]
     lines += [f"config->setBuilderOptimizationLevel({settings.level});"] * (settings.level is not None)

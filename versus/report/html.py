@@ -1,6 +1,7 @@
 """`report.html`: one file, with no script and no request."""
 
 from collections import defaultdict
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -30,7 +31,7 @@ class Section:
 
 
 def _place(slot: Slot) -> str:
-    return " · ".join(filter(None, [slot.host, slot.gpu and slot.gpu.name]))
+    return f"{slot.host} · {slot.gpu.name}" if slot.gpu else slot.host
 
 
 def _sections(analysis: Analysis) -> list[Section]:
@@ -75,12 +76,17 @@ def _read_back(samples: list[Sample]) -> dict[str, str]:
     found: dict[str, Any] = next(
         (sample.details["read_back"] for sample in samples if "read_back" in sample.details), {}
     )
-    shown = {"workspace": show_bytes, "previews": signed, "tactics": signed, "flags": signed}
+    shown: dict[str, Callable[[Any], str]] = {
+        "workspace": show_bytes,
+        "previews": signed,
+        "tactics": signed,
+        "flags": signed,
+    }
     return {
         name.replace("_", " "): shown.get(name, str)(value).replace(",", " ")
         for name, value in found.items()
         if value not in (None, {})
-    }  # type: ignore[operator]
+    }
 
 
 def _settings(case: Case) -> list[tuple[str, str, str]]:

@@ -6,7 +6,7 @@ from itertools import groupby
 
 from versus.analysis.inference import Inference, Series, tuning_label
 from versus.analysis.soak import Soak
-from versus.report.charts import Chart, chart, whole
+from versus.report.charts import Chart, Point, chart, whole
 from versus.units import show_seconds, show_share
 
 
@@ -56,6 +56,16 @@ def _trade_off(title: str, group: list[Series]) -> Panel:
     return Panel(title, [f"{each.target}: {each.finding}" for each in group], [drawn])
 
 
+def _corners(line: list[Point]) -> list[Point]:
+    """The ends of each level stretch are enough to draw it."""
+    stretches = [list(stretch) for _, stretch in groupby(line, key=lambda point: point[1])]
+    return [end for stretch in stretches for end in (stretch[0], stretch[-1])]
+
+
+def _on_or_off(value: float) -> str:
+    return {0.0: "off", 1.0: "on"}.get(value, "")
+
+
 def _soak(soak: Soak, hosts: bool) -> Panel:
     rule = None if soak.shift_at is None else soak.points[soak.shift_at]["run"]
     readings = (
@@ -76,26 +86,8 @@ def _soak(soak: Soak, hosts: bool) -> Panel:
     ]
     reasons = sorted({reason for point in soak.points for reason in point.get("throttled", ())})
     active = {reason: [(p["run"], float(reason in p["throttled"])) for p in soak.points] for reason in reasons}
-    # Only the ends of each stretch are needed to draw it.
-    steps = {
-        reason: [
-            end
-            for _, stretch in groupby(line, key=lambda point: point[1])
-            for part in [list(stretch)]
-            for end in (part[0], part[-1])
-        ]
-        for reason, line in active.items()
-    }
-    charts.append(
-        chart(
-            "Throttle reasons",
-            "run",
-            steps,
-            lambda on: {0: "off", 1: "on"}.get(round(on * 2) / 2, ""),
-            marked=False,
-            rule=rule,
-        )
-    )  # type: ignore[call-overload]
+    steps = {reason: _corners(line) for reason, line in active.items()}
+    charts.append(chart("Throttle reasons", "run", steps, _on_or_off, marked=False, rule=rule))
     footnote = "The driver gave no reason for throttling." if not reasons and "throttled" in soak.points[0] else ""
     return Panel(f"{soak.title} on {soak.target}" + f" ({soak.host})" * hosts, [soak.finding], charts, footnote)
 

@@ -43,7 +43,7 @@ class Scrubber:
             for name, value in os.environ.items()
             if _SECRET_NAME.search(name) and len(value) >= _SHORTEST_SECRET
         }
-        paths = [item.path for model in run.models for item in (*model.files(), *model.plugins)]
+        paths = [item.path for model in run.models for item in model.everything()]
         paths += [path for path in (run.options.out, run.options.inputs, run.options.junit) if path]
         paths += [model.source for model in run.models] + [
             target.source for target in run.targets if target.kind == "python"
@@ -97,7 +97,7 @@ class Scrubber:
             return (
                 self.text(value)
                 if isinstance(value, str)
-                else self._texts(value)
+                else self._texts(list(value))
                 if isinstance(value, list | tuple)
                 else value
             )

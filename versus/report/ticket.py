@@ -69,7 +69,10 @@ def stand_in_remark(original: Case, stand_in: Case) -> str:
         " ".join(filter(None, [wording.metric_title(row), row.outcome, wording.ratio(row)]))
         for row in (same, original.worst)
     ]
-    return f"The stand-in {'still shows' if shows else 'does NOT show'} the regression: {figures[0]} (the real model: {figures[1]})."
+    return (
+        f"The stand-in {'still shows' if shows else 'does NOT show'} the regression: "
+        f"{figures[0]} (the real model: {figures[1]})."
+    )
 
 
 def _commands(analysis: Analysis, case: Case, role: str) -> dict[str, str]:
@@ -88,7 +91,10 @@ def _commands(analysis: Analysis, case: Case, role: str) -> dict[str, str]:
     else:
         package = {"rtx": "tensorrt-rtx", "ort": "onnxruntime", "tensorrt": "tensorrt"}[offers.engine]
         package = re.split(r"[^\w.-]", target.source)[0] if target.kind == "wheel" else package
-        repro = f"python3 -m venv {role} && {role}/bin/pip install {shlex.quote(f'{package}=={offers.version}')}\n{role}/bin/python {script}"
+        repro = (
+            f"python3 -m venv {role} && {role}/bin/pip install "
+            f"{shlex.quote(f'{package}=={offers.version}')}\n{role}/bin/python {script}"
+        )
     line = (
         ""
         if offers.engine == "ort"

@@ -46,7 +46,10 @@ def title(analysis: Analysis) -> str:
     engines = {environment.capabilities.engine for name in names if (environment := run.environment(name))}
     if len(engines) != 1:
         return f"{product(run, names[0])} → {', '.join(product(run, name) for name in names[1:])}"
-    return f"{ENGINE_NAMES[engines.pop()]} {short_name(run, names[0])} → {', '.join(short_name(run, name) for name in names[1:])}"
+    return (
+        f"{ENGINE_NAMES[engines.pop()]} {short_name(run, names[0])} → "
+        f"{', '.join(short_name(run, name) for name in names[1:])}"
+    )
 
 
 def machines(run: Run) -> str:

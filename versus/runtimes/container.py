@@ -104,7 +104,9 @@ class ContainerRuntime(Runtime):
             security_opt=["no-new-privileges"],
             log_config={"type": "none"},  # type: ignore[arg-type]
             mounts=mounts,
-            device_requests=[DeviceRequest(device_ids=[allowance.gpu], capabilities=[["gpu"]])] if by_request else None,
+            device_requests=[DeviceRequest(device_ids=[str(allowance.gpu)], capabilities=[["gpu"]])]
+            if by_request
+            else None,
             runtime=allowance.docker_runtime,
             mem_limit=allowance.memory_limit,
             memswap_limit=allowance.memory_limit,

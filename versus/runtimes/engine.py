@@ -90,7 +90,7 @@ class Engine:
     def find(self, image: str) -> dict[str, Any] | None:
         with doing(f"look for {image}"):
             try:
-                return dict(self.api.inspect_image(image))
+                return dict(self.api.inspect_image(image))  # type: ignore[no-untyped-call]
             except NotFound:
                 return None
 

@@ -4,18 +4,21 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 
 from versus.errors import InputError
+from versus.plan.variants import read_variants
+from versus.record import short_hash
 from versus.store.folder import RunFolder
 from versus.store.records import Run
 
-_SETTINGS = ("opt_level", "preview", "precision", "tf32", "tactic_sources", "builder_flag", "threads", "timing_cache")
-_SETTINGS += ("workspace", "compute_capability", "batch", "infer")  # type: ignore[assignment]
+
+def _settings(run: Run) -> object:
+    variants = read_variants(run.options, {}, 1, complete=False)
+    return sorted(short_hash(variant) for variant in variants), run.options.infer
+
+
 _MUST_AGREE: dict[str, Callable[[Run], object]] = {
     "targets": lambda run: [target.id for target in run.targets],
     "models or shapes": lambda run: [(model.name, model.content()) for model in run.models],
-    "settings": lambda run: [
-        list(value) if isinstance(value, tuple) else value
-        for value in (getattr(run.options, name) for name in _SETTINGS)
-    ],
+    "settings": _settings,
     "margins or gates": lambda run: (run.rules.margins, sorted(run.rules.gates), run.rules.tolerance, run.rules.strict),
     "inputs": lambda run: run.inputs_digest,
     "number of shards": lambda run: {slot.shard[1] if slot.shard else 1 for slot in run.slots},

@@ -1,4 +1,4 @@
-"""What `run.json` and `samples.jsonl` hold. A change that old folders cannot meet needs a new FORMAT and a migration."""
+"""What `run.json` and `samples.jsonl` hold. A change that breaks old folders needs a new FORMAT and a migration."""
 
 from typing import Any, Literal
 

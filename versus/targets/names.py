@@ -183,10 +183,8 @@ def releases_between(first: Target, last: Target, registry: str | None) -> list[
         names = [dotted(image.version[:3]) for image in images.releases() if low < image.version[:3] < high]
     elif first.engine == "tensorrt":
         package = Requirement(first.source).name
-        known = sorted({image.version[:2] for image in images.table()})
-        minors = [
-            (major, minor) for major, newest in dict((v[0], v[1]) for v in known).items() for minor in range(newest + 1)
-        ]
+        newest = {image.version[0]: image.version[1] for image in images.table()}
+        minors = [(major, minor) for major in newest for minor in range(newest[major] + 1)]
         names = [f"pip:{_pinned(package, version)}" for version in minors if low < version < high]
     else:
         names = [f"{first.engine}-{low[0]}.{minor}" for minor in range(low[1] + 1, min(high[1], 100))]

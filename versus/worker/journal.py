@@ -1,4 +1,4 @@
-"""How a worker reports: JSON lines on a pipe of their own, written as it goes, so that a crash keeps what came before."""
+"""How a worker reports: JSON lines on a pipe of their own, as it goes, so that a crash keeps what came before."""
 
 import contextlib
 import json

@@ -1,0 +1,79 @@
+import json
+import os
+import shutil
+import subprocess
+from pathlib import Path
+from types import SimpleNamespace
+
+import onnx
+import pytest
+from hypothesis import settings
+
+from tests.inputs import make_models, make_regressions
+from tests.scripted import DOUBLES, double
+
+settings.register_profile("quick", derandomize=True, max_examples=150, deadline=None, database=None)
+settings.load_profile("quick")
+
+
+def need(condition, reason):
+    """Skips with the reason; in CI, where everything is installed, a skip would hide a fault."""
+    if not condition:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
+
+
+@pytest.fixture(autouse=True)
+def private_machine(request, tmp_path, monkeypatch):
+    """Each test has its own folder and locks, and reaches no Docker engine or GPU but those that it is given."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("VERSUS_CACHE", str(request.config.cache.mkdir("versus")))
+    monkeypatch.setenv("VERSUS_DEBUG", "1")
+    if not request.node.get_closest_marker("ngc"):
+        monkeypatch.setenv("VERSUS_LOCKS", str(tmp_path / "locks"))
+        monkeypatch.setenv("DOCKER_HOST", f"unix://{tmp_path}/no-engine")
+        monkeypatch.setenv("DOCKER_CONFIG", str(tmp_path / "docker-config"))
+        monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
+
+
+@pytest.fixture(scope="session")
+def inputs(tmp_path_factory):
+    """Awkward models, real regressions, and onnx's weightless ResNet-50 and SqueezeNet."""
+    folder = tmp_path_factory.mktemp("inputs")
+    make_models.main([str(folder)])
+    make_regressions.main([str(folder)])
+    for name in ("resnet50", "squeezenet"):
+        shutil.copy(Path(onnx.__file__).parent / f"backend/test/data/light/light_{name}.onnx", folder / f"{name}.onnx")
+    return folder
+
+
+@pytest.fixture
+def trt(tmp_path):
+    """`trt("8.0", "8.5")` gives targets that hold the double of those releases."""
+    return lambda *releases, **options: [double(tmp_path, release, **options) for release in releases]
+
+
+@pytest.fixture
+def rig(monkeypatch):
+    need("VERSUS_TEST_RIG" in os.environ, "needs a Docker engine of its own: run `python -m tests.rigs pytest` as root")
+    found = SimpleNamespace(**json.loads(os.environ["VERSUS_TEST_RIG"]))
+    monkeypatch.setenv("DOCKER_HOST", found.docker)
+    monkeypatch.setenv("SLURM_CONF", found.slurm)
+    monkeypatch.setenv("PATH", f"{found.path}:{os.environ['PATH']}")
+    found.ngc = ["--registry", found.registry, "--gpu", "none"]
+    found.wheels = ["--run-in", "docker", "--base-image", found.base]
+    return found
+
+
+@pytest.fixture(scope="session")
+def gpu_library(tmp_path_factory):
+    need(shutil.which("cc"), "the double of the GPU driver needs a C compiler")
+    folder = tmp_path_factory.mktemp("driver")
+    subprocess.run(["cc", "-shared", "-fPIC", "-o", folder / "libcuda.so.1", DOUBLES / "gpu.c"], check=True)
+    (folder / "libnvidia-ml.so.1").symlink_to("libcuda.so.1")
+    return folder
+
+
+@pytest.fixture
+def gpu(gpu_library, monkeypatch):
+    monkeypatch.setenv("LD_LIBRARY_PATH", str(gpu_library))
+    monkeypatch.delenv("CUDA_VISIBLE_DEVICES")

@@ -1,0 +1,62 @@
+/* A test double of libcuda.so.1 and libnvidia-ml.so.1 in one library. Device memory is host memory, and events read a
+   clock that the tensorrt double advances. FAKE_GPU_* variables describe the card. */
+#include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+
+static double clock_ms, last_run;
+static size_t taken;
+static int throttled, pauses;
+
+static const char *setting(const char *name, const char *otherwise) { return getenv(name) ? getenv(name) : otherwise; }
+static int text(char *out, unsigned size, const char *value) { snprintf(out, size, "%s", value); return 0; }
+
+void fakeTakeMemory(size_t size) { taken += size; }
+void fakeThrottle(void) { throttled = 1; }
+int fakePauses(void) { return pauses; }
+void fakeAdvance(float ms) {
+    struct timespec t;
+    clock_gettime(CLOCK_MONOTONIC, &t);
+    double now = t.tv_sec + t.tv_nsec / 1e9;
+    pauses += last_run && now - last_run > 0.015;
+    last_run = now;
+    clock_ms += ms;
+}
+
+int cuInit(unsigned flags) { return strncmp(setting("CUDA_VISIBLE_DEVICES", ""), "GPU-", 4) ? 100 : 0; }
+int cuGetErrorName(int code, const char **name) { *name = "CUDA_ERROR_NO_DEVICE"; return 0; }
+int cuDeviceGet(int *device, int index) { *device = index; return 0; }
+int cuDevicePrimaryCtxRetain(void **context, int device) { *context = &clock_ms; return 0; }
+int cuCtxSetCurrent(void *context) { return 0; }
+int cuStreamCreate(void **stream, unsigned flags) { *stream = &taken; return 0; }
+int cuStreamSynchronize(void *stream) { return stream != &taken; }
+int cuEventCreate(double **event, unsigned flags) { *event = malloc(sizeof **event); return 0; }
+int cuEventRecord(double *event, void *stream) { *event = clock_ms; return stream != &taken; }
+int cuEventSynchronize(double *event) { return 0; }
+int cuEventElapsedTime(float *ms, double *start, double *end) { *ms = *end - *start; return 0; }
+int cuMemGetInfo_v2(size_t *free, size_t *total) { *total = 8ul << 30; *free = *total - taken; return 0; }
+int cuMemAlloc_v2(void **address, size_t size) { *address = calloc(size, 1); taken += size; return 0; }
+int cuMemAllocHost_v2(void **address, size_t size) { *address = calloc(size, 1); return 0; }
+int cuMemcpyHtoDAsync_v2(void *to, void *from, size_t size, void *stream) { memcpy(to, from, size); clock_ms += 0.01; return 0; }
+int cuMemcpyDtoHAsync_v2(void *to, void *from, size_t size, void *stream) { return cuMemcpyHtoDAsync_v2(to, from, size, stream); }
+
+int nvmlInit_v2(void) { return 0; }
+int nvmlDeviceGetCount_v2(unsigned *count) { *count = 1; return 0; }
+int nvmlDeviceGetHandleByIndex_v2(unsigned index, void **handle) { *handle = &pauses; return 0; }
+int nvmlDeviceGetUUID(void *gpu, char *out, unsigned size) { return text(out, size, setting("FAKE_GPU_UUID", "GPU-0001")); }
+int nvmlDeviceGetName(void *gpu, char *out, unsigned size) { return text(out, size, setting("FAKE_GPU_NAME", "Fake T4")); }
+int nvmlSystemGetDriverVersion(char *out, unsigned size) { return text(out, size, setting("FAKE_GPU_DRIVER", "525.60")); }
+int nvmlDeviceGetCudaComputeCapability(void *gpu, int *major, int *minor) {
+    return sscanf(setting("FAKE_GPU_GENERATION", "7.5"), "%d.%d", major, minor) != 2;
+}
+int nvmlDeviceGetPersistenceMode(void *gpu, unsigned *mode) { *mode = 0; return 0; }
+int nvmlDeviceGetClockInfo(void *gpu, int kind, unsigned *mhz) { *mhz = throttled ? 900 : 1590; return 0; }
+int nvmlDeviceGetPerformanceState(void *gpu, unsigned *state) { *state = throttled ? 5 : 0; return 0; }
+int nvmlDeviceGetCurrentClocksThrottleReasons(void *gpu, uint64_t *mask) { *mask = throttled; return 0; }
+int nvmlDeviceGetUtilizationRates(void *gpu, unsigned *rates) { rates[0] = 97; rates[1] = 30; return 0; }
+int nvmlDeviceGetComputeRunningProcesses_v3(void *gpu, unsigned *count, void *list) {
+    *count = atoi(setting("FAKE_GPU_PROCESSES", "0"));
+    return *count ? 7 : 0;
+}

@@ -1,0 +1,430 @@
+"""A test double of `tensorrt`, for the release in DOUBLE_VERSION. It refuses every name that the release lacks.
+
+The names come from surfaces/, read from NVIDIA's binding wheels; releases before 8.6 are 8.6 less what came later.
+A model scripts the double with `DOUBLE{…}END` in its doc string (see tests/scripted.py), and DOUBLE_MACHINE scripts
+the machine. Inference runs on the fake driver of gpu.c, whose device memory is host memory. Python 3.6.
+"""
+
+import array
+import ctypes
+import enum
+import json
+import os
+import re
+import signal
+import sys
+import time
+
+if os.environ.get("DOUBLE_DRIVER_READY") != "1":
+    raise ImportError("libcuda.so.1: cannot open shared object file (the shell's start-up file was skipped)")
+
+__version__ = os.environ["DOUBLE_VERSION"]
+_RELEASE = tuple(map(int, __version__.split(".")[:2]))
+_MACHINE = os.environ.get("DOUBLE_MACHINE", "")
+_NAMED = "num_io_tensors get_tensor_name get_tensor_mode get_tensor_dtype get_tensor_shape is_shape_inference_io"
+_CAME_WITH = {
+    (7, 1): "parse_from_file TF32",
+    (7, 2): "TacticSource get_tactic_sources set_tactic_sources DISABLE_TIMING_CACHE",
+    (
+        8,
+        0,
+    ): (
+        "build_serialized_network create_timing_cache set_timing_cache get_timing_cache CUDNN SPARSE_WEIGHTS "
+        "SAFETY_SCOPE"
+    ),
+    (8, 2): "OBEY_PRECISION_CONSTRAINTS PREFER_PRECISION_CONSTRAINTS DIRECT_IO REJECT_EMPTY_ALGORITHMS",
+    (8, 4): "MemoryPoolType set_memory_pool_limit get_memory_pool_limit max_threads EDGE_MASK_CONVOLUTIONS",
+    (
+        8,
+        5,
+    ): "PreviewFeature set_preview_feature get_preview_feature JIT_CONVOLUTIONS ENABLE_TACTIC_HEURISTIC TensorIOMode "
+    "IOutputAllocator set_output_allocator set_input_shape set_tensor_address execute_async_v3 " + _NAMED,
+    (8, 6): "builder_optimization_level PROFILE_SHARING_0806 VERSION_COMPATIBLE EXCLUDE_LEAN_RUNTIME FP8 load_library",
+}
+_LATER = {name for release, names in _CAME_WITH.items() if release > _RELEASE for name in names.split()}
+_FILES = {(10, 0): "10.0.1", (10, 8): "10.8.0.43", (10, 16): "10.16.1.11", (11, 4): "11.4.0.106"}
+with open(os.path.join(os.path.dirname(__file__), "surfaces", _FILES.get(_RELEASE, "8.6.1") + ".json")) as _file:
+    _SURFACE = json.load(_file)
+_ENUMS = {
+    name: enum.Enum(name, {key: value for key, value in members.items() if key not in _LATER})
+    for name, members in _SURFACE["enums"].items()
+}
+for _kind in _ENUMS.values():
+    _kind.__int__ = lambda member: member.value
+_verbose = False
+
+
+def _log(severity, text):
+    word = {"E": "ERROR", "W": "WARNING", "V": "VERBOSE"}[severity]
+    if severity != "V" or _verbose:
+        print(
+            f"[TensorRT] {word}: {text}" if _RELEASE < (8, 2) else f"[01/02/2026-03:04:05] [TRT] [{severity}] {text}",
+            flush=True,
+        )
+
+
+class _Strict:
+    def _allow(self, name):
+        known = _SURFACE["classes"][type(self).__name__]
+        if not name.startswith("_") and (name not in known or name in _LATER):
+            raise AttributeError(f"'{type(self).__name__}' object of TensorRT {__version__} has no attribute '{name}'")
+
+    def __getattribute__(self, name):
+        _Strict._allow(self, name)
+        return object.__getattribute__(self, name)
+
+    def __setattr__(self, name, value):
+        _Strict._allow(self, name)
+        object.__setattr__(self, name, value)
+
+
+class Logger:
+    VERBOSE, WARNING = 4, 2
+
+    def __init__(self, severity):
+        global _verbose
+        _verbose = severity == Logger.VERBOSE
+
+
+class IProgressMonitor:
+    pass
+
+
+class IOutputAllocator:
+    pass
+
+
+class IProfiler:
+    def __init__(self):
+        if _RELEASE == (7, 0):
+            raise TypeError("No constructor defined!")
+
+
+def init_libnvinfer_plugins(logger, namespace):
+    return True
+
+
+class IHostMemory(bytes):
+    nbytes = property(bytes.__len__)
+
+
+class ITensor(_Strict):
+    def __init__(self, spec):
+        self.name, self.shape, self.is_shape_tensor = spec["name"], tuple(spec["shape"]), spec.get("values", False)
+
+
+class INetworkDefinition(_Strict):
+    _script = None
+    num_inputs = property(lambda self: len(self._script["inputs"]))
+
+    def get_input(self, index):
+        return ITensor(self._script["inputs"][index])
+
+
+class ParserError(_Strict):
+    def __init__(self, text):
+        self._text = text
+
+    def desc(self):
+        return self._text
+
+
+class OnnxParser(_Strict):
+    num_errors = 0
+
+    def __init__(self, network, logger):
+        self._network = network
+
+    def parse_from_file(self, path):
+        with open(path, "rb") as file:
+            return self.parse(file.read())
+
+    def parse(self, data):
+        found = re.search(b"DOUBLE({.*})END", data)
+        plain = {"inputs": [{"name": "image", "shape": [1, 3, 16, 16], "dtype": "FLOAT"}], "releases": {}}
+        script = json.loads(found[1].decode()) if found else plain
+        own = dict(script["releases"].get("*", {}), **script["releases"].get("%d.%d" % _RELEASE, {}))
+        self._network._script = dict(own, inputs=script["inputs"])
+        if "needs_symbol" in own and not hasattr(ctypes.CDLL(None), own["needs_symbol"]):
+            own["parse_error"] = "Plugin not found"
+        self._error, self.num_errors = own.get("parse_error"), int("parse_error" in own)
+        return not self.num_errors
+
+    def get_error(self, index):
+        return ParserError(self._error)
+
+
+class IOptimizationProfile(_Strict):
+    def __init__(self):
+        self._given = set()
+
+    def set_shape(self, name, low, best, high):
+        self._given.add(name)
+
+    set_shape_input = set_shape
+
+
+class ITimingCache(_Strict):
+    def __init__(self, blob):
+        self._blob = blob
+
+    def serialize(self):
+        return IHostMemory(__version__.encode())
+
+
+class IBuilderConfig(_Strict):
+    builder_optimization_level, progress_monitor = 3, None
+    max_workspace_size = 0 if _RELEASE < (8, 4) else 8 << 30
+
+    def __init__(self):
+        self._flags, self._profile, self._cache, self._pool = {"TF32"}, None, None, 8 << 30
+        self._previews = {"PROFILE_SHARING_0806"} if _RELEASE >= (10, 0) else set()
+        if _RELEASE == (8, 6):
+            self._previews = {"FASTER_DYNAMIC_SHAPES_0805", "DISABLE_EXTERNAL_TACTIC_SOURCES_FOR_CORE_0805"}
+        off = (
+            ()
+            if _RELEASE < (10, 0)
+            else ("CUBLAS", "CUDNN")
+            if _RELEASE == (10, 0)
+            else ("CUBLAS", "CUBLAS_LT", "CUDNN")
+        )
+        self._tactics = sum(1 << int(source) for source in _ENUMS["TacticSource"] if source.name not in off)
+
+    def set_flag(self, flag):
+        self._flags.add(flag.name)
+
+    def clear_flag(self, flag):
+        self._flags.discard(flag.name)
+
+    def get_flag(self, flag):
+        return flag.name in self._flags
+
+    def set_preview_feature(self, feature, on):
+        if feature.name != "PROFILE_SHARING_0806" or _RELEASE < (10, 0):
+            (self._previews.add if on else self._previews.discard)(feature.name)
+
+    def get_preview_feature(self, feature):
+        return feature.name in self._previews
+
+    def get_tactic_sources(self):
+        return self._tactics
+
+    def set_tactic_sources(self, mask):
+        self._tactics = mask
+
+    def set_memory_pool_limit(self, pool, size):
+        self._pool = size
+
+    def get_memory_pool_limit(self, pool):
+        return self._pool
+
+    def add_optimization_profile(self, profile):
+        self._profile = profile
+        return 0
+
+    def create_timing_cache(self, blob):
+        return ITimingCache(blob)
+
+    def set_timing_cache(self, cache, ignore_mismatch):
+        self._cache = cache
+        return cache._blob in (b"", __version__.encode())
+
+    def get_timing_cache(self):
+        return self._cache
+
+
+def _tries(path):
+    with open(path, "a") as file:
+        file.write("x")
+        return file.tell()
+
+
+class Builder(_Strict):
+    max_threads = 1
+
+    def __init__(self, logger):
+        if _MACHINE == "no-driver" or os.path.exists(_MACHINE):
+            _log("E", "6: CUDA initialization failure with error: 35")
+            raise TypeError("pybind11::init(): factory function returned nullptr")
+
+    def create_network(self, flags):
+        if _RELEASE < (10, 0) and not flags & 1:
+            raise RuntimeError("the ONNX parser needs an explicit batch")
+        return INetworkDefinition()
+
+    def create_builder_config(self):
+        return IBuilderConfig()
+
+    def create_optimization_profile(self):
+        return IOptimizationProfile()
+
+    def build_engine(self, network, config):
+        plan = self._build(network._script, config)
+        return plan and ICudaEngine(plan)
+
+    def build_serialized_network(self, network, config):
+        return self._build(network._script, config)
+
+    def _build(self, script, config):
+        signal.signal(signal.SIGINT, signal.SIG_IGN)
+        if "breaks_machine" in script:
+            _tries(script["breaks_machine"])
+        if _MACHINE == "rejects-gpu":
+            script = {"error": "2: [helpers.h::smVerHex2Dig::694] Error Code 2: Internal Error (Unsupported SM: 0x809)"}
+        elif any((-1 in spec["shape"] or spec.get("values")) and not config._profile for spec in script["inputs"]):
+            script = {"error": "Network has dynamic or shape inputs, but no optimization profile has been defined."}
+        for line in range(script.get("chatter", 0)):
+            _log("W", f"chatter {line}")
+        if "warning" in script:
+            _log("W", script["warning"])
+        if "signal" in script and ("counter" not in script or _tries(script["counter"]) == 2):
+            _log("E", "about to fall over")
+            os.kill(os.getpid(), script["signal"])
+        if "error" in script:
+            _log("E", script["error"])
+            _log("E", "2: [builder.cpp::buildSerializedNetwork::636] Assertion engine != nullptr failed.")
+            return None
+        ballast = b"x" * script.get("memory", 0)
+        active = set(config._previews) | {"level %d" % getattr(config, "builder_optimization_level", 3)}
+        active |= {"warm"} if config._cache and config._cache._blob else set()
+        seconds = script.get("seconds", 0.01)
+        for name, factor in script.get("factors", {}).items():
+            seconds *= factor if name in active else 1
+        self._work(seconds, getattr(config, "progress_monitor", None))
+        del ballast
+        return IHostMemory(json.dumps(script).encode().ljust(script.get("bytes", 4096)))
+
+    @staticmethod
+    def _work(seconds, monitor):
+        if monitor:
+            monitor.phase_start("Building engine", None, 1)
+            monitor.phase_start("Computing costs", "Building engine", 1)
+        _log(
+            "V",
+            "--------------- Timing Runner: conv (1) (CudnnConvolution%s)" % ("[0x80000000]" * (_RELEASE >= (8, 6))),
+        )
+        for tactic in range(round(seconds * 100)):
+            _log("V", f"Tactic: {tactic} time 0.1" if _RELEASE < (8, 0) else f"Tactic: 0x{tactic:016x} Time: 0.1")
+        time.sleep(seconds)
+        _log("V", "Fastest Tactic: 1 Time: 0.1")
+        if monitor:
+            assert monitor.step_complete("Computing costs", 0)
+            monitor.phase_finish("Computing costs")
+            monitor.phase_finish("Building engine")
+
+
+class Runtime(_Strict):
+    def __init__(self, logger):
+        pass
+
+    def deserialize_cuda_engine(self, plan):
+        return ICudaEngine(plan)
+
+
+class ICudaEngine(_Strict):
+    """Its one output, `y`, is its first input as floats."""
+
+    def __init__(self, plan):
+        self._plan, self._script = plan, json.loads(plan.decode())
+        shape = [-1] if self._script.get("keeps") else self._script["inputs"][0]["shape"]
+        self._specs = [*self._script["inputs"], {"name": "y", "shape": shape, "dtype": "FLOAT"}]
+
+    def _spec(self, key):
+        return self._specs[key] if isinstance(key, int) else next(spec for spec in self._specs if spec["name"] == key)
+
+    def serialize(self):
+        return self._plan
+
+    num_bindings = num_io_tensors = property(lambda self: len(self._specs))
+    get_binding_name = get_tensor_name = lambda self, index: self._specs[index]["name"]
+    get_binding_shape = get_tensor_shape = lambda self, key: tuple(self._spec(key)["shape"])
+    is_shape_binding = is_shape_inference_io = lambda self, key: self._spec(key).get("values", False)
+
+    def binding_is_input(self, index):
+        return self._specs[index]["name"] != "y"
+
+    def get_tensor_mode(self, name):
+        return _ENUMS["TensorIOMode"]["OUTPUT" if name == "y" else "INPUT"]
+
+    def get_tensor_dtype(self, key):
+        kind = self._spec(key)["dtype"]
+        return _ENUMS["DataType"]["INT32" if kind == "INT64" and _RELEASE < (9, 0) else kind]
+
+    get_binding_dtype = get_tensor_dtype
+
+    def create_execution_context(self):
+        return IExecutionContext(self)
+
+
+class IExecutionContext(_Strict):
+    profiler = None
+
+    def __init__(self, engine):
+        self._engine, self._script, self._driver = engine, engine._script, ctypes.CDLL("libcuda.so.1")
+        self._shape, self._addresses, self._allocator, self._runs = engine._specs[0]["shape"], {}, None, 0
+        self._driver.fakeTakeMemory(ctypes.c_size_t(self._script.get("gpu_bytes", 0)))
+
+    def set_input_shape(self, key, shape):
+        self._shape = shape
+        return True
+
+    set_binding_shape = set_input_shape
+
+    def set_shape_input(self, index, values):
+        return True
+
+    def get_tensor_shape(self, key):
+        return (-1,) if self._script.get("keeps") else tuple(self._shape)
+
+    get_binding_shape = get_tensor_shape
+
+    def set_tensor_address(self, name, address):
+        self._addresses[name] = address
+
+    def set_output_allocator(self, name, allocator):
+        self._allocator = allocator
+
+    def execute_async_v2(self, pointers, stream=None):
+        return self._run(pointers[0], pointers[-1])
+
+    execute_v2 = execute_async_v2
+
+    def execute_async_v3(self, stream):
+        return self._run(self._addresses[self._engine._specs[0]["name"]], self._addresses.get("y"))
+
+    def _run(self, source, destination):
+        script, count = self._script, 1
+        for length in self._shape:
+            count *= length
+        self._runs += 1
+        code = {"FLOAT": "f", "INT32": "i", "INT64": "q"}[
+            (getattr(self._engine, "get_tensor_dtype", None) or self._engine.get_binding_dtype)(0).name
+        ]
+        values = array.array(code, ctypes.string_at(source, count * array.array(code).itemsize))
+        result = array.array("f", [value * float(script.get("scale", 1)) for value in values][: script.get("keeps")])
+        if self._allocator:
+            destination = self._allocator.reallocate_output("y", 0, len(result) * 4, 256)
+            self._allocator.notify_shape("y", (len(result),))
+        ctypes.memmove(destination, result.tobytes(), len(result) * 4)
+        milliseconds = script.get("ms", 1) + script.get("ms_per_item", 0) * self._shape[0]
+        # The GPU drops its clock once it has seen this many pauses.
+        if "throttles_after" in script and self._driver.fakePauses() > script["throttles_after"]:
+            self._driver.fakeThrottle()
+            milliseconds *= 1.7
+        self._driver.fakeAdvance(ctypes.c_float(milliseconds))
+        if self.profiler:
+            self.profiler.report_layer_time("<cast>", milliseconds)
+        return True
+
+
+class _Module:
+    __version__, __name__, __spec__ = __version__, __name__, __spec__
+    _real = sys.modules[__name__]
+
+    def __getattr__(self, name):
+        if name not in _SURFACE["module"] or name in _LATER:
+            raise AttributeError(f"module 'tensorrt' {__version__} has no attribute '{name}'")
+        return _ENUMS.get(name) or globals()[name]
+
+
+sys.modules[__name__] = _Module()

@@ -1,0 +1,101 @@
+import re
+import shlex
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from versus.errors import InputError
+from versus.events import Listener
+from versus.models.load import BATCH_ASSUMED, load_models
+from versus.models.model import Input
+from versus.models.shape_text import parse_dims, parse_shapes, show_shapes
+from versus.models.shapes import Wishes, resolve
+from versus.options import Options
+
+
+@pytest.fixture
+def load(inputs):
+    def one(name, **flags):
+        options = Options(model=[str(inputs / f"{name}.onnx")], **{key: [text] for key, text in flags.items()})
+        return load_models(options, Listener())[0]
+
+    return one
+
+
+@pytest.mark.parametrize(
+    ("text", "shapes"),
+    [
+        ("input_1:0:1x3,gpu_0/data_0:2", {"input_1:0": [1, 3], "gpu_0/data_0": [2]}),
+        ("'input_1:0':1x3", {"input_1:0": [1, 3]}),
+        ('"onnx::Conv_1:1x3, src_lens.1:50"', {"onnx::Conv_1": [1, 3], "src_lens.1": [50]}),
+        ("audio:[1,80,1],b:(2, 4),c:1280*736", {"audio": [1, 80, 1], "b": [2, 4], "c": [1280, 736]}),
+        ("<b>x</b>=1:1x3", {"<b>x</b>=1": [1, 3]}),
+    ],
+)
+def test_shapes_as_people_type_them(text, shapes):
+    assert parse_shapes([text], "--shapes") == shapes
+
+
+@given(st.dictionaries(st.text("ab_:/.0x,", min_size=1), st.lists(st.integers(0, 9999), max_size=5), min_size=1))
+def test_shapes_read_back_as_written(shapes):
+    assert parse_shapes([show_shapes(shapes)], "--shapes") == shapes
+
+
+@given(st.sampled_from([parse_shapes, parse_dims]), st.text() | st.text("ab:=,x019[]()'\" -"))
+def test_any_text_is_shapes_or_a_message(parse, text):
+    try:
+        assert isinstance(parse([text], "--flag"), dict)
+    except InputError as error:
+        assert "--flag" in str(error)
+
+
+def test_a_leading_batch_is_1_and_said_to_be(load):
+    assert load("dynamic_batch").sizes["x"].shapes == ([1, 3, 16, 16],) * 3
+    assert load("dynamic_batch").notes == [BATCH_ASSUMED]
+    assert load("dynamic_batch", dim="batch=1").notes == []
+
+
+@pytest.mark.parametrize("dims", [["sequence", 8], [None], ["n", "n"], [1, None], None])
+def test_no_other_dimension_is_guessed_and_the_flag_offered_works(dims):
+    inputs = [Input(name="input_1:0", dtype="float32", dims=dims)]
+    with pytest.raises(InputError, match="no size was given") as raised:
+        resolve("m", inputs, Wishes())
+    flag, text = shlex.split(str(raised.value).split("for example: ")[1])
+    wishes = Wishes(parse_dims([text])) if flag == "--dim" else Wishes(ends=({}, parse_shapes([text], flag), {}))
+    assert 128 in resolve("m", inputs, wishes)[0]["input_1:0"].shapes[1]
+
+
+def test_a_named_dimension_is_shared_between_inputs(load):
+    model = load("shared_dim", min_shapes="a:1x1", shapes="a:2x8", max_shapes="b:4x64")
+    assert model.sizes["a"] == model.sizes["b"]
+    assert model.sizes["b"].shapes == ([1, 1], [2, 8], [4, 64])
+
+
+def test_initializers_listed_as_inputs_are_not_inputs(load):
+    assert list(load("ir3_initializer_inputs").sizes) == ["x"]
+
+
+@pytest.mark.parametrize(
+    ("name", "flags", "message"),
+    [
+        ("name_colon", {"shapes": "input_1:1x3x16x16"}, "did you mean input_1:0?"),
+        ("dynamic_batch", {"dim": "bacth=2"}, "did you mean batch?"),
+        (
+            "dynamic_hw",
+            {"shapes": "x:3x32x32"},
+            "not 3\n  x  float32  [1, 3, height, width]\n  the nearest right form is: --shapes x:1x3x32x32",
+        ),
+        ("plain", {"shapes": "x:2x3x16x16"}, "axis 0 is fixed at 1, not 2"),
+        ("dynamic_batch", {"shapes": "x:-1x3x16x16"}, "needs a real size"),
+        ("dynamic_batch", {"min_shapes": "x:4x3x16x16", "shapes": "x:2x3x16x16"}, "min 4, opt 2 and max 2"),
+        ("dynamic_batch", {"dim": "batch=4", "shapes": "x:2x3x16x16"}, "drop one"),
+        ("shared_dim", {"shapes": "a:2x8,b:1x8"}, "batch both 2 and 1"),
+        ("shape_tensor", {}, "needs 2 of them"),
+        ("shape_tensor", {"shapes": "target:2"}, "needs 2 of them"),
+        ("plain", {"batch": "1,2"}, "fixed batch size"),
+    ],
+)
+def test_a_wrong_shape_is_refused(load, name, flags, message):
+    with pytest.raises(InputError, match=re.escape(message)):
+        load(name, **flags)
