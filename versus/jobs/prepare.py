@@ -110,6 +110,16 @@ def _tidy(options: Options) -> Options:
     return replace(options, **changes)  # type: ignore[arg-type]
 
 
+def _check_machines(run: Run, targets: list[Target], listener: Listener) -> None:
+    for slot in run.slots:
+        with closing(Site(run.options, slot.address)) as site:
+            if len(run.slots) == 1:
+                doctor.require(site, targets, listener)
+            else:
+                # Only a wrong name stops the run here. A host that is down drops out later, and the others go on.
+                doctor.examine(site, targets)
+
+
 def prepare(
     targets: list[Target], options: Options, listener: Listener, dry: bool = False, bisect: bool = False
 ) -> Run:
@@ -149,10 +159,8 @@ def prepare(
 
     run = checked(load_models(options, listener, fetch=False))
     if not dry:
-        # One host of several that is down must not stop the others; its own session reports it.
-        if options.slurm is None and len(run.slots) == 1:
-            with closing(Site(options, run.slots[0].address)) as site:
-                doctor.require(site, ends, listener)
+        if options.slurm is None:
+            _check_machines(run, ends, listener)
         if not all(model.file.digest for model in run.models):
             run = checked(load_models(options, listener))
     for target in ends:

@@ -96,7 +96,8 @@ def python_lines(settings: Settings) -> list[str]:
         ]
     if settings.warm_cache:
         lines += [
-            'cache = config.create_timing_cache(open("timing.cache", "rb").read() if os.path.exists("timing.cache") else b"")',
+            'saved = open("timing.cache", "rb").read() if os.path.exists("timing.cache") else b""',
+            "cache = config.create_timing_cache(saved)",
             "config.set_timing_cache(cache, False)  # after the build, save cache.serialize() to timing.cache",
         ]
     return lines

@@ -87,7 +87,8 @@ def _commands(analysis: Analysis, case: Case, role: str) -> dict[str, str]:
     if target.kind == "image":
         # Through bash, which sets up the image's driver libraries.
         gpus = "--gpus all " if environment.gpu else ""
-        repro = f'docker run --rm {gpus}-v "$PWD":/ticket -w /ticket {shlex.quote(target.source)} bash -c {shlex.quote(f"python3 {script}")}'
+        inside = shlex.join([target.source, "bash", "-c", f"python3 {script}"])
+        repro = f'docker run --rm {gpus}-v "$PWD":/ticket -w /ticket {inside}'
     else:
         package = {"rtx": "tensorrt-rtx", "ort": "onnxruntime", "tensorrt": "tensorrt"}[offers.engine]
         package = re.split(r"[^\w.-]", target.source)[0] if target.kind == "wheel" else package

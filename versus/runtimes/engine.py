@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import subprocess
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -74,9 +75,7 @@ class Engine:
             elif docker.ContextAPI.get_context(address):
                 client = docker.DockerClient.from_context(address, **options)
             else:
-                raise InputError(
-                    f"--host {address}: no Docker context has that name\n  see `docker context ls`, or write ssh://{address}"
-                )
+                client = docker.DockerClient(_endpoint(address), **options)
             self.api = client.api
             self.info: dict[str, Any] = self.api.info()
         except (*FAILURES, OSError) as error:
@@ -136,6 +135,16 @@ class Engine:
             self.api.close()
         except OSError:
             return
+
+
+def _endpoint(context: str) -> str:
+    """Asks the docker program, since the SDK finds no context until a config.json exists."""
+    command = ["docker", "context", "inspect", "--format", "{{.Endpoints.docker.Host}}", "--", context]
+    if shutil.which("docker") and (asked := subprocess.run(command, capture_output=True, text=True)).returncode == 0:
+        return asked.stdout.strip()
+    raise InputError(
+        f"--host {context}: no Docker context has that name\n  see `docker context ls`, or write ssh://{context}"
+    )
 
 
 def _unreachable(address: str | None, error: str) -> str:

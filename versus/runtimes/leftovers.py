@@ -32,7 +32,7 @@ def remove_from(engine: Engine) -> Iterator[str]:
             if owner_is_dead(name) or (stale and name.rpartition("-")[2].isdigit()):
                 engine.remove(container["Id"])
                 yield f"container {container['Id'][:12]}"
-        for image in api.images("versus-wheel", filters=ours):
+        for image in api.images(filters=ours):
             for tag in (tag for tag in image["RepoTags"] or () if tag.startswith("versus-wheel:")):
                 with suppress(APIError):
                     api.remove_image(tag)
