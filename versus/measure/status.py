@@ -19,7 +19,10 @@ _DISK_FULL = re.compile(r"No space left on device|Disk quota exceeded")
 _GPU_FULL = re.compile(r"out of memory|OutOfMemory|OUT_OF_MEMORY")
 # With no GPU, TensorRT-RTX logs these after any error.
 _MISLEADING = re.compile(r"Cuda Runtime \(In catchCudaError|CUDA driver version is insufficient")
-_SOURCE_LOCATION = re.compile(r"\s*\(?In \S+ at \S+:\d+\)?\s*$")
+# The builder's own call, and places in its source. The log keeps them.
+_PADDING = re.compile(
+    r"\s*\(?In \S+ at \S+:\d+\)?\s*$|^IBuilder::\w+: |Error Code \d+: Myelin \(|\[\w+\.(?:cpp|h):\d+: \w+\] "
+)
 
 
 def status_of(result: Result) -> str:
@@ -62,5 +65,5 @@ def error_of(result: Result) -> str:
         parts = [own]
     else:
         parts = [*(telling or logged)[:1], own]
-    text = ": ".join(_SOURCE_LOCATION.sub("", " ".join(part.split())) for part in parts if part)
+    text = ": ".join(_PADDING.sub("", " ".join(part.split())) for part in parts if part)
     return text[:1000] or "it failed, and logged no reason"

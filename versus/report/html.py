@@ -1,7 +1,6 @@
 """`report.html`: one file, with no script and no request."""
 
 from collections import defaultdict
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,7 +10,7 @@ from versus.analysis.comparison import Case
 from versus.analysis.failures import gist
 from versus.analysis.whole import Analysis, Explained
 from versus.plan.rules import METRICS
-from versus.plan.settings import signed
+from versus.plan.settings import SWITCH_KINDS
 from versus.report import commands, inference_charts, wording
 from versus.report.charts import GLYPHS, Chart, RatioAxis, chart
 from versus.report.text import printable, templates
@@ -19,6 +18,8 @@ from versus.store.records import Sample, Slot
 from versus.units import show_bytes, show_seconds, show_share
 
 _MOST_MESSAGES = 8
+_OUR_OWN_WARNING = "profileSharing0806 is on by default"
+"""TensorRT 10 logs this when the feature is merely read back."""
 
 
 @dataclass(frozen=True)
@@ -76,22 +77,20 @@ def _read_back(samples: list[Sample]) -> dict[str, str]:
     found: dict[str, Any] = next(
         (sample.details["read_back"] for sample in samples if "read_back" in sample.details), {}
     )
-    shown: dict[str, Callable[[Any], str]] = {
-        "workspace": show_bytes,
-        "previews": signed,
-        "tactics": signed,
-        "flags": signed,
-    }
-    return {
-        name.replace("_", " "): shown.get(name, str)(value).replace(",", " ")
-        for name, value in found.items()
-        if value not in (None, {})
-    }
+    shown = {}
+    for name, value in found.items():
+        if isinstance(value, dict):
+            shown |= {switch: "on" if on else "off" for switch, on in value.items()}
+        elif value is not None:
+            shown[name.replace("_", " ")] = show_bytes(value) if name == "workspace" else str(value)
+    return shown
 
 
 def _settings(case: Case) -> list[tuple[str, str, str]]:
     old, new = _read_back(case.baseline), _read_back(case.candidate)
-    return [(name, old.get(name, "–"), new.get(name, "–")) for name in {**old, **new}]
+    rows = [(name, old.get(name, "–"), new.get(name, "–")) for name in {**old, **new}]
+    asked = {name for kind in SWITCH_KINDS for name in case.pairing.settings.switches(kind)}
+    return [row for row in rows if row[0] in asked or not set(row[1:]) <= {"off", "–"}]
 
 
 def _new_messages(case: Case) -> list[str]:
@@ -105,7 +104,8 @@ def _new_messages(case: Case) -> list[str]:
         return {gist(text): f"{kind}: {text[:500]}" for kind, text in labelled}
 
     known = messages(case.baseline)
-    return [text for key, text in messages(case.candidate).items() if key not in known][:_MOST_MESSAGES]
+    new = [text for key, text in messages(case.candidate).items() if key not in known]
+    return [text for text in new if _OUR_OWN_WARNING not in text][:_MOST_MESSAGES]
 
 
 def _environments(analysis: Analysis) -> list[tuple[str, list[str], dict[str, list[str]], dict[str, str]]]:

@@ -104,8 +104,10 @@ def change(row: Comparison | None) -> str:
 
 def detail(row: Comparison) -> str:
     """What a row says beyond its figures."""
-    failure = f"{row.status} in the {row.stage} stage: {row.error}" if row.status else row.error
-    return "; ".join(filter(None, [failure, row.note]))
+    if not row.status:
+        return row.error or row.note
+    stage = "" if row.status.startswith(str(row.stage)) else f" in the {row.stage} stage"
+    return f"{row.status}{stage}{f' ({row.note})' * bool(row.note)}: {row.error}"
 
 
 def sentence(row: Comparison) -> str:
