@@ -22,23 +22,16 @@ __version__ = os.environ["DOUBLE_VERSION"]
 _RELEASE = tuple(map(int, __version__.split(".")[:2]))
 _MACHINE = os.environ.get("DOUBLE_MACHINE", "")
 _NAMED = "num_io_tensors get_tensor_name get_tensor_mode get_tensor_dtype get_tensor_shape is_shape_inference_io"
+_TIMING_CACHE = "create_timing_cache set_timing_cache get_timing_cache"
+_ENQUEUE_V3 = "TensorIOMode IOutputAllocator set_output_allocator set_input_shape set_tensor_address execute_async_v3"
+_PREVIEWS = "PreviewFeature set_preview_feature get_preview_feature"
 _CAME_WITH = {
-    (7, 1): "parse_from_file TF32",
-    (7, 2): "TacticSource get_tactic_sources set_tactic_sources DISABLE_TIMING_CACHE",
-    (
-        8,
-        0,
-    ): (
-        "build_serialized_network create_timing_cache set_timing_cache get_timing_cache CUDNN SPARSE_WEIGHTS "
-        "SAFETY_SCOPE"
-    ),
+    (7, 1): "parse_from_file TF32 DISABLE_TIMING_CACHE",
+    (7, 2): "TacticSource get_tactic_sources set_tactic_sources",
+    (8, 0): f"build_serialized_network {_TIMING_CACHE} CUDNN SPARSE_WEIGHTS SAFETY_SCOPE",
     (8, 2): "OBEY_PRECISION_CONSTRAINTS PREFER_PRECISION_CONSTRAINTS DIRECT_IO REJECT_EMPTY_ALGORITHMS",
     (8, 4): "MemoryPoolType set_memory_pool_limit get_memory_pool_limit max_threads EDGE_MASK_CONVOLUTIONS",
-    (
-        8,
-        5,
-    ): "PreviewFeature set_preview_feature get_preview_feature JIT_CONVOLUTIONS ENABLE_TACTIC_HEURISTIC TensorIOMode "
-    "IOutputAllocator set_output_allocator set_input_shape set_tensor_address execute_async_v3 " + _NAMED,
+    (8, 5): f"{_PREVIEWS} JIT_CONVOLUTIONS ENABLE_TACTIC_HEURISTIC {_ENQUEUE_V3} {_NAMED}",
     (8, 6): "builder_optimization_level PROFILE_SHARING_0806 VERSION_COMPATIBLE EXCLUDE_LEAN_RUNTIME FP8 load_library",
 }
 _LATER = {name for release, names in _CAME_WITH.items() if release > _RELEASE for name in names.split()}
