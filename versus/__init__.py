@@ -4,12 +4,12 @@ from typing import TYPE_CHECKING
 
 from versus.errors import VersusError
 from versus.options import Options
+from versus.version import __version__
 
 if TYPE_CHECKING:
     from versus.api import Result, compare, load_run
 
-__version__ = "0.1.0"
-__all__ = ["Options", "Result", "VersusError", "compare", "load_run"]
+__all__ = ["Options", "Result", "VersusError", "__version__", "compare", "load_run"]
 
 
 def __getattr__(name: str) -> object:

@@ -7,11 +7,11 @@ from versus.analysis.comparison import Case
 from versus.analysis.sequential import FIRST_LOOK
 from versus.models.load import BATCH_ASSUMED
 from versus.plan.planner import Build
-from versus.plan.rules import METRICS, Rules
+from versus.plan.rules import LATENCY, METRICS, Rules
 from versus.store.records import REFERENCE, Run, Sample
 from versus.units import listing, show_share
 
-_BUSY_SHARE = 0.25
+_BUSY_SHARE, _ENQUEUE_SHARE = 0.25, 0.8
 
 
 def caveats(run: Run, rules: Rules, cases: list[Case], samples: list[Sample]) -> list[str]:
@@ -43,7 +43,7 @@ def caveats(run: Run, rules: Rules, cases: list[Case], samples: list[Sample]) ->
         found.append(
             f"ONNX Runtime cannot run {listing(list(dict.fromkeys(unrefereed)))}, so the outputs had no referee."
         )
-    return list(dict.fromkeys([*found, *_same_engines(cases)]))
+    return list(dict.fromkeys([*found, *_bound_by_enqueue(cases), *_same_engines(cases)]))
 
 
 def _changed_rules(then: Rules, now: Rules) -> list[str]:
@@ -77,6 +77,17 @@ def _disturbances(samples: list[Sample]) -> list[str]:
             f"The machine was disturbed: other processes were on the GPU before {shared} of {len(samples)} samples."
         )
     return found
+
+
+def _bound_by_enqueue(cases: list[Case]) -> list[str]:
+    def is_bound(samples: list[Sample]) -> bool:
+        ran = [sample.metrics for sample in samples if "enqueue_seconds" in sample.metrics]
+        return bool(ran) and median(m["enqueue_seconds"] - _ENQUEUE_SHARE * m[LATENCY.name] for m in ran) > 0
+
+    bound = [case for case in cases if case.pairing.gating and is_bound(case.baseline) and is_bound(case.candidate)]
+    titles = list(dict.fromkeys(case.pairing.title for case in bound))
+    text = "Enqueueing takes most of the latency of {}, so the CPU may be the limit there, and hide a slower kernel."
+    return [text.format(listing(titles))] if titles else []
 
 
 def _same_engines(cases: list[Case]) -> list[str]:

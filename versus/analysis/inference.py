@@ -85,7 +85,8 @@ def study(cases: list[Case], samples: list[Sample], rules: Rules) -> Inference:
     for sample, engine in extra:
         if points := sample.details.get("soak"):
             at = soak.find_shift([point["latency"] for point in points])
-            soaks.append(soak.Soak(engine.host, sample.target, engine.title, points, at, soak.describe(points, at)))
+            finding = soak.describe(points, at, engine.figures[LATENCY.name])
+            soaks.append(soak.Soak(engine.host, sample.target, engine.title, points, at, finding))
     return Inference(found, _start_up(found), _batching(found), _trade_offs(found, rules), soaks, _layers(extra))
 
 

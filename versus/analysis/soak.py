@@ -10,7 +10,7 @@ from versus.units import show_seconds
 
 Point = dict[str, Any]
 _BLOCKS, _LEAST_BLOCK, _LEAST_SIDE = 20, 5, 2
-_SHIFT, _CLOCK_SHIFT, _TIMES_SPREAD = 0.1, 0.05, 5
+_SHIFT, _CLOCK_SHIFT, _TIMES_SPREAD, _SLOWED = 0.1, 0.05, 5, 1.5
 
 
 @dataclass(frozen=True)
@@ -52,7 +52,9 @@ def find_shift(latencies: list[float]) -> int | None:
     return _split(logs, range((at - 1) * size, (at + 1) * size))
 
 
-def describe(points: list[Point], at: int | None) -> str:
+def describe(points: list[Point], at: int | None, steady: float) -> str:
+    """`steady` is the engine's latency in the timed samples, which run without pauses."""
+
     def middle(part: list[Point], key: str) -> float | None:
         values = [point[key] for point in part if point.get(key) is not None]
         return median(values) if values else None
@@ -63,7 +65,10 @@ def describe(points: list[Point], at: int | None) -> str:
     if len(points) < 3 * _LEAST_SIDE * _LEAST_BLOCK:
         return f"{len(points)} runs are too few to tell a shift; the median latency was {latency(points)}."
     if at is None:
-        return f"Latency did not shift: {latency(points)} over {points[-1]['run']:,} runs."
+        text = f"Latency did not shift: {latency(points)} over {points[-1]['run']:,} runs."
+        times = (middle(points, "latency") or 0) / max(steady, 1e-9)
+        slowed = f" From the start, that is {times:.1f} times the {show_seconds(steady)} of the timed samples."
+        return text + slowed * (times > _SLOWED)
     before, after = points[:at], points[at:]
     text = (
         f"Latency shifted from {latency(before)} to {latency(after)} at run {after[0]['run']:,}, "

@@ -95,7 +95,9 @@ def _no_go_reason(cases: list[Case], rules: Rules) -> str:
     parts = []
     if broken := [case.worst for case in cases if STATUS in case.bad_metrics()]:
         if all(row.status == "gpu-rejected" for row in broken):
-            parts.append("the candidate rejects this GPU")
+            parts.append(
+                "the candidate rejects this GPU" + ", so its engines do not load" * (broken[0].stage == "load")
+            )
         else:
             parts.append(f"{_share(len(broken), cases)} newly {'fails' if len(broken) == 1 else 'fail'}")
     for name, metric in METRICS.items():

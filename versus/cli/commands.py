@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING, Annotated, NoReturn
 
 import typer
 
-from versus import __version__
 from versus.cli.flags import GroupedHelp, with_options
 from versus.cli.main import COULD_NOT_RUN, Finished
 from versus.options import COMMON, Options
+from versus.version import __version__
 
 if TYPE_CHECKING:
     from versus.jobs.driver import Outcome

@@ -9,7 +9,6 @@ from dataclasses import fields, replace
 from datetime import datetime, timezone
 from pathlib import Path
 
-from versus import __version__
 from versus.errors import InputError, raise_all
 from versus.events import Listener
 from versus.jobs import doctor
@@ -30,6 +29,7 @@ from versus.store.records import Run, Slot
 from versus.targets.capabilities import documented_opset, expected, is_in_table
 from versus.targets.target import Target
 from versus.units import parse_duration
+from versus.version import __version__
 
 
 def read_protocol(options: Options) -> Protocol:

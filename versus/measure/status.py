@@ -65,5 +65,10 @@ def error_of(result: Result) -> str:
         parts = [own]
     else:
         parts = [*(telling or logged)[:1], own]
-    text = ": ".join(_PADDING.sub("", " ".join(part.split())) for part in parts if part)
-    return text[:1000] or "it failed, and logged no reason"
+    return ": ".join(_trimmed(part) for part in parts if part)[:1000] or "it failed, and logged no reason"
+
+
+def _trimmed(line: str) -> str:
+    """The padding at a line's end can take the closing bracket of the message with it."""
+    text = _PADDING.sub("", " ".join(line.split()))
+    return text + ")" * (line.rstrip().endswith(")") and text.count("(") > text.count(")"))

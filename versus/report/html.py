@@ -4,7 +4,6 @@ from collections import defaultdict
 from dataclasses import dataclass
 from typing import Any
 
-from versus import __version__
 from versus.analysis import sequential
 from versus.analysis.comparison import Case
 from versus.analysis.failures import gist
@@ -16,6 +15,7 @@ from versus.report.charts import GLYPHS, Chart, RatioAxis, chart
 from versus.report.text import printable, templates
 from versus.store.records import Sample, Slot
 from versus.units import show_bytes, show_seconds, show_share
+from versus.version import __version__
 
 _MOST_MESSAGES = 8
 _OUR_OWN_WARNING = "profileSharing0806 is on by default"
@@ -77,7 +77,7 @@ def _read_back(samples: list[Sample]) -> dict[str, str]:
     found: dict[str, Any] = next(
         (sample.details["read_back"] for sample in samples if "read_back" in sample.details), {}
     )
-    shown = {}
+    shown: dict[str, str] = {}
     for name, value in found.items():
         if isinstance(value, dict):
             shown |= {switch: "on" if on else "off" for switch, on in value.items()}
@@ -133,13 +133,15 @@ def _environments(analysis: Analysis) -> list[tuple[str, list[str], dict[str, li
 
 def render(analysis: Analysis) -> str:
     sections, models = _sections(analysis), {model.name: model for model in analysis.run.models}
+    plotted = [row for each in analysis.cases for row in wording.lead_rows(each.case) if row.ratio]
     low_risk, high_risk = sequential.risks(sequential.FIRST_LOOK, analysis.run.cases)
     page = templates.get_template("report.html.j2").render(
         analysis=analysis,
         run=analysis.run,
         sections=sections,
         matrix=_matrix(sections) if len(sections) > 1 else {},
-        axis=RatioAxis.around([row for each in analysis.cases for row in wording.lead_rows(each.case)]),
+        plotted=plotted,
+        axis=RatioAxis.around(plotted),
         panels=inference_charts.panels(analysis.inference),
         environments=_environments(analysis),
         sample_charts=_sample_charts,

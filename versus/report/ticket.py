@@ -123,7 +123,7 @@ def _newest(analysis: Analysis, case: Case) -> str:
             ]
             return (
                 f"Yes, {environment.product}: "
-                + (wording.sentence(same[0].worst) if same else "it is the baseline here")
+                + (wording.sentence(same[0].worst).rstrip(".") if same else "it is the baseline here")
                 + "."
             )
     return f"Not in this run; the newest known release is {newest}."

@@ -15,6 +15,10 @@ MARKS = {
     **dict.fromkeys(["unsupported", "both-failing"], "–"),
 }
 TONES = {"✗": "bad", "✓": "good", "?": "open", "–": "none"}
+_ACTIVITIES = {
+    **dict.fromkeys(["load", "context"], "loading"),
+    **dict.fromkeys(["buffers", "first_run", "infer"], "running"),
+}
 _MOST_FINDINGS = 3
 
 
@@ -70,7 +74,7 @@ def tally(verdict: Verdict) -> str:
 
 
 def metric_title(row: Comparison) -> str:
-    return "building" if row.metric == STATUS else METRICS[row.metric].title
+    return _ACTIVITIES.get(str(row.stage), "building") if row.metric == STATUS else METRICS[row.metric].title
 
 
 def medians(row: Comparison) -> str:
