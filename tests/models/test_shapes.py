@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 
 from versus.errors import InputError
 from versus.events import Listener
-from versus.models.load import BATCH_ASSUMED, load_models
-from versus.models.model import Input
+from versus.models.load import load_models
+from versus.models.model import BATCH_ASSUMED, Input
 from versus.models.shape_text import parse_dims, parse_shapes, show_shapes
 from versus.models.shapes import Wishes, resolve
 from versus.options import Options

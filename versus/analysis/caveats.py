@@ -5,7 +5,7 @@ from statistics import median
 
 from versus.analysis.comparison import Case
 from versus.analysis.sequential import FIRST_LOOK
-from versus.models.load import BATCH_ASSUMED
+from versus.models.model import BATCH_ASSUMED
 from versus.plan.planner import Build
 from versus.plan.rules import LATENCY, METRICS, Rules
 from versus.store.records import REFERENCE, Run, Sample

@@ -11,7 +11,7 @@ from versus.options import COMMON, Options
 from versus.version import __version__
 
 if TYPE_CHECKING:
-    from versus.jobs.driver import Outcome
+    from versus.jobs.outcome import Outcome
 
 app = typer.Typer(
     help="GO or NO-GO for a TensorRT upgrade, measured on your own ONNX models.\n\n"

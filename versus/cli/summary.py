@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterable, Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from rich import box
 from rich.table import Table
@@ -10,11 +11,13 @@ from rich.text import Text
 
 from versus.analysis.whole import Analysis
 from versus.cli.screen import console, line
-from versus.jobs.preview import Preview
 from versus.plan.planner import builds_of
 from versus.report import wording
 from versus.report.text import printable
 from versus.units import count
+
+if TYPE_CHECKING:
+    from versus.jobs.preview import Preview
 
 STYLES = {"bad": "bold red", "good": "green", "open": "yellow", "none": "dim"}
 _MOST_CASES, _MOST_FINDINGS = 40, 12
@@ -80,7 +83,7 @@ def show_run(analysis: Analysis, folder: Path) -> None:
     line(screen, f"Report: {short(folder / 'report.html')}")
 
 
-def show_preview(preview: Preview) -> None:
+def show_preview(preview: "Preview") -> None:
     screen, rules = console(), preview.run.rules
     table(["needs", "state"], preview.downloads)
     if not preview.pairings:

@@ -10,11 +10,13 @@ from versus.analysis.whole import is_partial, judge_all
 from versus.errors import InputError, TargetError, raise_all
 from versus.events import Listener, Stop
 from versus.jobs import slurm
-from versus.jobs.driver import Outcome, conclude, measure_slots
-from versus.jobs.prepare import check_junit, new_slot, prepare, read_duration
+from versus.jobs.driver import conclude, measure_slots
+from versus.jobs.outcome import Outcome
+from versus.jobs.prepare import new_slot, prepare, read_duration
 from versus.models.inspection import all_paths, digest
 from versus.options import Options
 from versus.plan.rules import MAX_ROUNDS, MOST_ROUNDS, amended
+from versus.report.publish import check_junit
 from versus.store.folder import RunFolder
 from versus.store.records import Run
 from versus.targets.names import read_targets, releases_between

@@ -4,24 +4,16 @@ import threading
 import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 
-from versus.analysis.whole import Analysis, analyse
+from versus.analysis.whole import analyse
 from versus.errors import Interrupted, MachineError, VersusError
 from versus.events import BudgetSpent, Listener, Stop
+from versus.jobs.outcome import Outcome
 from versus.jobs.session import Session
 from versus.report.publish import publish
 from versus.store.folder import RunFolder
 
 _CLEAN_UP_SECONDS = 20
-
-
-@dataclass(frozen=True)
-class Outcome:
-    folder: RunFolder
-    analysis: Analysis
-    stopped: BaseException | None = None
-    """What ended the run early, for the caller to raise once it has shown what there is."""
 
 
 def measure_slots(folder: RunFolder, slot_ids: Sequence[str], listener: Listener, stop: Stop) -> None:

@@ -24,6 +24,7 @@ from versus.plan import planner
 from versus.plan.planner import Pairing
 from versus.plan.rules import read_rules
 from versus.plan.variants import Offers, batches, read_variants
+from versus.report.publish import check_junit
 from versus.store.folder import check_free
 from versus.store.records import Run, Slot
 from versus.targets.capabilities import documented_opset, expected, is_in_table
@@ -76,11 +77,6 @@ def new_slot(
         targets=[target.id for target in targets],
         models=list(models[shard[0] - 1 :: shard[1]] if shard else models),
     )
-
-
-def check_junit(junit: str | None) -> None:
-    if junit and (absolute(junit).is_dir() or any(parent.is_file() for parent in absolute(junit).parents)):
-        raise InputError(f"--junit {junit} cannot be written\n  name a file, such as junit.xml")
 
 
 def make_plan(run: Run, slot: Slot, probed: Offers | None = None) -> list[Pairing]:

@@ -5,11 +5,10 @@ from pathlib import Path
 
 from versus.analysis.whole import analyse
 from versus.errors import InputError
-from versus.jobs.driver import Outcome
-from versus.jobs.prepare import check_junit
+from versus.jobs.outcome import Outcome
 from versus.options import Options
 from versus.plan.rules import amended
-from versus.report.publish import publish
+from versus.report.publish import check_junit, publish
 from versus.store.folder import RunFolder
 from versus.store.join import joined
 

@@ -4,7 +4,6 @@ import os
 from pathlib import Path, PurePosixPath
 from urllib.parse import quote, urlsplit
 
-import pooch
 import requests
 
 from versus.errors import InputError, MachineError
@@ -56,6 +55,8 @@ def place(entry: Entry) -> Path:
 
 def fetch(entry: Entry, name: str, listener: Listener, beside: str | None = None) -> Path:
     """The entry's model; or, from a Hugging Face repository, the external data `beside` it."""
+    import pooch
+
     file = str(PurePosixPath(entry.file or "").parent / beside) if beside else entry.file or ""
     path = place(entry).parent / beside if beside else place(entry)
     token = os.environ.get("HF_TOKEN") if entry.repo else None

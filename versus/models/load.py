@@ -10,14 +10,12 @@ from versus.models import download, starter
 from versus.models.collect import Found, collect
 from versus.models.inspection import digest, inspect
 from versus.models.lists import ShapeText
-from versus.models.model import Model, ModelFile, Plugin
+from versus.models.model import BATCH_ASSUMED, Model, ModelFile, Plugin
 from versus.models.shape_text import Shapes, parse_dims, parse_shapes
 from versus.models.shapes import Wishes, resolve
 from versus.options import Options
 from versus.paths import absolute
 from versus.units import listing
-
-BATCH_ASSUMED = "No batch size was given, so it is 1."
 
 
 def load_models(options: Options, listener: Listener, fetch: bool = True) -> list[Model]:

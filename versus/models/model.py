@@ -6,6 +6,7 @@ Dimension = int | str | None
 """A fixed size, a named dynamic one, or an unnamed dynamic one."""
 Range = tuple[list[int], list[int], list[int]]
 """Minimum, optimum and maximum."""
+BATCH_ASSUMED = "No batch size was given, so it is 1."
 
 
 class Input(Record):

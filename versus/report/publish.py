@@ -3,11 +3,17 @@
 from pathlib import Path
 
 from versus.analysis.whole import Analysis
+from versus.errors import InputError
 from versus.paths import absolute
 from versus.report import html, json_report, junit, markdown, table
 from versus.store.folder import write_whole
 
 _EXPORTERS = {"report.json": json_report, "report.html": html, "report.md": markdown, "samples.csv": table}
+
+
+def check_junit(file: str | None) -> None:
+    if file and (absolute(file).is_dir() or any(parent.is_file() for parent in absolute(file).parents)):
+        raise InputError(f"--junit {file} cannot be written\n  name a file, such as junit.xml")
 
 
 def documents(analysis: Analysis) -> dict[str, str]:
