@@ -1,6 +1,7 @@
-"""The least that makes one build: bare_build.py MODEL LEVEL. Dynamic inputs are 1x128."""
+"""The least that makes one build, and prints its seconds: bare_build.py MODEL LEVEL. Dynamic inputs are 1x128."""
 
 import sys
+import time
 
 import tensorrt_rtx as trt
 
@@ -16,4 +17,7 @@ if dynamic := [tensor for tensor in map(network.get_input, range(network.num_inp
     for tensor in dynamic:
         profile.set_shape(tensor.name, (1, 128), (1, 128), (1, 128))
     config.add_optimization_profile(profile)
-sys.exit(builder.build_serialized_network(network, config) is None)
+began = time.perf_counter()
+plan = builder.build_serialized_network(network, config)
+print(time.perf_counter() - began)
+sys.exit(plan is None)

@@ -34,6 +34,7 @@ BARE = Path(__file__).with_name("bare_build.py").absolute()
 VERSUS = [sys.executable, "-m", "versus"]
 TARGETS = {"rtx-1.6": "tensorrt-rtx==1.6.*", "rtx-1.7": "tensorrt-rtx==1.7.*"}
 REVIEW = ["compare", *TARGETS, "-m", "models", "--dim", "sequence_length=128", "--opt-level", "0,3"]
+TRIALS = 3
 QUIET = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
 
 
@@ -42,6 +43,11 @@ def timed(*commands, check=True, **options):
     for command in commands:
         subprocess.run(command, check=check, **QUIET, **options)
     return time.perf_counter() - began
+
+
+def show(what, values, digits=2):
+    middle, low, high = (f"{each(values):.{digits}f}" for each in (statistics.median, min, max))
+    print(f"{what}: {middle} (from {low} to {high})")
 
 
 def set_up():
@@ -75,27 +81,30 @@ def measured_review(out, *where):
 
 
 def against_bare(out, seconds, pythons):
-    builds = [
-        [
-            *pythons[each["target"]],
-            BARE,
-            Path(f"models/{each['model']}.onnx").absolute(),
-            str(each["details"]["read_back"]["level"]),
-        ]
-        for each in samples(out)
-    ]
-    bare = timed(*builds)
-    inside = sum(each["metrics"]["wall_seconds"] for each in samples(out))
-    print(
-        f"{out}: the bare script takes {bare:.1f} s; ratio {seconds / bare:.2f}; "
-        f"outside the workers {seconds - inside:.1f} s"
-    )
+    """The ratio of wall times; and the same with each side's divided by its build calls', which cancels drift."""
+    began, calls = time.perf_counter(), 0
+    for each in samples(out):
+        words = [BARE, Path(f"models/{each['model']}.onnx").absolute(), str(each["details"]["read_back"]["level"])]
+        calls += float(subprocess.run([*pythons[each["target"]], *words], capture_output=True, check=True).stdout)
+    ratio = seconds / (time.perf_counter() - began)
+    return ratio, ratio * calls / sum(each["metrics"]["build_seconds"] for each in samples(out))
+
+
+def overhead(name, pythons_of, *where):
+    """Alternates the review with a bare script that makes the same builds, and returns the review's seconds."""
+    seconds, ratios = [], []
+    for out in (f"{name}-{trial}" for trial in range(TRIALS)):
+        seconds.append(measured_review(out, *where))
+        with ExitStack() as stack:
+            ratios.append(against_bare(out, seconds[-1], pythons_of(out, stack)))
+    show(f"{name}, against the bare script", [ratio for ratio, _ in ratios])
+    show(f"{name}, per second of build calls", [ratio for _, ratio in ratios])
+    return seconds
 
 
 def review():
-    seconds = measured_review("venv")
-    against_bare("venv", seconds, {name: [wheels.folder_for(wheel) / "bin/python"] for name, wheel in TARGETS.items()})
-    commands = []
+    pythons = {name: [wheels.folder_for(wheel) / "bin/python"] for name, wheel in TARGETS.items()}
+    seconds, commands = overhead("venv", lambda *_: pythons), []
     for name, wheel in TARGETS.items():
         install = [find_uv_bin(), "pip", "install", "--compile-bytecode", "-p", name, wheel, "polygraphy", "onnx"]
         timed([find_uv_bin(), "venv", "-p", sys.executable, name], install)
@@ -113,20 +122,21 @@ def review():
                 ]
                 commands.append(shlex.join(words + ["--input-shapes", *shapes] * (path.stem == "minilm")))
     by_hand = timed(["hyperfine", *commands], env={**os.environ, "POLYGRAPHY_USE_TENSORRT_RTX": "1"})
-    print(f"hyperfine over Polygraphy takes {by_hand:.1f} s: versus is {by_hand / seconds:.2f} times sooner")
+    show(f"times sooner than hyperfine over Polygraphy ({by_hand:.0f} s)", [by_hand / each for each in seconds])
 
 
 def containers():
-    base = ["--base-image", os.environ["BASE_IMAGE"]] if "BASE_IMAGE" in os.environ else []
-    seconds, pythons = measured_review("docker", "--run-in", "docker", *base), {}
-    mounts = [f"--volume={path}:{path}:ro" for path in (BARE, Path("models").absolute())]
-    with ExitStack() as stack:
-        for name, found in RunFolder.open("docker").run.slots[0].environments.items():
+    def pythons_of(out, stack):
+        mounts, pythons = [f"--volume={path}:{path}:ro" for path in (BARE, Path("models").absolute())], {}
+        for name, found in RunFolder.open(out).run.slots[0].environments.items():
             start = ["docker", "run", "-d", "--network=none", *mounts, found.image, "sleep", "3600"]
             container = subprocess.run(start, capture_output=True, text=True, check=True).stdout.strip()
             stack.callback(timed, ["docker", "rm", "-f", container])
             pythons[name] = ["docker", "exec", container, "python3"]
-        against_bare("docker", seconds, pythons)
+        return pythons
+
+    base = ["--base-image", os.environ["BASE_IMAGE"]] if "BASE_IMAGE" in os.environ else []
+    overhead("docker", pythons_of, "--run-in", "docker", *base)
 
 
 def shards():
@@ -135,20 +145,24 @@ def shards():
         make_models.write(Path(f"twins/{name}.onnx"), Path("models/resnet50.onnx").read_bytes())
     command = [*VERSUS, "compare", *TARGETS, "-m", "twins", "--rounds", "6"]
     cores = [["taskset", "-c", str(core)] for core in sorted(os.sched_getaffinity(0))[:2]]
-    one = timed([*cores[0], *command, "--out", "whole"], check=False)
-    began = time.perf_counter()
-    halves = [
-        subprocess.Popen([*core, *command, f"--shard={i}/2", f"--out=half{i}"], **QUIET)
-        for i, core in enumerate(cores, 1)
-    ]
-    for half in halves:
-        half.wait()
-    timed([*VERSUS, "report", "half1", "half2", "--out", "joined"], check=False)
-    two = time.perf_counter() - began
-    print(
-        f"one core {one:.1f} s ({report('whole')['verdict']}), "
-        f"two shards {two:.1f} s ({report('joined')['verdict']}): {one / two:.2f} times"
-    )
+    gains = []
+    for trial in range(2 * TRIALS - 1):
+        whole, joined, *parts = (f"{name}-{trial}" for name in ("whole", "joined", "half1", "half2"))
+        one = timed([*cores[trial % 2], *command, "--out", whole], check=False)
+        began = time.perf_counter()
+        halves = [
+            subprocess.Popen([*core, *command, f"--shard={index}/2", "--out", part], **QUIET)
+            for index, (core, part) in enumerate(zip(cores, parts, strict=True), 1)
+        ]
+        for half in halves:
+            half.wait()
+        timed([*VERSUS, "report", *parts, "--out", joined], check=False)
+        two = time.perf_counter() - began
+        print(
+            f"one core {one:.1f} s ({report(whole)['verdict']}), two shards {two:.1f} s ({report(joined)['verdict']})"
+        )
+        gains.append(one / two)
+    show("two shards, times as fast", gains)
 
 
 def small():

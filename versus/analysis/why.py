@@ -51,13 +51,14 @@ class Remedy:
         change = self.case.pairing.change
         if self.share is None:
             return f"{change} " + ("builds" if self.case.worst.metric != STATUS else "does not build either")
-        interval = "" if self.low is None else f" ({self.low:.0%} to {self.high:.0%})"
+        interval = "" if self.low is None else f" ({self.low:.0%} to {self.high:.0%})".replace("-", "−")
         state = (
             "which is within the margin"
             if self.cures
             else f"and is {'still ' * (self.case.outcome == 'regressed')}{self.case.outcome}"
         )
-        return f"{change} wins back {self.share:.0%} of the gap{interval}, {state}"
+        share = f"{self.share:.0%}" if self.share > 0 else "none"
+        return f"{change} wins back {share} of the gap{interval}, {state}"
 
 
 def why_slower(case: Case, old: Sample | None, new: Sample | None) -> Why | None:

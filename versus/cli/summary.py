@@ -63,7 +63,7 @@ def show_run(analysis: Analysis, folder: Path) -> None:
     if len(analysis.cases) > _MOST_CASES:
         line(screen, f"… and {len(analysis.cases) - _MOST_CASES} more cases, in the report")
     details = [
-        f"{case.pairing.title}: {wording.detail(row)}" for case, row in shown if row.error or (row.note and case.is_bad)
+        f"{case.pairing.title}: {wording.detail(row)}" for case, row in shown if row.error or (row.note and row.gating)
     ]
     findings = [f"{heading}: {text}" for heading, text in wording.findings(analysis)]
     for text in (
