@@ -101,3 +101,15 @@ def test_a_busy_machine_is_said_to_be():
     busy = [{"metrics": {"build_seconds": 1, "other_cpu_share": 0.6}}] * 3
     assert any("60% of the CPU during 3 of 6" in caveat for caveat in judged(STEADY, busy).caveats)
     assert not judged(STEADY, STEADY).caveats
+
+
+@pytest.mark.parametrize("kind", ["error", "discrete"])
+@pytest.mark.parametrize(("spread", "outcome"), [(0.02, "within-margin"), (1.3, "undecided")])
+def test_outputs_that_differ_between_builds_anyway_pass_only_while_that_means_something(kind, spread, outcome):
+    run = planned(infer=True)
+    distance = {"error": 0, "discrete": 0, kind: spread}
+    against = {"self": distance, run.slots[0].pairings[0].baseline.id: distance}
+    result = {"metrics": {"build_seconds": 1}, "details": {"outputs": {"non_finite": 0, "against": against}}}
+    analysis = analyse(run, samples_of(run, lambda _: [result] * 3))
+    assert analysis.cases[0].case.comparison("outputs").outcome == outcome
+    assert (analysis.verdict == "go") == (outcome == "within-margin")

@@ -100,6 +100,10 @@ def _figures(samples: list[Sample]) -> dict[str, float]:
     return figures | {"first_result_seconds": sum(figures.get(f"{stage}_seconds", 0) for stage in stages)}
 
 
+def _runs(number: float) -> str:
+    return f"{number:,.0f}" if number >= 10 else f"{number:.1f}"
+
+
 def _start_up(engines: list[Engine]) -> list[str]:
     first: dict[tuple[str, str], Engine] = {}
     for engine in engines:
@@ -108,11 +112,10 @@ def _start_up(engines: list[Engine]) -> list[str]:
     for engine in first.values():
         figures, latency = engine.figures, max(engine.figures[LATENCY.name], 1e-9)
         what, key = ("a context", "context_seconds") if "context_seconds" in figures else ("a session", "load_seconds")
-        text = (
-            f"Creating {what} costs as much as {figures[key] / latency:,.0f} inferences ({show_seconds(figures[key])})"
-        )
+        text = f"Creating {what} costs as much as {_runs(figures[key] / latency)} inferences"
+        text += f" ({show_seconds(figures[key])})"
         if "next_context_seconds" in figures:
-            text += f", and each further one {figures['next_context_seconds'] / latency:,.0f}"
+            text += f", and each further one {_runs(figures['next_context_seconds'] / latency)}"
         lines.append(
             f"{engine.title} on {engine.build.target}: {text}, so keep it between calls. "
             f"From ONNX file to first result takes {show_seconds(figures['first_result_seconds'])}."

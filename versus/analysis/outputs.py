@@ -12,6 +12,8 @@ from versus.units import show_share
 TOLERANCES = {"fp32": 0.01, "fp16": 0.05, "bf16": 0.1, "int8": 0.2, "fp8": 0.2}
 """Of the largest magnitude in an output. FP32's leaves room for TF32."""
 _TIMES_OWN_SPREAD = 3
+_MEANINGLESS = 0.5
+"""An allowance this wide would let a broken engine pass."""
 
 
 def _distances(samples: list[Sample], other: str, kind: str = "error") -> list[float]:
@@ -74,6 +76,11 @@ def judge_outputs(
         if own_inputs and len(old) > 1:
             return result("regressed", note)
         return result("undecided", f"{note}; random inputs make near ties, so give real ones with --inputs")
+    for kind, gap in (("error", max(errors)), ("discrete", flips)):
+        spread = max(_distances(old, "self", kind), default=0)
+        if gap > tolerance and _TIMES_OWN_SPREAD * spread >= _MEANINGLESS:
+            note = f"even two builds of the baseline differ by {_about(spread)}, as they do if the model is random"
+            return result("undecided", note)
     if refereed and min(old_off) > allowed:
         summary += ": the two agree, but neither agrees with ONNX Runtime"
     return result("within-margin", summary)

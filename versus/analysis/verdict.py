@@ -131,7 +131,8 @@ def _obstacles(cases: list[Case], rules: Rules, missing: list[str], partial: boo
         elif partial:
             found.append((f"{share} undecided when the run stopped", "`versus resume` finishes the run."))
         elif all(case.worst.metric == "outputs" for case in undecided):
-            found.append((f"the outputs of {share} cannot be judged", "Give real input values with --inputs."))
+            fix = "Give real input values with --inputs; for a random model, leave outputs out of --gate."
+            found.append((f"the outputs of {share} cannot be judged", fix))
         else:
             fix = (
                 "`versus resume` takes more rounds. If the ratio lies at the margin, only another --margin settles it."

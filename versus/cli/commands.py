@@ -21,8 +21,9 @@ app = typer.Typer(
     no_args_is_help=True,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120},
 )
+command = app.command(cls=GroupedHelp)
 _STATUSES = {"go": 0, "no-go": 1, "inconclusive": 3}
-RunPath = Annotated[str, typer.Argument(metavar="RUN", help="A run folder.")]
+RunPath = Annotated[str, typer.Argument(metavar="RUN")]
 
 
 def _version(asked: bool) -> None:
@@ -57,7 +58,7 @@ def _end(outcome: "Outcome", searching: bool = False) -> NoReturn:
     raise Finished(_STATUSES[analysis.verdict])
 
 
-@app.command(cls=GroupedHelp)
+@command
 @with_options()
 def compare(
     targets: Annotated[list[str], typer.Argument(metavar="OLD NEW [MORE…]")],
@@ -91,7 +92,7 @@ def compare(
     _end(outcome)
 
 
-@app.command()
+@command
 @with_options("rounds", "max_rounds", "budget", "junit")
 def resume(
     run: RunPath,
@@ -107,24 +108,26 @@ def resume(
     _end(outcome, searching=True)
 
 
-@app.command()
+@command
 @with_options("margin", "gate", "strict", "tolerance", "junit")
 def report(
-    runs: Annotated[
-        list[str], typer.Argument(metavar="RUN…", help="A run folder, or several shards or hosts to join.")
-    ],
+    runs: Annotated[list[str], typer.Argument(metavar="RUN…")],
     options: Options,
     out: Annotated[str | None, typer.Option(metavar="DIR", help="A new folder. Default: the run's own.")] = None,
 ) -> None:
-    """Judge again without building, or join runs."""
+    """Judge a run folder again without building, or join several."""
     from versus.jobs import rejudge
 
     _end(rejudge.report(runs, options, out))
 
 
-@app.command(cls=GroupedHelp)
+@command
 @with_options(without=("shard", "slurm"))
-def bisect(good: str, bad: str, options: Options) -> None:
+def bisect(
+    good: Annotated[str, typer.Argument(metavar="GOOD")],
+    bad: Annotated[str, typer.Argument(metavar="BAD")],
+    options: Options,
+) -> None:
     """Find the first release that is worse.
 
     \b
@@ -140,7 +143,7 @@ def bisect(good: str, bad: str, options: Options) -> None:
     _end(outcome, searching=True)
 
 
-@app.command()
+@command
 def ticket(
     run: RunPath,
     out: Annotated[str | None, typer.Option(metavar="FILE.zip", help="Default: ticket.zip in the run folder.")] = None,
@@ -162,13 +165,16 @@ def ticket(
     line(console(), f"{packed.remark}\nRead ticket.md before you send it: {short(packed.path)}")
 
 
-@app.command()
+@command
 @with_options("infer", "run_in", "gpu", "registry", "host")
 def doctor(
     options: Options,
-    targets: Annotated[list[str] | None, typer.Argument(metavar="[TARGET…]", help="Default: any NGC image.")] = None,
+    targets: Annotated[list[str] | None, typer.Argument(metavar="[TARGET…]")] = None,
 ) -> None:
-    """Check the machine, before any download."""
+    """Check the machine, before any download.
+
+    With no target, it checks what every NGC image needs.
+    """
     from versus.cli.screen import console, line
     from versus.jobs.doctor import checkup
 
@@ -180,7 +186,7 @@ def doctor(
     raise Finished(COULD_NOT_RUN if any(finding.level == "error" for finding in findings) else 0)
 
 
-@app.command()
+@command
 def versions() -> None:
     """List the known versions."""
     from versus.cli.screen import console, line
@@ -198,7 +204,7 @@ def versions() -> None:
     )
 
 
-@app.command()
+@command
 @with_options("host")
 def clean(
     options: Options,

@@ -12,6 +12,7 @@ from typer.core import TyperCommand
 from versus.options import GROUPS, OUTPUT, Options
 
 Command = Callable[..., None]
+_WORTH_GROUPING = 12
 
 
 def with_options(*names: str, without: Sequence[str] = ()) -> Callable[[Command], Command]:
@@ -50,11 +51,17 @@ def with_options(*names: str, without: Sequence[str] = ()) -> Callable[[Command]
 class GroupedHelp(TyperCommand):
     """Plain help in sections. Rich's would take longer to import than everything else that --help needs."""
 
+    def collect_usage_pieces(self, ctx: Any) -> list[str]:
+        """The arguments as their metavars spell them, with none of Typer's braces."""
+        return [*(str(each.metavar) for each in self.params if each.param_type_name == "argument"), "[OPTIONS]"]
+
     def format_options(self, ctx: Any, formatter: Any) -> None:
         groups: dict[str, list[tuple[str, str]]] = {name: [] for name in GROUPS}
         for parameter in self.get_params(ctx):
             if parameter.param_type_name == "option" and (record := parameter.get_help_record(ctx)):
                 groups[getattr(parameter, "rich_help_panel", None) or OUTPUT].append(record)
+        if len(self.params) < _WORTH_GROUPING:
+            groups = {"Options": [record for records in groups.values() for record in records]}
         for name, records in groups.items():
             if records:
                 with formatter.section(name):

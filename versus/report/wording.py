@@ -139,15 +139,14 @@ def findings(analysis: Analysis) -> list[tuple[str, str]]:
     lines += [("Why", text) for text in list(dict.fromkeys(why))[:_MOST_FINDINGS]]
     fixes = [f"{name}: {each.fix}" for each, name in worse if each.fix]
     lines += [("Fix", text) for text in list(dict.fromkeys(fixes))[:_MOST_FINDINGS]]
-    if (
-        not fixes
-        and not analysis.run.options.try_remedies
-        and any(each.case.outcome == "regressed" for each, _ in worse)
-    ):
+    regressed = [each.case for each, _ in worse if each.case.outcome == "regressed"]
+    engines = {case.slot.environments[case.candidate_id].capabilities.engine for case in regressed}
+    if engines - {"ort"} and not fixes and not analysis.run.options.try_remedies:
         lines.append(("Fix", "No alternative was tried; --try-remedies tries the usual ones."))
     for verdict in analysis.verdicts:
         prefix = f"{verdict.candidate}: " * several
         lines += [("Alternative", f"{prefix}{text}.") for text in verdict.alternatives]
         lines += [("To settle it", text) for text in verdict.settle]
     untested = dict.fromkeys(item for verdict in analysis.verdicts for item in verdict.not_tested)
-    return list(dict.fromkeys(lines + ([("Not tested", ", ".join(untested) + ".")] if untested else [])))
+    separator = "; " if any("(" in item for item in untested) else ", "
+    return list(dict.fromkeys(lines + ([("Not tested", separator.join(untested) + ".")] if untested else [])))
