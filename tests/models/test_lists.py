@@ -87,6 +87,7 @@ def test_the_model_list_of_format_1_still_opens(inputs, tmp_path):
         ("[[model]]\npath = 3", "path cannot be 3"),
         ('include = ["list.toml"]', "includes itself"),
         ("format = 2", "upgrade versus"),
+        ('format = "1"', "write format = 1"),
         ("path = m/a.onnx", "not valid TOML"),
         ("", "lists no model"),
     ],

@@ -87,7 +87,8 @@ def read_toml(path: Path) -> tuple[list[str], list[Entry]]:
         ) from None
     version = document.get("format", FORMAT)
     if version != FORMAT:
-        raise InputError(f"{path} has format {version!r}, and this versus reads format {FORMAT}\n  upgrade versus")
+        fix = "upgrade versus" if isinstance(version, int) and version > FORMAT else f"write format = {FORMAT}"
+        raise InputError(f"{path} has format {version!r}, and this versus reads format {FORMAT}\n  {fix}")
     problems = _unknown_keys(str(path), document, ["format", "include", "model"])
     include, tables = document.get("include", []), document.get("model", [])
     include = [include] if isinstance(include, str) else include
