@@ -87,7 +87,7 @@ def test_a_release_that_cannot_run_on_a_gpu_names_one_that_can(version, generati
 @given(st.sampled_from(images.table()), st.sampled_from(["", "v", "TRT ", "TensorRT-"]), st.integers(2, 4))
 def test_any_prefix_of_a_known_version_finds_an_image_that_holds_it(image, prefix, parts):
     wanted = image.tensorrt.split(".")[:parts]
-    assert read_target(prefix + ".".join(wanted)).version.split(".")[:parts] == wanted
+    assert read_target(prefix + ".".join(wanted)).version.split(".")[: len(wanted)] == wanted
 
 
 @given(
