@@ -113,3 +113,10 @@ def test_outputs_that_differ_between_builds_anyway_pass_only_while_that_means_so
     analysis = analyse(run, samples_of(run, lambda _: [result] * 3))
     assert analysis.cases[0].case.comparison("outputs").outcome == outcome
     assert (analysis.verdict == "go") == (outcome == "within-margin")
+
+
+@pytest.mark.parametrize(("seconds", "helps"), [(1.99, False), (1.8, True)])
+def test_a_sure_but_tiny_saving_is_no_fix(seconds, helps):
+    run = planned(("8.5", "8.6"), opt_level=["0"])
+    samples = samples_of(run, lambda b: [1 if b.target == "8.5" else seconds if b.settings.level == 0 else 2] * 3)
+    assert analyse(run, samples).worse()[0].remedies[0].helps == helps

@@ -11,7 +11,7 @@ from versus.store.records import Sample
 from versus.units import show_seconds
 
 _ELSEWHERE = "(everything else)"
-_RISK = 0.025
+_RISK, _WORTH_IT = 0.025, 0.05
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,8 @@ class Remedy:
 
     @property
     def helps(self) -> bool:
-        return self.cures or (self.case.worst.metric != STATUS and (self.low or 0) > 0)
+        shown = (self.low or 0) > 0 and (self.share or 0) >= _WORTH_IT
+        return self.cures or (self.case.worst.metric != STATUS and shown)
 
     def describe(self) -> str:
         change = self.case.pairing.change
