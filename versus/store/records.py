@@ -104,7 +104,7 @@ class Sample(Record):
     round: int
     purpose: Purpose
     step: str = ""
-    """Which diagnostic: verbose, engine, soak, profile or outputs."""
+    """Which diagnostic: verbose, soak, profile, outputs, or a fault of the machine."""
     time: float
     status: str
     """ok, parse-error, build-error, load-error, infer-error, crash, out-of-memory, gpu-rejected, timeout, unsupported,
