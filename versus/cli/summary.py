@@ -42,7 +42,7 @@ def table(headings: Sequence[str], rows: Iterable[Sequence[str | Text]]) -> None
 
 def show_run(analysis: Analysis, folder: Path) -> None:
     screen, several = console(), len(analysis.verdicts) > 1
-    hosts = len({slot.host for slot in analysis.run.slots}) > 1
+    hosts = analysis.run.spans_hosts
     shown = [(each.case, row) for each in analysis.cases[:_MOST_CASES] for row in wording.lead_rows(each.case)]
     table(
         ["case", "candidate", "metric", "medians", "ratio (interval)", "outcome"],

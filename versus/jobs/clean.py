@@ -7,7 +7,7 @@ from contextlib import closing
 from versus.errors import MachineError
 from versus.jobs.site import addresses
 from versus.paths import cache
-from versus.runtimes import leftovers, wheels
+from versus.runtimes import leftovers, scratch, wheels
 from versus.runtimes.engine import Engine
 
 
@@ -15,9 +15,9 @@ def clean(hosts: Sequence[str], models: bool) -> Iterator[str]:
     """Yields the name of each thing removed. Pulled images and run folders are the user's, and stay."""
     if not hosts:
         yield from wheels.remove_unused()
-        yield from leftovers.remove_scratch()
+        yield from scratch.remove_abandoned()
         # Every run that measures keeps a scratch folder.
-        if models and (cache() / "models").exists() and not any((cache() / "scratch").glob("*")):
+        if models and (cache() / "models").exists() and not scratch.existing():
             shutil.rmtree(cache() / "models")
             yield "downloaded and generated models"
     for address in addresses(hosts):

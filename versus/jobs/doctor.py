@@ -11,7 +11,7 @@ from typing import Literal
 
 from versus.errors import MachineError
 from versus.events import Listener
-from versus.jobs.site import Site, addresses, check_placement
+from versus.jobs.site import Site, addresses, check_placement, is_jetson
 from versus.options import Options
 from versus.paths import cache
 from versus.targets import hardware
@@ -87,7 +87,7 @@ def _gpu(site: Site, targets: Sequence[Target]) -> list[Finding]:
                     f"  give --gpu one of: {', '.join(others)}",
                 )
             ]
-        if Path("/etc/nv_tegra_release").exists():
+        if is_jetson():
             return [Finding("ok", "This is a Jetson")]
         why = (
             "--infer runs the engines, which needs one"

@@ -2,10 +2,8 @@
 
 import importlib.util
 import sys
-import tempfile
 from contextlib import ExitStack, closing
 from dataclasses import replace
-from pathlib import Path
 
 from versus.analysis.comparison import STATUS, Case
 from versus.analysis.judge import Judge
@@ -22,9 +20,9 @@ from versus.models.inspection import inspect
 from versus.models.model import Model
 from versus.models.shapes import Wishes, resolve
 from versus.options import Options
-from versus.paths import cache
 from versus.plan.planner import Build, sides
 from versus.plan.remedies import remedies
+from versus.runtimes import scratch
 from versus.runtimes.locks import owner, turn
 from versus.store.folder import RunFolder
 from versus.store.records import REFERENCE, Environment, Sample, Slot
@@ -79,11 +77,8 @@ class Session:
             self._canaries()
             if self._protocol.infer:
                 self._add_referee(stack)
-            (cache() / "scratch").mkdir(parents=True, exist_ok=True)
-            scratch = stack.enter_context(tempfile.TemporaryDirectory(prefix=f"{owner()}-", dir=cache() / "scratch"))
-            rounds = Rounds(
-                self._stations, list(self._models.values()), self._samples(), OutputStore(Path(scratch)), self._show
-            )
+            outputs = OutputStore(stack.enter_context(scratch.temporary()))
+            rounds = Rounds(self._stations, list(self._models.values()), self._samples(), outputs, self._show)
             rounds.measure(self.slot.pairings, self._judge().wanted)
             if self._options.try_remedies and self._add_remedies():
                 rounds.measure(self.slot.pairings, self._judge().wanted)

@@ -27,6 +27,10 @@ def addresses(hosts: Sequence[str]) -> list[str | None]:
     return [*hosts] or [None]
 
 
+def is_jetson() -> bool:
+    return Path("/etc/nv_tegra_release").exists()
+
+
 def memory_limit(options: Options) -> int | None:
     limit = parse_size(options.memory_limit, "--memory-limit") if options.memory_limit else None
     if limit is not None and limit < 32 * MIB:
@@ -100,7 +104,7 @@ class Site:
         if self.local_gpu:
             return self.local_gpu.uuid
         # Jetson has a GPU, and before JetPack 6 no NVML.
-        return "0" if Path("/etc/nv_tegra_release").exists() else None
+        return "0" if is_jetson() else None
 
     def resources(self, targets: Sequence[Target]) -> list[str]:
         """What a run must have to itself. Runs that are pinned to different cores and GPUs need not take turns."""

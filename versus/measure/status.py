@@ -3,8 +3,9 @@
 import re
 from typing import Any
 
+from versus.worker.journal import START_UP_STAGES
+
 Result = dict[str, Any]
-_START_UP = ("start", "import", "builder", "cuda")
 _BY_STAGE = {
     "parse": "parse-error",
     "settings": "build-error",
@@ -33,7 +34,7 @@ def status_of(result: Result) -> str:
         return "gpu-rejected"
     if end == "out-of-memory" or result.get("error", "").startswith("MemoryError"):
         return "out-of-memory"
-    if stage in _START_UP or end == "disk" or _DISK_FULL.search(result["log"]):
+    if stage in START_UP_STAGES or end == "disk" or _DISK_FULL.search(result["log"]):
         return "start-error"
     if end in ("timeout", "crash"):
         return str(end)
@@ -61,7 +62,7 @@ def error_of(result: Result) -> str:
     elif own and result["stages"][-1] == "parse":
         # Only the log names a file that the parser could not open.
         parts = [own, *[line for line in logged if "Failed to open file" in line][:1]]
-    elif own and result["stages"][-1] not in _START_UP:
+    elif own and result["stages"][-1] not in START_UP_STAGES:
         parts = [own]
     else:
         parts = [*(telling or logged)[:1], own]

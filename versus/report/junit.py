@@ -10,7 +10,7 @@ from versus.report.text import printable
 
 def render(analysis: Analysis) -> str:
     root = ElementTree.Element("testsuites", name="versus")
-    hosts = len({slot.host for slot in analysis.run.slots}) > 1
+    hosts = analysis.run.spans_hosts
     for verdict in analysis.verdicts:
         name = printable(f"{analysis.run.targets[0].id} to {verdict.candidate}")
         # The verdict is a test too, so that a missing shard or an empty run cannot look green.

@@ -8,5 +8,5 @@ _MOST_CASES = 100
 
 
 def render(analysis: Analysis) -> str:
-    hosts = len({slot.host for slot in analysis.run.slots}) > 1
+    hosts = analysis.run.spans_hosts
     return templates.get_template("report.md.j2").render(analysis=analysis, w=wording, most=_MOST_CASES, hosts=hosts)

@@ -25,6 +25,7 @@ TOOLKIT_FIX = (
     "https://docs.nvidia.com/datacenter/cloud-native/container-toolkit/latest/install-guide.html"
 )
 _CALL_SECONDS = 600
+_NO_SUCH_IMAGE = ("manifest unknown", "not found", "no matching manifest")
 _FIXES = (
     (("could not select device driver", "failed to discover gpu vendor"), TOOLKIT_FIX),
     (("unknown device",), "choose a GPU that `nvidia-smi -L` lists, with --gpu"),
@@ -34,10 +35,7 @@ _FIXES = (
     ),
     (("no space left",), "free some of Docker's disk; `versus clean` and `docker image prune` help"),
     (("unknown runtime", "invalid runtime"), "give --docker-runtime a name that `docker info` lists"),
-    (
-        ("manifest unknown", "not found", "no matching manifest"),
-        "check the name and tag; `versus versions` lists NGC's",
-    ),
+    (_NO_SUCH_IMAGE, "check the name and tag; `versus versions` lists NGC's"),
     (
         ("unauthorized", "denied"),
         "check the name, and `docker login`; NGC needs no login, but a stale one breaks pulls",
@@ -50,7 +48,7 @@ def explained(doing: str, text: str) -> MachineError:
     fix = next(
         (fix for signs, fix in _FIXES if any(sign in text.lower() for sign in signs)), "check that Docker is running"
     )
-    missing = any(sign in text.lower() for sign in ("manifest unknown", "not found", "no matching manifest"))
+    missing = any(sign in text.lower() for sign in _NO_SUCH_IMAGE)
     return (TargetError if missing else MachineError)(f"Docker could not {doing}: {text.strip()}\n  {fix}")
 
 

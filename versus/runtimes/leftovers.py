@@ -1,24 +1,15 @@
-"""Removes what versus made and nothing uses."""
+"""Removes what versus made in a Docker engine and nothing uses."""
 
-import shutil
 import time
 from collections.abc import Iterator
 from contextlib import suppress
 
 from docker.errors import APIError
 
-from versus.paths import cache
 from versus.runtimes.engine import LABEL, Engine, doing
 from versus.runtimes.locks import owner_is_dead
 
 _ABANDONED_SECONDS = 24 * 3600
-
-
-def remove_scratch() -> Iterator[str]:
-    for folder in sorted((cache() / "scratch").glob("*")):
-        if owner_is_dead(folder.name.rpartition("-")[0]):
-            shutil.rmtree(folder, ignore_errors=True)
-            yield f"scratch folder {folder.name}"
 
 
 def remove_from(engine: Engine) -> Iterator[str]:

@@ -3,7 +3,6 @@
 import os
 import shutil
 import subprocess
-import tempfile
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import partial
@@ -11,9 +10,8 @@ from pathlib import Path
 
 from versus.errors import TargetError
 from versus.events import Stop
-from versus.paths import cache
+from versus.runtimes import scratch
 from versus.runtimes.base import SUPERVISOR, WORKER_FILES, Bundle, Runtime
-from versus.runtimes.locks import owner
 
 
 class LocalRuntime(Runtime):
@@ -31,8 +29,7 @@ class LocalRuntime(Runtime):
         self.facts["Runs in"] = "a virtual environment" if isolated else "an installed Python"
 
     def _launch(self) -> Iterator[bytes]:
-        (cache() / "scratch").mkdir(parents=True, exist_ok=True)
-        self._folder = Path(tempfile.mkdtemp(prefix=f"{owner()}-", dir=cache() / "scratch"))
+        self._folder = scratch.make()
         (self._folder / "versus_worker").mkdir()
         for file in WORKER_FILES:
             shutil.copyfile(file, self._folder / "versus_worker" / file.name)

@@ -3,15 +3,13 @@
 import re
 import sys
 import tarfile
-import tempfile
-from pathlib import Path
 from typing import Any
 
 from versus.errors import TargetError
 from versus.events import Listener, Stop
-from versus.paths import cache, shipped
+from versus.paths import shipped
 from versus.record import short_hash
-from versus.runtimes import wheels
+from versus.runtimes import scratch, wheels
 from versus.runtimes.engine import LABEL, Engine, doing, explained
 from versus.runtimes.locks import owner
 
@@ -26,10 +24,9 @@ def wheel_image(engine: Engine, requirement: str, base_name: str, listener: List
         return found
     task = f"Building an image for {requirement}"
     listener.progress(task, 0, None)
-    (cache() / "scratch").mkdir(parents=True, exist_ok=True)
     try:
-        with tempfile.TemporaryDirectory(prefix=f"{owner()}-", dir=cache() / "scratch") as folder:
-            site, archive = Path(folder, "site"), Path(folder, "context.tar")
+        with scratch.temporary() as folder:
+            site, archive = folder / "site", folder / "context.tar"
             install = ["pip", "install", "--python", sys.executable, "--target", str(site)]
             install += ["--python-version", _python_version(engine, base, base_name)]
             install += ["--python-platform", _PLATFORMS.get(base["Architecture"], base["Architecture"])]

@@ -78,6 +78,10 @@ class Run(Record):
     inputs_digest: str | None = None
     slots: list[Slot]
 
+    @property
+    def spans_hosts(self) -> bool:
+        return len({slot.host for slot in self.slots}) > 1
+
     def model(self, name: str) -> Model:
         return next(model for model in self.models if model.name == name)
 

@@ -12,10 +12,10 @@ import time
 from typing import Callable, Dict, Optional
 
 from . import machine, nvml
-from .journal import Json
+from .journal import START_UP_STAGES, Json
 from .logs import Log
 
-_START_UP_STAGES, _START_UP_SECONDS = ("start", "import", "builder", "cuda"), 300
+_START_UP_SECONDS = 300
 _LOG_CAP, _VERBOSE_LOG_CAP = 128 << 10, 16 << 20
 _PR_SET_PDEATHSIG = 1
 
@@ -91,7 +91,7 @@ class Child:
             tick()
             # Each stage has the whole limit, so that a build that times out is known to take at least that long.
             limit = self._request["timeout"]
-            if self._result["stages"][-1] in _START_UP_STAGES:
+            if self._result["stages"][-1] in START_UP_STAGES:
                 limit = max(limit, _START_UP_SECONDS)
             if time.monotonic() - self._stage_began > limit:
                 return "timeout"

@@ -8,6 +8,8 @@ import time
 from typing import Any, Dict, Iterator
 
 Json = Dict[str, Any]
+START_UP_STAGES = ("start", "import", "builder", "cuda")
+"""The stages that come before any model is touched."""
 
 
 class Refused(Exception):
