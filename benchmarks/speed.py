@@ -18,10 +18,10 @@ from pathlib import Path
 import onnx
 from uv import find_uv_bin
 
-from tests.command import descendants, is_alive, report, samples
 from tests.inputs import make_models, make_regressions
-from tests.made_up import model, planned, samples_of
 from tests.rigs.services import wait_for
+from tests.support.command_line import descendants, is_alive, report, samples
+from tests.support.made_up_runs import model, planned, samples_of
 from versus.analysis.whole import analyse
 from versus.events import Listener
 from versus.models.load import load_models

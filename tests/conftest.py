@@ -10,10 +10,17 @@ import pytest
 from hypothesis import settings
 
 from tests.inputs import make_models, make_regressions
-from tests.scripted import DOUBLES, double
+from tests.support.scripted_models import DOUBLES, double
 
 settings.register_profile("quick", derandomize=True, max_examples=150, deadline=None, database=None)
 settings.load_profile("quick")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if "rig" in item.fixturenames:
+            item.add_marker("rig")
 
 
 def need(condition, reason):

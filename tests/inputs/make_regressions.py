@@ -2,7 +2,7 @@
 
 Usage: python -m tests.inputs.make_regressions OUTDIR
 
-Needs onnx and numpy. tests/jobs/test_real_builder.py pins what the releases do with them.
+Needs onnx and numpy. tests/end_to_end/test_real_builder.py pins what the releases do with them.
 
 Newer is worse:
   sm75_fp32_matmul                     for SM75: 1.4 to 1.6 build, 1.7 refuses

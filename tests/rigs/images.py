@@ -5,7 +5,7 @@ import subprocess
 
 import docker
 
-from tests.scripted import DOUBLES, RELEASES
+from tests.support.scripted_models import DOUBLES, RELEASES
 
 BASE = "versus-test-base:1"
 ENTRYPOINT = (

@@ -1,7 +1,7 @@
 """The paired test of one metric, taken at a fixed schedule of looks so that a case can stop early.
 
 The interval is Student's, on the logarithms of candidate ÷ baseline. Each look risks little, and the risks of
-all looks add up to the error rates in docs/method.md, which tests/analysis/test_error_rates.py pins.
+all looks add up to the error rates in docs/method.md, which tests/quick/test_error_rates.py pins.
 """
 
 import math

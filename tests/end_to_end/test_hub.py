@@ -1,0 +1,43 @@
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+
+import pytest
+
+from tests.inputs import make_models
+from tests.support.command_line import compare, rows
+
+MODEL = make_models.conv().SerializeToString()
+GRAPH, WEIGHTS = make_models.split_weights("model.onnx_data")
+FILES = {"/a.onnx": MODEL, "/cut.onnx": MODEL, "/other.onnx": MODEL + b"x"}
+FILES |= {"/o/r/resolve/main/onnx/model.onnx": GRAPH, "/o/r/resolve/main/onnx/model.onnx_data": WEIGHTS}
+
+
+@pytest.fixture
+def server(tmp_path, monkeypatch):
+    class Handler(BaseHTTPRequestHandler):
+        def do_GET(self):
+            served.asked.append(self.path)
+            if self.path not in FILES:
+                return self.send_error(404)
+            self.send_response(200)
+            self.send_header("Content-Length", str(len(FILES[self.path])))
+            self.end_headers()
+            return self.wfile.write(FILES[self.path][: 100 if "cut" in self.path else None])
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as served:
+        served.asked, served.url = [], f"http://127.0.0.1:{served.server_port}"
+        monkeypatch.setenv("VERSUS_CACHE", str(tmp_path / "cache"))
+        monkeypatch.setenv("HF_ENDPOINT", served.url)
+        threading.Thread(target=served.serve_forever, daemon=True).start()
+        yield served
+        served.shutdown()
+
+
+@pytest.mark.network
+def test_minilm_from_hugging_face_is_not_built_until_its_length_is_given():
+    Path("list.toml").write_text('[[model]]\nrepo = "Xenova/all-MiniLM-L6-v2"\nfile = "onnx/model.onnx"')
+    command = ["rtx-1.6", "rtx-1.7", "-m", "list.toml", "--rounds", "1"]
+    assert "add, for example: --dim sequence_length=128" in compare(*command, expect=2)
+    compare(*command, "--dim", "sequence_length=128", expect=3)
+    assert rows(metric="engine_bytes")[0]["candidate_median"] > 40e6

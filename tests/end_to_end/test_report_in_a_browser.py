@@ -1,0 +1,81 @@
+"""The page holds up in a real browser, and the summary on a terminal."""
+
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+from playwright.sync_api import sync_playwright
+
+from tests.conftest import need
+from tests.support.command_line import ROOT, versus
+from tests.support.made_up_runs import model, planned, samples_of
+from versus.analysis.whole import analyse
+from versus.report import html
+from versus.store.folder import RunFolder
+
+NASTY = "=1+1 <img src=x onerror=alert(1)></svg> | *b* [l](http://x.invalid) `$(id)` ' \" \x1b[31m[/red]"
+SHOWN = NASTY.replace("\x1b", "\ufffd")
+
+
+@pytest.fixture
+def nasty():
+    run = planned(["8.0", "8.5", "8.6", "10.0", "10.8"], [model(NASTY), model("fine")])
+    failure = {"status": "build-error", "error": NASTY, "errors": [NASTY], "stages": {"build": "build-error"}}
+    return analyse(
+        run, samples_of(run, lambda b: [failure] * 2 if (b.target, b.model) == ("8.5", NASTY) else [1, 1.01, 1.02])
+    )
+
+
+@pytest.fixture(scope="module")
+def browser():
+    need(shutil.which("chromium"), "needs Chromium on the PATH")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=shutil.which("chromium"))
+
+
+def show(browser, text, **options):
+    """The page, and the requests that it made beyond itself."""
+    Path("page.html").write_text(text)
+    page, requests = browser.new_page(**options), []
+    page.on("request", lambda request: requests.append(request.url))
+    page.goto(Path("page.html").absolute().as_uri())
+    page.evaluate("document.querySelectorAll('details').forEach(each => each.open = true)")
+    return page, requests[1:]
+
+
+@pytest.mark.parametrize("width", [375, 1280])
+def test_the_page_shows_names_as_text_and_fits_its_screen(browser, nasty, width):
+    page, requests = show(browser, html.render(nasty), viewport={"width": width, "height": 800})
+    assert not requests
+    assert page.locator("img, script, a").count() == 0
+    assert page.locator(".case .name").first.text_content() == SHOWN
+    assert "newly-failing" in page.locator(".case").first.inner_text()
+    assert page.locator(".verdict b").bounding_box()["y"] < 400
+    assert page.evaluate("document.documentElement.scrollWidth") <= width
+
+
+@pytest.mark.parametrize("example", sorted(ROOT.glob("reports/example-*")), ids=lambda path: path.name)
+def test_real_reports_fit_a_phone_follow_the_dark_and_print_on_white(browser, example):
+    folder = RunFolder.open(example)
+    page, requests = show(
+        browser,
+        html.render(analyse(folder.run, folder.samples)),
+        viewport={"width": 375, "height": 800},
+        color_scheme="dark",
+    )
+    background = "getComputedStyle(document.body).backgroundColor"
+    assert not requests
+    assert page.evaluate("document.documentElement.scrollWidth") <= 375
+    assert page.evaluate(background) == "rgb(18, 22, 27)"
+    page.emulate_media(media="print")
+    assert page.evaluate(background) == "rgb(255, 255, 255)"
+
+
+def test_the_terminal(nasty):
+    folder = RunFolder.create("run", nasty.run)
+    for sample in nasty.samples:
+        folder.add(sample)
+    said = versus("report", "run", expect=1, env={**os.environ, "NO_COLOR": "1"})
+    assert SHOWN in said
+    assert "\x1b" not in said

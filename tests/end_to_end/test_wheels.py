@@ -1,0 +1,59 @@
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from tests.support.command_line import compare, versus
+from versus.events import Listener, Stop
+from versus.runtimes import wheels
+
+SMALL = "six==1.16.0"
+
+
+@pytest.fixture(autouse=True)
+def empty_cache(tmp_path, monkeypatch):
+    monkeypatch.setenv("VERSUS_CACHE", str(tmp_path / "cache"))
+
+
+class Installs(Listener):
+    count = 0
+
+    def progress(self, *_):
+        self.count += 1
+
+
+def use(listener):
+    with wheels.environment(SMALL, listener, Stop()) as python:
+        return bool(list(python.parent.parent.rglob("six.py")))
+
+
+@pytest.mark.network
+def test_two_runs_at_once_install_once():
+    listener = Installs()
+    with ThreadPoolExecutor() as pool:
+        assert list(pool.map(use, [listener] * 3)) == [True] * 3
+    assert listener.count == 1
+
+
+@pytest.mark.network
+def test_an_install_that_was_cut_off_is_made_again():
+    (wheels.folder_for(SMALL) / "bin").mkdir(parents=True)
+    (wheels.folder_for(SMALL) / "bin/python").write_text("half")
+    assert use(Listener())
+
+
+@pytest.mark.network
+def test_clean_leaves_what_is_in_use_or_not_ours():
+    mine = wheels.folder_for(SMALL).with_name("mine")
+    mine.mkdir(parents=True)
+    with wheels.environment(SMALL, Listener(), Stop()) as python:
+        assert "Nothing to remove" in versus("clean")
+    assert "Removed environment six" in versus("clean")
+    assert not python.exists()
+    assert mine.exists()
+
+
+@pytest.mark.network
+def test_a_release_with_no_wheel(inputs):
+    assert "there is no wheel of tensorrt-rtx==1.99.*" in compare(
+        "rtx-1.99", "rtx-1.7", "-m", inputs / "plain.onnx", expect=4
+    )

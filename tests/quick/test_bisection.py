@@ -1,0 +1,45 @@
+import pytest
+
+from tests.support.made_up_runs import planned, sample
+from versus.analysis.bisection import bisection
+from versus.analysis.whole import judge_all
+from versus.jobs.prepare import make_plan, new_slot
+
+NAMES = [f"10.{minor}" for minor in range(9)]
+
+
+def search(seconds, names=NAMES):
+    """Bisects over releases whose builds take these times; None is a release that cannot run."""
+    whole = planned(names)
+    run, taken, tried, target = whole.but(kind="bisect", slots=[]), [], [], names[-1]
+    while target:
+        tried.append(target)
+        slot = new_slot([run.targets[0], run.target(target)], ["net"], None, None)
+        if (own := seconds[names.index(target)]) is None:
+            slot = slot.but(skipped=True)
+        else:
+            slot = slot.but(pairings=make_plan(run, slot), environments=whole.slots[0].environments)
+            for build, time in ((slot.pairings[0].baseline, seconds[0]), (slot.pairings[0].candidate, own)):
+                taken += [sample(run.but(slots=[slot]), build, number, time) for number in (1, 2, 3)]
+        run = run.but(slots=[*run.slots, slot])
+        state = bisection(run, judge_all(run, run.rules, taken))
+        target = state.next_target
+    return state, tried
+
+
+@pytest.mark.parametrize("names", [NAMES, NAMES[::-1]])
+@pytest.mark.parametrize("first", range(1, 9))
+def test_the_first_bad_release_is_found_in_the_fewest_steps(first, names):
+    state, tried = search([1] * first + [2] * (9 - first), names)
+    assert (state.first_bad, state.gradual, len(tried)) == (names[first], False, 4)
+
+
+def test_a_release_that_cannot_run_is_stepped_over_and_named():
+    state, _ = search([1, 1, 1, 1, None, 2, 2, 2, 2])
+    assert state.first_bad == "10.5"
+    assert "10.4 could not be tested" in state.finding
+
+
+def test_a_gradual_change_is_said_to_be():
+    state, _ = search([1.1**step for step in range(9)])
+    assert (state.first_bad, state.gradual) == ("10.3", True)

@@ -1,0 +1,67 @@
+"""The error rates that docs/method.md gives, at a 25% margin."""
+
+import pytest
+from scipy import stats
+
+from tests.support.noise import NOISES, RECORDED, rates
+from versus.analysis.sequential import estimate, last_look, risks
+from versus.analysis.student import bounds, critical
+
+every_noise = pytest.mark.parametrize("noise", NOISES)
+alone_and_among_20 = pytest.mark.parametrize("cases", [1, 20])
+
+
+@pytest.mark.parametrize("freedom", [1, 2, 3, 4, 7, 19, 39, 999])
+@pytest.mark.parametrize("risk", [0.025, 0.0025, 1e-6])
+def test_critical_values_are_scipys(risk, freedom):
+    assert critical(risk, freedom) == pytest.approx(stats.t.isf(risk, freedom), rel=1e-6)
+
+
+def test_bounds_are_scipys():
+    values = [0.1, 0.4, -0.2, 0.3, 0.25]
+    assert bounds(values, 0.025, 0.025) == pytest.approx(tuple(stats.ttest_1samp(values, 0).confidence_interval()))
+
+
+@every_noise
+def test_no_change_is_almost_never_regressed(noise):
+    assert rates(noise, 1)["regressed"] <= 0.01
+    assert rates(noise, 1, 20)["no-go"] <= 0.02
+
+
+def test_no_change_passes_quickly():
+    assert rates(RECORDED, 1)["pass"] >= 0.95
+    assert rates(RECORDED, 1)["pairs"] <= 8
+    assert rates(0.10, 1, 20)["go"] >= 0.85
+
+
+@every_noise
+@alone_and_among_20
+def test_twice_as_slow_is_caught_quickly(noise, cases):
+    assert rates(noise, 2, cases)["regressed"] >= 0.99
+    assert rates(noise, 2, cases)["pairs"] <= (6 if noise == RECORDED else 10)
+
+
+@every_noise
+def test_half_as_slow_again_does_not_pass_even_near_the_floor(noise):
+    assert rates(noise, 1.5)["pass"] <= 0.01
+    assert rates(noise, 1.5, floor=0.1)["pass"] <= 0.01
+
+
+@every_noise
+def test_exactly_at_the_margin_is_mostly_undecided(noise):
+    assert rates(noise, 1.25)["regressed"] <= 0.06
+    assert rates(noise, 1.25)["pass"] <= 0.10
+
+
+def test_pairs_between_looks_wait_for_the_next_one():
+    assert [last_look(pairs, 20) for pairs in (2, 3, 7, 9, 13, 20)] == [2, 3, 6, 8, 10, 20]
+    assert last_look(7, 7) == 7
+
+
+def test_looks_after_a_resume_risk_less_and_less():
+    assert risks(40, 1) == pytest.approx([risk / 4 for risk in risks(20, 1)])
+
+
+def test_a_ratio_under_the_floor_is_within_the_margin():
+    found = estimate([(0.080, 0.135), (0.082, 0.139), (0.079, 0.133)], 0.25, 0.1, 20, 1)
+    assert (found.outcome, found.under_floor) == ("within-margin", True)

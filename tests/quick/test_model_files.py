@@ -1,0 +1,80 @@
+import shutil
+from pathlib import Path
+
+import numpy as np
+import onnx
+import pytest
+from onnx import numpy_helper
+from onnx.reference import ReferenceEvaluator
+
+from tests.inputs import make_models, make_regressions
+from versus.errors import InputError
+from versus.models import starter
+from versus.models.feeds import feeds, input_problems
+from versus.models.inspection import inspect
+from versus.models.model import Model
+from versus.models.shapes import Wishes, resolve
+from versus.models.stand_in import write_stand_in
+
+
+def test_the_digest_covers_external_data(inputs):
+    shutil.copytree(inputs / "external", "copy")
+    before = inspect(Path("copy/model.onnx")).digest
+    with open("copy/model.onnx_data", "r+b") as file:
+        file.write(b"other")
+    assert inspect(Path("copy/model.onnx")).digest != before
+
+
+@pytest.mark.parametrize("name", starter.GENERATORS)
+def test_starter_models_are_valid_repeatable_and_old_enough_for_8_0(name):
+    proto = starter.GENERATORS[name]()
+    onnx.checker.check_model(proto, full_check=True)
+    assert proto.SerializeToString() == starter.generated(name).read_bytes()
+    assert proto.opset_import[0].version == 11
+
+
+def test_generated_token_ids_are_valid_and_a_users_rows_fill_a_batch():
+    file = inspect(starter.generated("bert-tiny"))
+    model = Model(name="m", file=file, source="m", sizes=resolve("m", file.inputs, Wishes())[0])
+    ids = feeds(model, file, 4, {})["input_ids"]
+    assert ids.shape == (4, 128)
+    assert 0 <= ids.min() < 1000 < ids.max() < 30522
+    own = {"input_ids": np.arange(128).reshape(1, 128)}
+    assert (feeds(model, file, 4, own)["input_ids"] == np.arange(128)).all()
+    assert "did you mean input_ids?" in input_problems({"input_id": ids}, [model], [None])[0]
+    assert "runs with [1, 128]" in input_problems({"input_ids": ids[:, :5]}, [model], [None])[0]
+
+
+@pytest.mark.parametrize(
+    "proto", [make_regressions.rotate_chain(2), make_models.qdq_int8(), make_models.loop(), make_models.conv("secret")]
+)
+def test_a_stand_in_keeps_the_graph_and_none_of_the_weights_or_names(proto):
+    proto.doc_string = proto.producer_name = proto.graph.name = proto.graph.node[0].name = "secret"
+    onnx.save(proto, "real.onnx")
+    write_stand_in(Path("real.onnx"), Path("copy.onnx"))
+    copy = onnx.load("copy.onnx")
+    onnx.checker.check_model(copy, full_check=True)
+    assert b"secret" not in Path("copy.onnx").read_bytes()
+    assert [node.op_type for node in copy.graph.node] == [node.op_type for node in proto.graph.node]
+    for before, after in zip(proto.graph.initializer, copy.graph.initializer, strict=True):
+        values = numpy_helper.to_array(before)
+        assert np.array_equal(values, numpy_helper.to_array(after)) == (values.size == 1 or not values.any())
+
+
+def test_a_stand_in_of_a_model_behind_links_runs(inputs):
+    write_stand_in(inputs / "hub_cache/snapshots/main/model.onnx", Path("copy.onnx"))
+    evaluator = ReferenceEvaluator("copy.onnx")
+    assert evaluator.run(None, {evaluator.input_names[0]: np.ones((1, 3, 16, 16), np.float32)})[0].shape == (
+        1,
+        8,
+        12,
+        12,
+    )
+
+
+def test_every_truncation_of_a_model_is_refused():
+    whole = make_models.conv().SerializeToString()
+    for length in range(0, len(whole), 37):
+        Path("cut.onnx").write_bytes(whole[:length])
+        with pytest.raises(InputError):
+            inspect(Path("cut.onnx"))

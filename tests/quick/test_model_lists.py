@@ -1,0 +1,123 @@
+import shutil
+from pathlib import Path
+
+import pytest
+
+from tests.support.command_line import FIXTURES
+from versus.errors import InputError
+from versus.events import Listener
+from versus.models.collect import collect
+from versus.models.load import load_models
+from versus.options import Options
+
+
+def load(*items, **options):
+    return load_models(Options(model=list(map(str, items)), **options), Listener())
+
+
+@pytest.fixture
+def models(inputs, tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    for name in ("m/a.onnx", "m/café b.ONNX"):
+        Path(name).parent.mkdir(exist_ok=True)
+        shutil.copy(inputs / "plain.onnx", name)
+
+
+CLEAN = "m/a.onnx\nm/café b.ONNX\n"
+SAVED = {
+    "bom": CLEAN.encode("utf-8-sig"),
+    "crlf": CLEAN.replace("\n", "\r\n").encode(),
+    "utf-16": CLEAN.replace("\n", "\r\n").encode("utf-16"),
+    "utf-16 with no bom": CLEAN.encode("utf-16-le"),
+    "ansi": CLEAN.encode("cp1252"),
+    "comments": '# ours\n\n  m/a.onnx  # first \n\n"m/café b.ONNX"  \t\n'.encode(),
+    "home and backslashes": "~/m/a.onnx\nm\\café b.ONNX".encode(),
+    "folder": b"m\n",
+    "glob": b"m/*\n",
+}
+
+
+@pytest.mark.parametrize("how", SAVED)
+def test_a_list_gives_the_same_models_however_it_was_saved(models, how):
+    Path("clean.txt").write_text(CLEAN)
+    Path("saved.txt").write_bytes(SAVED[how])
+    assert load("saved.txt") == load("clean.txt")
+    assert [model.name for model in load("saved.txt")] == ["a", "café b"]
+
+
+def test_a_toml_list_from_windows(models):
+    Path("list.toml").write_bytes("[[model]]\r\npath = 'm\\a.onnx'\r\n".encode("utf-16"))
+    assert load("list.toml") == load("m/a.onnx")
+
+
+def test_the_model_list_of_format_1_still_opens(inputs, tmp_path):
+    shutil.copy(FIXTURES / "list-format-1.toml", tmp_path)
+    for name in ("plain", "fp16", "dynamic_hw", "shape_tensor", "shared_dim"):
+        shutil.copy(inputs / f"{name}.onnx", tmp_path)
+    Path("more.txt").write_text("plain.onnx\n")
+    Path("libold.so").write_text("code")
+    found = {model.name: model for model in load_models(Options(model=["list-format-1.toml"]), Listener(), fetch=False)}
+    assert list(found) == [
+        "plain",
+        "detector",
+        "shape_tensor",
+        "shared_dim",
+        "converted",
+        "net",
+        "name/model",
+        "resnet18",
+    ]
+    assert found["detector"].sizes["x"].shapes == ([1, 3, 8, 8], [1, 3, 16, 16], [1, 3, 32, 32])
+    assert found["shape_tensor"].sizes["target"].values == ([2, 12],) * 3
+    assert found["shared_dim"].sizes["b"].shapes == ([2, 1], [2, 8], [2, 64])
+    assert found["converted"].target_files["11"].precisions == ["fp16"]
+    assert [plugin.target for plugin in found["converted"].plugins] == ["8"]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (
+            '[[model]]\npath = "m/a.onnx"\nshape = "x:1"',
+            r"list.toml, model 1: unknown key 'shape'; did you mean shapes\?",
+        ),
+        ('[[models]]\npath = "m/a.onnx"', r"did you mean model\?"),
+        ('[model]\npath = "m/a.onnx"', r"\[\[model\]\]"),
+        ('[[model]]\nurl = "https://example.invalid/a.onnx"', "sha256"),
+        ("[[model]]\npath = 3", "path cannot be 3"),
+        ('include = ["list.toml"]', "includes itself"),
+        ("format = 2", "upgrade versus"),
+        ('format = "1"', "write format = 1"),
+        ("path = m/a.onnx", "not valid TOML"),
+        ("", "lists no model"),
+    ],
+)
+def test_a_wrong_list_gets_a_message(models, text, message):
+    Path("list.toml").write_text(text)
+    with pytest.raises(InputError, match=message):
+        load("list.toml")
+
+
+def test_lists_that_double_at_each_level_are_read_once(models):
+    for level in range(40):
+        Path(f"{level}.txt").write_text(f"{level + 1}.txt\n" * 2)
+    Path("40.txt").write_text("m/a.onnx")
+    assert len(load("0.txt")) == 1
+
+
+def test_two_models_called_model_onnx_get_distinct_names(inputs):
+    names = [model.name for model in load(inputs / "external", inputs / "external_subfolder/model.onnx")]
+    assert names == ["external/model", "external_subfolder/model"]
+
+
+def test_a_misspelt_name_gets_the_nearest(models):
+    with pytest.raises(InputError, match=r"did you mean zoo-build-time\?"):
+        load("zoo-buildtime")
+
+
+def test_the_shipped_lists():
+    problems = []
+    zoo = collect(["zoo"], problems)
+    assert [found.name for found in zoo[:4]] == ["caffenet-12", "vgg19-bn-7", "zfnet512-12", "ResNet101-DUC-12"]
+    assert len({found.entry.sha256 for found in zoo}) == 7
+    assert not problems

@@ -1,0 +1,25 @@
+"""The worker's own rules, which need no engine."""
+
+import ast
+
+import pytest
+
+from tests.support.command_line import ROOT
+from versus.worker.logs import Log
+
+
+def test_a_log_is_capped_and_keeps_both_ends():
+    log = Log(1000)
+    log.feed(b"[E] first\n" + b"[W] noise\n" * 100_000 + b"[TensorRT] ERROR: la")
+    log.feed(b"st")
+    assert len(log.result()["log"]) < 1100
+    assert log.result()["errors"] == ["first", "last"]
+
+
+@pytest.mark.parametrize("path", sorted((ROOT / "versus/worker").glob("*.py")), ids=lambda path: path.name)
+def test_the_worker_is_python_3_6_and_stands_alone(path):
+    tree = ast.parse(path.read_text(), feature_version=(3, 6))
+    imported = [alias.name for node in ast.walk(tree) if isinstance(node, ast.Import) for alias in node.names]
+    imported += [node.module for node in ast.walk(tree) if isinstance(node, ast.ImportFrom) and not node.level]
+    assert not {name.split(".")[0] for name in imported} & {"versus", "numpy", "dataclasses", "__future__"}
+    assert path.read_text().isascii()

@@ -1,0 +1,76 @@
+"""Runs the real command line, and reads what it left."""
+
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+from tests.rigs.services import wait_for
+
+ROOT = Path(__file__).parents[2]
+FIXTURES = ROOT / "tests/data"
+
+
+def samples(folder="run", purpose="timed"):
+    path = Path(folder, "samples.jsonl")
+    lines = path.read_text().split("\n")[:-1] if path.exists() else []
+    return [sample for sample in map(json.loads, lines) if purpose in (None, sample["purpose"])]
+
+
+def report(folder="run"):
+    return json.loads(Path(folder, "report.json").read_text())
+
+
+def rows(folder="run", **wanted):
+    return [row for row in report(folder)["comparisons"] if all(row[key] == value for key, value in wanted.items())]
+
+
+def row(folder="run", **wanted):
+    (only,) = rows(folder, **wanted)
+    return only
+
+
+def start(*arguments, **options):
+    command = [sys.executable, "-m", "versus", *map(str, arguments)]
+    return subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, **options)
+
+
+def finish(process, expect):
+    try:
+        said = process.communicate(timeout=900)[0]
+    finally:
+        process.kill()
+    assert "Traceback" not in said, said
+    assert process.returncode in (expect if isinstance(expect, tuple) else (expect,)), (
+        f"exit {process.returncode}\n{said}"
+    )
+    return said
+
+
+def versus(*arguments, expect=0, **options):
+    """What it printed, having exited with the expected status (or one of them) and shown no traceback."""
+    return finish(start(*arguments, **options), expect)
+
+
+def compare(*arguments, expect=0, **options):
+    return versus("compare", *arguments, "--out", "run", expect=expect, **options)
+
+
+def await_samples(process, number, folder="run"):
+    wait_for(lambda: len(samples(folder)) >= number or process.poll() is not None, f"{number} samples")
+    assert process.poll() is None, process.communicate()[0]
+
+
+def descendants(pid):
+    found = []
+    for path in Path(f"/proc/{pid}/task").glob("*/children"):
+        for child in map(int, path.read_text().split()):
+            found += [child, *descendants(child)]
+    return found
+
+
+def is_alive(pid):
+    try:
+        return Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2][0] != "Z"
+    except OSError:
+        return False
