@@ -51,7 +51,7 @@ def test_a_toml_list_from_windows(models):
 
 
 def test_the_model_list_of_format_1_still_opens(inputs, tmp_path):
-    shutil.copy(FIXTURES / "list-format-1.toml", tmp_path)
+    shutil.copy(FIXTURES / "format-1/list-format-1.toml", tmp_path)
     for name in ("plain", "fp16", "dynamic_hw", "shape_tensor", "shared_dim"):
         shutil.copy(inputs / f"{name}.onnx", tmp_path)
     Path("more.txt").write_text("plain.onnx\n")

@@ -4,8 +4,12 @@ import json
 import subprocess
 import sys
 from pathlib import Path
+from unittest import mock
+
+import pytest
 
 from tests.rigs.services import wait_for
+from versus.cli.main import main
 
 ROOT = Path(__file__).parents[2]
 FIXTURES = ROOT / "tests/data"
@@ -50,6 +54,17 @@ def finish(process, expect):
 def versus(*arguments, expect=0, **options):
     """What it printed, having exited with the expected status (or one of them) and shown no traceback."""
     return finish(start(*arguments, **options), expect)
+
+
+def in_process(*arguments):
+    """The exit status of a command that is run with no new process, which is quicker."""
+    with (
+        mock.patch.object(sys, "argv", ["versus", *map(str, arguments)]),
+        mock.patch("signal.signal"),
+        pytest.raises(SystemExit) as leaving,
+    ):
+        main()
+    return leaving.value.code
 
 
 def compare(*arguments, expect=0, **options):

@@ -1,0 +1,48 @@
+"""Runs that release 0.1.0 began are finished by this one, on the real engines. See tests/quick/test_released.py."""
+
+import pytest
+
+from tests.support.command_line import report, row, rows, samples, versus
+from tests.support.released import restore
+
+pytestmark = pytest.mark.network
+
+
+def test_an_interrupted_run_keeps_its_samples_settings_and_rules():
+    before = samples(restore("interrupted"))
+    versus("resume", "run")
+    assert samples()[: len(before)] == before
+    assert [(each["pairs"], each["margin"]) for each in rows(metric="engine_bytes", gating=True)] == [(5, 0.2)] * 2
+    for level in (0, 3):
+        built = [each["details"]["read_back"] for each in samples() if each["details"]["read_back"]["level"] == level]
+        assert (built[-1]["workspace"], built[-1]["flags"]["TF32"]) == (1 << 30, False)
+        assert not built[-1]["previews"]["RUNTIME_ACTIVATION_RESIZE_10_10"]
+    assert not report()["partial"]
+
+
+def test_an_interrupted_run_of_inference_goes_on_with_its_inputs():
+    restore("interrupted-inference")
+    versus("resume", "run")
+    assert (row(metric="outputs")["outcome"], row(metric="outputs")["margin"]) == ("within-margin", 0.02)
+    assert row(metric="latency_seconds")["pairs"] == 3
+
+
+def test_an_interrupted_bisection_finds_its_release():
+    restore("interrupted-bisection")
+    versus("resume", "run")
+    assert report()["first_bad"] == "1.5.0.114"
+
+
+def test_an_interrupted_job_array_is_submitted_again(rig):
+    restore("interrupted-slurm")
+    assert "job array" in versus("resume", "run")
+    assert [each["pairs"] for each in rows(metric="engine_bytes")] == [4, 4]
+
+
+def test_an_old_shard_joins_a_new_one():
+    restore("shard-1", "old")
+    models = ["-m", "plain.onnx", "-m", "dynamic_batch.onnx"]
+    options = ["--gate", "size", "--timing-cache", "cold,warm", "--shard", "2/2", "--out", "new"]
+    versus("compare", "rtx-1.6", "rtx-1.7", *models, *options)
+    versus("report", "old", "new", "--out", "run")
+    assert {each["model"] for each in rows()} == {"plain", "dynamic_batch"}

@@ -1,0 +1,86 @@
+"""The promises to users of release 0.1.0: its names stay, and its folders give the figures that they gave.
+
+Only public names are used here, and no wording is pinned, so a change that needs this file edited breaks a promise.
+"""
+
+import inspect
+import json
+import zipfile
+from pathlib import Path
+
+import pytest
+import typer
+
+import versus
+from tests.support.command_line import in_process
+from tests.support.released import CORRECTED, FOLDERS, NAMES, figures, restore
+from versus.cli.commands import app
+
+WHOLE_RUNS = [name for name in FOLDERS if not name.startswith("shard-")]
+IDENTITY = ("model", "settings", "candidate", "host", "alternative", "metric")
+STATUSES = {"go": 0, "no-go": 1, "inconclusive": 3}
+
+
+def check_figures(name, result):
+    pinned, report = figures(name), result.report()
+    assert len(result.samples()) == pinned.pop("timed_samples")
+    assert {each["candidate"]: each["verdict"] for each in report["verdicts"]} == pinned.pop("verdicts")
+    for old, new in zip(pinned.pop("targets"), report["targets"], strict=True):
+        assert old.items() <= new.items()
+    for old in pinned.pop("comparisons"):
+        (new,) = (row for row in report["comparisons"] if all(row[key] == old[key] for key in IDENTITY))
+        for key in old.keys() - CORRECTED.get((name, old["model"], old["metric"]), set()):
+            assert new[key] == (pytest.approx(old[key]) if isinstance(old[key], float) else old[key]), (key, old)
+    assert {key: report[key] for key in pinned} == pinned
+
+
+@pytest.mark.parametrize("command", NAMES["commands"])
+def test_every_command_keeps_its_flags(command):
+    parameters = typer.main.get_command(app).commands[command].params
+    assert set(NAMES["commands"][command]) <= {flag for each in parameters for flag in each.opts + each.secondary_opts}
+
+
+def test_the_exported_names_and_their_arguments():
+    assert all(getattr(versus, name) and name in versus.__all__ for name in NAMES["exports"])
+    assert set(NAMES["options"]) <= set(inspect.signature(versus.Options).parameters)
+    assert list(inspect.signature(versus.compare).parameters)[:2] == ["targets", "options"]
+    assert list(inspect.signature(versus.load_run).parameters)[:1] == ["path"]
+
+
+@pytest.mark.parametrize("name", ["slower-build", "qdq", "bisection"])
+def test_the_keys_of_report_json(name):
+    report = versus.load_run(FOLDERS[name]).report()
+    assert set(NAMES["report"]["top"]) <= set(report)
+    for part in ("targets", "verdicts", "comparisons"):
+        assert report[part]
+        assert all(set(NAMES["report"][part]) <= set(each) for each in report[part])
+    texts = [report["findings"], report["caveats"]]
+    texts += [each[key] for each in report["verdicts"] for key in ("not_tested", "settle", "alternatives")]
+    assert all(isinstance(text, str) for sentences in texts for text in sentences)
+
+
+@pytest.mark.parametrize("name", WHOLE_RUNS)
+def test_a_folder_gives_its_figures_its_reports_and_a_ticket(name):
+    record = {
+        path: path.read_bytes() for path in restore(name).rglob("*") if path.name in ("run.json", "samples.jsonl")
+    }
+    check_figures(name, versus.load_run("run"))
+    assert in_process("report", "run") == STATUSES[figures(name)["verdict"]]
+    assert json.loads(Path("run/report.json").read_text()) == versus.load_run("run").report()
+    assert in_process("ticket", "run") == 0
+    assert {"ticket.md", "repro.py"} < set(zipfile.ZipFile("run/ticket.zip").namelist())
+    assert {path: path.read_bytes() for path in record} == record
+
+
+@pytest.mark.parametrize("name", WHOLE_RUNS)
+def test_a_copy_in_todays_format_gives_the_same_figures_and_logs(name):
+    in_process("report", FOLDERS[name], "--out", "copy")
+    check_figures(name, versus.load_run("copy"))
+    logs = [{path.read_text() for path in folder.glob("logs/*")} for folder in (FOLDERS[name], Path("copy"))]
+    assert logs[0] == logs[1]
+
+
+def test_shards_join_and_are_never_go_with_one_missing():
+    assert in_process("report", FOLDERS["shard-1"], FOLDERS["shard-2"], "--out", "whole") == 0
+    check_figures("joined-shards", versus.load_run("whole"))
+    assert in_process("report", FOLDERS["shard-1"], "--out", "half") == 3

@@ -1,0 +1,28 @@
+"""What release 0.1.0 wrote and answered, for the tests that hold every later release to it."""
+
+import json
+import shutil
+from pathlib import Path
+
+from tests.support.command_line import FIXTURES, ROOT
+
+FORMAT_1 = FIXTURES / "format-1"
+NAMES = json.loads((FORMAT_1 / "names.json").read_text())
+FOLDERS = {path.name: path for path in sorted([*FORMAT_1.glob("runs/*"), *ROOT.glob("reports/example-*")])}
+
+CORRECTED = {}
+"""Results that the release got wrong: (folder, model, metric) → the keys that no longer hold."""
+
+
+def figures(name):
+    """The outcomes and figures of a folder's report, with none of its wording."""
+    return json.loads((FORMAT_1 / f"figures/{name}.json").read_text())
+
+
+def restore(name, destination="run"):
+    """Copies a folder here, beside the files that it measured. They were in /review."""
+    shutil.copytree(FORMAT_1 / "files", ".", dirs_exist_ok=True)
+    shutil.copytree(FOLDERS[name], destination)
+    for path in Path(destination).rglob("run.json"):
+        path.write_text(path.read_text().replace('"/review/', f'"{Path.cwd()}/'))
+    return Path(destination)
