@@ -21,11 +21,8 @@ from uv import find_uv_bin
 from tests.inputs import make_models, make_regressions
 from tests.rigs.services import wait_for
 from tests.support.command_line import descendants, is_alive, report, samples
-from tests.support.made_up_runs import model, planned, samples_of
-from versus.analysis.whole import analyse
-from versus.events import Listener
-from versus.models.load import load_models
-from versus.options import Options
+from tests.support.made_up_runs import load, model, planned, samples_of
+from versus.analysis.analyse import analyse
 from versus.report import html
 from versus.runtimes import wheels
 from versus.store.folder import RunFolder
@@ -56,7 +53,7 @@ def set_up():
         shutil.copy(Path(onnx.__file__).parent / f"backend/test/data/light/light_{name}.onnx", f"models/{name}.onnx")
     Path("hub.toml").write_text('[[model]]\nrepo = "Xenova/all-MiniLM-L6-v2"\nfile = "onnx/model.onnx"')
     shutil.copy(
-        load_models(Options(model=["hub.toml"], dim=["sequence_length=128"]), Listener())[0].file.path,
+        load("hub.toml", dim="sequence_length=128")[0].file.path,
         "models/minilm.onnx",
     )
     make_models.write(Path("tiny.onnx"), make_models.conv().SerializeToString())

@@ -4,10 +4,11 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from versus.analysis.whole import Analysis, analyse
+from versus.analysis.analyse import Analysis, analyse
 from versus.events import Listener
 from versus.jobs import compare as jobs
 from versus.options import Options
+from versus.parse.command import read_spec
 from versus.report import json_report, table
 from versus.store.folder import RunFolder
 
@@ -21,7 +22,7 @@ class Result:
     def __init__(self, path: Path, analysis: Analysis) -> None:
         self.path = path
         """The run folder."""
-        self.verdict = analysis.verdict
+        self.verdict: str = analysis.verdict.value
         """`go`, `no-go` or `inconclusive`."""
         self._analysis = analysis
 
@@ -39,10 +40,10 @@ class Result:
 
 def compare(targets: Sequence[str], options: Options | None = None) -> Result:
     """Does what `versus compare` does, silently. Raises VersusError where the command would exit with 2 or 4."""
-    outcome = jobs.compare(targets, options or Options(), Listener())
-    if outcome.stopped:
-        raise outcome.stopped
-    return Result(outcome.folder.path, outcome.analysis)
+    judged = jobs.compare(read_spec(targets, options or Options()), Listener())
+    if judged.stopped:
+        raise judged.stopped
+    return Result(judged.folder.path, judged.analysis)
 
 
 def load_run(path: str | Path) -> Result:

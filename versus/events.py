@@ -2,8 +2,14 @@
 
 import threading
 import time
+from collections.abc import Callable
+from concurrent.futures import Future, wait
+from typing import ParamSpec, TypeVar
 
 from versus.errors import Interrupted
+
+P = ParamSpec("P")
+T = TypeVar("T")
 
 
 class Listener:
@@ -46,3 +52,18 @@ class Stop:
 
     def seconds_left(self) -> float:
         return float("inf") if self._deadline is None else self._deadline - time.monotonic()
+
+    def wait_for(self, work: Callable[P, T], *arguments: P.args, **keywords: P.kwargs) -> T:
+        """Makes a call that may block in silence, such as a download, and abandons it if the run must stop."""
+        result: Future[T] = Future()
+
+        def call() -> None:
+            try:
+                result.set_result(work(*arguments, **keywords))
+            except BaseException as error:
+                result.set_exception(error)
+
+        threading.Thread(target=call, daemon=True).start()
+        while wait([result], self.POLL_SECONDS).not_done:
+            self.check()
+        return result.result()

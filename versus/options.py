@@ -47,7 +47,7 @@ class Options:
     builder_flag: Sequence[str] = _option(BUILDER, "+A,-B", "Builder flags. Each use is one variant.", ())
     threads: Sequence[str] = _option(BUILDER, "1,8", "Numbers of builder threads to try.", ())
     timing_cache: Sequence[str] = _option(BUILDER, "cold,warm", "Timing caches to try. Default: cold.", ())
-    workspace: str = _option(BUILDER, "SIZE", "The same on every target, or `native`. Default: 4GiB.", "4GiB")
+    workspace: str | None = _option(BUILDER, "SIZE", "The same on every target, or `native`. Default: 4GiB.")
     compute_capability: str | None = _option(BUILDER, "7.5", "The GPU generation to build for (RTX only).")
     try_remedies: bool = _option(BUILDER, "", "Try the usual remedies on cases that regress.", False)
 
@@ -55,7 +55,9 @@ class Options:
     gate: str | None = _option(
         JUDGING, "build,size", "Metrics that decide: build, size, host-memory, latency, gpu-memory, outputs."
     )
-    strict: bool = _option(JUDGING, "", "A model that fails on both sides bars a GO.", False)
+    strict: bool | None = _option(
+        JUDGING, "", "A model that fails on both sides bars a GO.", None, "--strict/--no-strict"
+    )
     rounds: int | None = _option(JUDGING, "N", "Take exactly N rounds. 1 or 2 is a quick look.")
     max_rounds: int | None = _option(JUDGING, "N", "Give up on an undecided case after N rounds. Default: 20.")
     budget: str | None = _option(JUDGING, "2h", "End after this long, with the best verdict so far.")
@@ -78,3 +80,10 @@ class Options:
     slurm: str | None = _option(WHERE, "KEY=VALUE,…", "Run as a job array: partition=gpu,gres=gpu:1.")
 
     junit: str | None = _option(OUTPUT, "FILE", "Also write JUnit XML.")
+
+    def texts(self, name: str) -> list[str]:
+        """Each use of a flag. A single value where a list belongs is a list of one."""
+        value = getattr(self, name)
+        if value is None:
+            return []
+        return [str(each) for each in value] if isinstance(value, list | tuple) else [str(value)]

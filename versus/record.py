@@ -1,7 +1,8 @@
-"""The base of the immutable data that passes between the stages and is written to the run folder."""
+"""The bases of the immutable data that passes between the stages and is written to the run folder."""
 
 import hashlib
 import json
+from enum import Enum
 from typing import Any, TypeVar
 
 from pydantic import BaseModel, ConfigDict
@@ -10,11 +11,20 @@ R = TypeVar("R", bound="Record")
 
 
 class Record(BaseModel):
-    model_config = ConfigDict(frozen=True, protected_namespaces=(), defer_build=True)
+    """Checked when it is made: a misspelt field, or a value of the wrong type, is an error."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", protected_namespaces=(), defer_build=True)
 
     def but(self: R, **changes: Any) -> R:
-        """A copy with some fields changed."""
-        return self.model_copy(update=changes)
+        """A copy with some fields changed, which is checked like a new record."""
+        return type(self)(**{name: getattr(self, name) for name in type(self).model_fields} | changes)
+
+
+class Word(str, Enum):
+    """One of a fixed set of words. It is stored, printed and compared as its text."""
+
+    def __str__(self) -> str:
+        return str(self.value)
 
 
 def short_hash(*parts: object) -> str:

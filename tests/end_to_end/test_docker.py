@@ -2,6 +2,7 @@
 
 import signal
 import tempfile
+from contextlib import closing
 from pathlib import Path
 
 import docker
@@ -9,8 +10,17 @@ import pytest
 
 from tests.rigs import services
 from tests.support.command_line import await_samples, compare, finish, report, row, rows, samples, start, versus
+from tests.support.made_up_runs import load
 from tests.support.scripted_models import EXTERNAL, RELEASES, scripted
+from versus.events import Listener, Stop
+from versus.measure.bench import Bench
+from versus.measure.recorder import Recorder
+from versus.plan.planner import plan
+from versus.runtimes.host import Host
 from versus.runtimes.locks import owner
+from versus.spec.spec import Sampling
+from versus.store.folder import RunFolder
+from versus.store.sample import Step
 
 
 def containers(process):
@@ -172,3 +182,15 @@ def test_nvidias_own_images():
     assert [target["found"].split(".")[0] for target in report()["targets"]] == ["8", "8", "8", "10", "11"]
     assert {sample["status"] for sample in samples()} == {"ok"}
     assert {found["outcome"] for found in rows(metric="outputs")} == {"within-margin"}
+
+
+def test_a_model_is_staged_into_a_container_that_is_already_running(rig, inputs):
+    options = ["--rounds", "1", *rig.ngc]
+    compare("8.0", "8.5", "-m", scripted(Path("m.onnx")), *options, expect=3)
+    folder, (late,) = RunFolder.open("run"), load(inputs / "hub_cache/snapshots/main/model.onnx")
+    spec = folder.run.spec
+    with closing(Bench(Host(spec.placement, None, infer=False), Listener(), Stop())) as bench:
+        offers = {target.id: bench.open(target).capabilities for target in spec.targets}
+        bench.stage(late, lambda target: Sampling())
+        (pairing,) = plan(spec, spec.targets, offers, [late])
+        assert bench.diagnostic(pairing.candidate, Step.VERBOSE, Recorder(folder, folder.run.slots[0].id)).ok

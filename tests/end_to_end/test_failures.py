@@ -9,22 +9,6 @@ from tests.support.command_line import compare, report, row, samples
 from tests.support.scripted_models import scripted
 
 
-def test_every_case_is_built_once_before_any_is_repeated_and_rounds_alternate(trt):
-    scripted(Path("m/a.onnx"))
-    scripted(Path("m/b.onnx"), {"*": {"bytes": 5000}})
-    compare(*trt("8.0", "8.5"), "-m", "m", "--rounds", "2", expect=3)
-    assert [sample["model"] + sample["target"][-1] for sample in samples()] == [
-        "a0",
-        "a5",
-        "b0",
-        "b5",
-        "a5",
-        "a0",
-        "b5",
-        "b0",
-    ]
-
-
 def test_a_segfault_gets_three_tries_and_the_run_goes_on(trt):
     scripted(Path("m/falls.onnx"), {"8.5": {"signal": signal.SIGSEGV, "chatter": 20_000}})
     scripted(Path("m/fine.onnx"))

@@ -83,7 +83,7 @@ def test_a_full_disk_is_exit_4_and_can_be_resumed(slow, tmp_path):
 def test_resume_refuses_a_changed_model_or_gpu(trt, gpu, monkeypatch):
     compare(*trt("8.0", "8.5"), "-m", scripted(Path("m.onnx")), "--rounds", "1", expect=3)
     scripted(Path("m.onnx"), {"*": {}})
-    assert "the model m (" in versus("resume", "run", expect=2)
+    assert "a file of the model m, has changed" in versus("resume", "run", expect=2)
     scripted(Path("m.onnx"))
     monkeypatch.setenv("FAKE_GPU_UUID", "GPU-0002")
     assert "from Fake T4 (GPU-0001) to Fake T4 (GPU-0002)" in versus("resume", "run", expect=2)
@@ -112,7 +112,7 @@ def test_two_runs_take_turns_and_a_folder_has_one_writer(slow):
         assert "another versus is working on" in versus("resume", "run", expect=2)
         second = start(*slow, "--out", "second")
         wait_for(
-            lambda: Path("second/run.json").exists() and "waited for its turn" in Path("second/run.json").read_text(),
+            lambda: Path("second/run.json").exists() and '"waited": true' in Path("second/run.json").read_text(),
             "the wait",
         )
     finally:

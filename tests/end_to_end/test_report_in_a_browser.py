@@ -10,7 +10,7 @@ from playwright.sync_api import sync_playwright
 from tests.conftest import need
 from tests.support.command_line import ROOT, versus
 from tests.support.made_up_runs import model, planned, samples_of
-from versus.analysis.whole import analyse
+from versus.analysis.analyse import analyse
 from versus.report import html
 from versus.store.folder import RunFolder
 

@@ -1,9 +1,10 @@
 import pytest
 
 from tests.support.made_up_runs import planned, sample
+from versus.analysis.analyse import judge_all
 from versus.analysis.bisection import bisection
-from versus.analysis.whole import judge_all
-from versus.jobs.prepare import make_plan, new_slot
+from versus.jobs.planning import make_plan
+from versus.store.run import Slot
 
 NAMES = [f"10.{minor}" for minor in range(9)]
 
@@ -14,7 +15,7 @@ def search(seconds, names=NAMES):
     run, taken, tried, target = whole.but(kind="bisect", slots=[]), [], [], names[-1]
     while target:
         tried.append(target)
-        slot = new_slot([run.targets[0], run.target(target)], ["net"], None, None)
+        slot = Slot.new([run.targets[0], run.target(target)], ["net"])
         if (own := seconds[names.index(target)]) is None:
             slot = slot.but(skipped=True)
         else:
@@ -22,7 +23,7 @@ def search(seconds, names=NAMES):
             for build, time in ((slot.pairings[0].baseline, seconds[0]), (slot.pairings[0].candidate, own)):
                 taken += [sample(run.but(slots=[slot]), build, number, time) for number in (1, 2, 3)]
         run = run.but(slots=[*run.slots, slot])
-        state = bisection(run, judge_all(run, run.rules, taken))
+        state = bisection(run, judge_all(run, taken))
         target = state.next_target
     return state, tried
 
@@ -37,7 +38,7 @@ def test_the_first_bad_release_is_found_in_the_fewest_steps(first, names):
 def test_a_release_that_cannot_run_is_stepped_over_and_named():
     state, _ = search([1, 1, 1, 1, None, 2, 2, 2, 2])
     assert state.first_bad == "10.5"
-    assert "10.4 could not be tested" in state.finding
+    assert state.untested == ["10.4"]
 
 
 def test_a_gradual_change_is_said_to_be():

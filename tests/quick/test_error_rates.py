@@ -4,8 +4,9 @@ import pytest
 from scipy import stats
 
 from tests.support.noise import NOISES, RECORDED, rates
-from versus.analysis.sequential import estimate, last_look, risks
-from versus.analysis.student import bounds, critical
+from versus.analysis.sequential import Question, estimate, last_look, risks
+from versus.analysis.student import Risks, bounds, critical
+from versus.plan.pairing import Pair
 
 every_noise = pytest.mark.parametrize("noise", NOISES)
 alone_and_among_20 = pytest.mark.parametrize("cases", [1, 20])
@@ -19,7 +20,9 @@ def test_critical_values_are_scipys(risk, freedom):
 
 def test_bounds_are_scipys():
     values = [0.1, 0.4, -0.2, 0.3, 0.25]
-    assert bounds(values, 0.025, 0.025) == pytest.approx(tuple(stats.ttest_1samp(values, 0).confidence_interval()))
+    assert bounds(values, Risks(0.025, 0.025)) == pytest.approx(
+        tuple(stats.ttest_1samp(values, 0).confidence_interval())
+    )
 
 
 @every_noise
@@ -63,5 +66,8 @@ def test_looks_after_a_resume_risk_less_and_less():
 
 
 def test_a_ratio_under_the_floor_is_within_the_margin():
-    found = estimate([(0.080, 0.135), (0.082, 0.139), (0.079, 0.133)], 0.25, 0.1, 20, 1)
+    found = estimate(
+        [Pair(0.080, 0.135), Pair(0.082, 0.139), Pair(0.079, 0.133)],
+        Question(margin=0.25, floor=0.1, round_limit=20, comparisons=1),
+    )
     assert (found.outcome, found.under_floor) == ("within-margin", True)

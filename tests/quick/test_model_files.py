@@ -8,12 +8,11 @@ from onnx import numpy_helper
 from onnx.reference import ReferenceEvaluator
 
 from tests.inputs import make_models, make_regressions
+from tests.support.made_up_runs import load
 from versus.errors import InputError
 from versus.models import starter
 from versus.models.feeds import feeds, input_problems
 from versus.models.inspection import inspect
-from versus.models.model import Model
-from versus.models.shapes import Wishes, resolve
 from versus.models.stand_in import write_stand_in
 
 
@@ -34,8 +33,8 @@ def test_starter_models_are_valid_repeatable_and_old_enough_for_8_0(name):
 
 
 def test_generated_token_ids_are_valid_and_a_users_rows_fill_a_batch():
-    file = inspect(starter.generated("bert-tiny"))
-    model = Model(name="m", file=file, source="m", sizes=resolve("m", file.inputs, Wishes())[0])
+    (model,) = load(starter.generated("bert-tiny"))
+    file = model.file
     ids = feeds(model, file, 4, {})["input_ids"]
     assert ids.shape == (4, 128)
     assert 0 <= ids.min() < 1000 < ids.max() < 30522

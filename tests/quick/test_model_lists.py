@@ -4,15 +4,9 @@ from pathlib import Path
 import pytest
 
 from tests.support.command_line import FIXTURES
+from tests.support.made_up_runs import load
 from versus.errors import InputError
-from versus.events import Listener
-from versus.models.collect import collect
-from versus.models.load import load_models
-from versus.options import Options
-
-
-def load(*items, **options):
-    return load_models(Options(model=list(map(str, items)), **options), Listener())
+from versus.parse.collect import collect
 
 
 @pytest.fixture
@@ -30,6 +24,10 @@ SAVED = {
     "utf-16": CLEAN.replace("\n", "\r\n").encode("utf-16"),
     "utf-16 with no bom": CLEAN.encode("utf-16-le"),
     "ansi": CLEAN.encode("cp1252"),
+    "utf-16 big-endian with no bom": CLEAN.encode("utf-16-be"),
+    "old mac": CLEAN.replace("\n", "\r").encode(),
+    "joined by cat": b"".join(line.encode("utf-8-sig") for line in CLEAN.splitlines(True)),
+    "joined by dos": CLEAN.encode("cp1252") + b"\x1a",
     "comments": '# ours\n\n  m/a.onnx  # first \n\n"m/café b.ONNX"  \t\n'.encode(),
     "home and backslashes": "~/m/a.onnx\nm\\café b.ONNX".encode(),
     "folder": b"m\n",
@@ -56,7 +54,7 @@ def test_the_model_list_of_format_1_still_opens(inputs, tmp_path):
         shutil.copy(inputs / f"{name}.onnx", tmp_path)
     Path("more.txt").write_text("plain.onnx\n")
     Path("libold.so").write_text("code")
-    found = {model.name: model for model in load_models(Options(model=["list-format-1.toml"]), Listener(), fetch=False)}
+    found = {model.name: model for model in load("list-format-1.toml", fetch=False)}
     assert list(found) == [
         "plain",
         "detector",
@@ -67,9 +65,9 @@ def test_the_model_list_of_format_1_still_opens(inputs, tmp_path):
         "name/model",
         "resnet18",
     ]
-    assert found["detector"].sizes["x"].shapes == ([1, 3, 8, 8], [1, 3, 16, 16], [1, 3, 32, 32])
-    assert found["shape_tensor"].sizes["target"].values == ([2, 12],) * 3
-    assert found["shared_dim"].sizes["b"].shapes == ([2, 1], [2, 8], [2, 64])
+    assert found["detector"].sizes_at(None)["x"].shapes == ([1, 3, 8, 8], [1, 3, 16, 16], [1, 3, 32, 32])
+    assert found["shape_tensor"].sizes_at(None)["target"].values == ([2, 12],) * 3
+    assert found["shared_dim"].sizes_at(None)["b"].shapes == ([2, 1], [2, 8], [2, 64])
     assert found["converted"].target_files["11"].precisions == ["fp16"]
     assert [plugin.target for plugin in found["converted"].plugins] == ["8"]
 

@@ -6,7 +6,8 @@ from tests.support.made_up_runs import model, planned
 from tests.support.scripted_models import EXTERNAL
 from versus.errors import InputError
 from versus.models.model import ModelFile
-from versus.plan.planner import builds_of
+from versus.plan.pairing import builds_of
+from versus.report.words.plan import plan_note
 
 
 def pairings(names, **options):
@@ -19,12 +20,12 @@ def builds(names, **options):
 
 def test_levels_that_only_8_6_has_make_four_builds():
     assert builds("8.0 8.5 8.6", opt_level=["0,3"]) == [("8.0", ""), ("8.5", ""), ("8.6", ""), ("8.6", "level 0")]
-    assert [pairing.gating for pairing in pairings("8.0 8.5 8.6", opt_level=["0,3"])] == [True, True, False]
+    assert [not pairing.is_alternative for pairing in pairings("8.0 8.5 8.6", opt_level=["0,3"])] == [True, True, False]
 
 
 def test_a_setting_that_only_the_baseline_has_gates():
     (only,) = pairings("8.5 10.0", preview=[f"+{EXTERNAL}"])
-    assert only.gating
+    assert not only.is_alternative
     assert (only.baseline.settings.previews, only.candidate.settings.previews) == ({EXTERNAL: True}, {})
 
 
@@ -50,13 +51,15 @@ def test_no_tf32_gates_even_where_the_baseline_never_had_tf32():
 
 def test_a_warm_cache_on_rtx_is_said_to_do_nothing():
     (only,) = pairings("rtx-1.6 rtx-1.7", timing_cache=["cold,warm"])
-    assert only.notes == ["A timing cache does nothing on TensorRT-RTX, so none was used."]
+    assert [plan_note(note) for note in only.notes] == [
+        "A timing cache does nothing on TensorRT-RTX, so none was used."
+    ]
 
 
 def test_fp16_on_11_is_unsupported_not_fp32():
     plain, half = pairings("10.16 11.4", precision=["fp32,fp16"])
     assert not plain.unsupported
-    assert "11.4 has no FP16 flag" in half.unsupported
+    assert "11.4 has no FP16 flag" in plan_note(half.unsupported)
 
 
 def test_a_converted_file_stands_for_fp16_and_only_for_it():
@@ -82,6 +85,7 @@ def test_a_converted_file_stands_for_fp16_and_only_for_it():
         ("8.0 8.5", {"margin": "biuld=5%"}, "did you mean build?"),
         ("8.0 8.5", {"gate": "latency"}, "only measured with --infer"),
         ("8.0 8.5", {"batch": ["1,2"]}, "add --infer"),
+        ("8.0 8.5", {"batch": ["1,2"], "infer": True}, "fixed batch size"),
         (
             "8.6 10.0",
             {

@@ -11,7 +11,7 @@ from playwright.sync_api import sync_playwright
 
 from tests.conftest import need
 from tests.support.made_up_runs import model, planned, samples_of
-from versus.analysis.whole import analyse
+from versus.analysis.analyse import analyse
 from versus.report import commands, html, junit, markdown, table
 
 NASTY = "=1+1 <img src=x onerror=alert(1)></svg> | *b* [l](http://x.invalid) `$(id)` ' \" \x1b[31m[/red]"
@@ -42,9 +42,7 @@ def test_markdown_csv_junit_and_commands(nasty):
     failures = ElementTree.fromstring(junit.render(nasty)).findall(".//failure")
     assert [failure.get("type") for failure in failures] == ["no-go", "newly-failing"]
     case = nasty.cases[0].case
-    assert (
-        shlex.split(commands.repeat_command(nasty.run, nasty.rules, case, nasty.run.models[0]))[-1] == f"{NASTY}.onnx"
-    )
+    assert shlex.split(commands.repeat_command(nasty.run, case))[-1] == f"{NASTY}.onnx"
 
 
 def test_500_cases_of_20_rounds_stay_under_5_mb():

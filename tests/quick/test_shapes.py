@@ -5,22 +5,17 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from tests.support.made_up_runs import load
 from versus.errors import InputError
-from versus.events import Listener
-from versus.models.load import load_models
-from versus.models.model import BATCH_ASSUMED, Input
+from versus.models.model import Input
+from versus.models.request import ShapeRequest
 from versus.models.shape_text import parse_dims, parse_shapes, show_shapes
-from versus.models.shapes import Wishes, resolve
-from versus.options import Options
+from versus.models.shapes import resolve
 
 
 @pytest.fixture
-def load(inputs):
-    def one(name, **flags):
-        options = Options(model=[str(inputs / f"{name}.onnx")], **{key: [text] for key, text in flags.items()})
-        return load_models(options, Listener())[0]
-
-    return one
+def one(inputs):
+    return lambda name, **flags: load(inputs / f"{name}.onnx", **flags)[0]
 
 
 @pytest.mark.parametrize(
@@ -50,30 +45,32 @@ def test_any_text_is_shapes_or_a_message(parse, text):
         assert "--flag" in str(error)
 
 
-def test_a_leading_batch_is_1_and_said_to_be(load):
-    assert load("dynamic_batch").sizes["x"].shapes == ([1, 3, 16, 16],) * 3
-    assert load("dynamic_batch").notes == [BATCH_ASSUMED]
-    assert load("dynamic_batch", dim="batch=1").notes == []
+def test_a_leading_batch_is_1_and_said_to_be(one):
+    assert one("dynamic_batch").sizes_at(None)["x"].shapes == ([1, 3, 16, 16],) * 3
+    assert one("dynamic_batch").batch_assumed
+    assert not one("dynamic_batch", dim="batch=1").batch_assumed
 
 
 @pytest.mark.parametrize("dims", [["sequence", 8], [None], ["n", "n"], [1, None], None])
 def test_no_other_dimension_is_guessed_and_the_flag_offered_works(dims):
     inputs = [Input(name="input_1:0", dtype="float32", dims=dims)]
     with pytest.raises(InputError, match="no size was given") as raised:
-        resolve("m", inputs, Wishes())
+        resolve("m", inputs, ShapeRequest())
     flag, text = shlex.split(str(raised.value).split("for example: ")[1])
-    wishes = Wishes(parse_dims([text])) if flag == "--dim" else Wishes(ends=({}, parse_shapes([text], flag), {}))
-    assert 128 in resolve("m", inputs, wishes)[0]["input_1:0"].shapes[1]
+    wishes = (
+        ShapeRequest(dims=parse_dims([text])) if flag == "--dim" else ShapeRequest(optimum=parse_shapes([text], flag))
+    )
+    assert 128 in resolve("m", inputs, wishes).sizes["input_1:0"].shapes[1]
 
 
-def test_a_named_dimension_is_shared_between_inputs(load):
-    model = load("shared_dim", min_shapes="a:1x1", shapes="a:2x8", max_shapes="b:4x64")
-    assert model.sizes["a"] == model.sizes["b"]
-    assert model.sizes["b"].shapes == ([1, 1], [2, 8], [4, 64])
+def test_a_named_dimension_is_shared_between_inputs(one):
+    model = one("shared_dim", min_shapes="a:1x1", shapes="a:2x8", max_shapes="b:4x64")
+    assert model.sizes_at(None)["a"] == model.sizes_at(None)["b"]
+    assert model.sizes_at(None)["b"].shapes == ([1, 1], [2, 8], [4, 64])
 
 
-def test_initializers_listed_as_inputs_are_not_inputs(load):
-    assert list(load("ir3_initializer_inputs").sizes) == ["x"]
+def test_initializers_listed_as_inputs_are_not_inputs(one):
+    assert list(one("ir3_initializer_inputs").sizes_at(None)) == ["x"]
 
 
 @pytest.mark.parametrize(
@@ -93,9 +90,8 @@ def test_initializers_listed_as_inputs_are_not_inputs(load):
         ("shared_dim", {"shapes": "a:2x8,b:1x8"}, "batch both 2 and 1"),
         ("shape_tensor", {}, "needs 2 of them"),
         ("shape_tensor", {"shapes": "target:2"}, "needs 2 of them"),
-        ("plain", {"batch": "1,2"}, "fixed batch size"),
     ],
 )
-def test_a_wrong_shape_is_refused(load, name, flags, message):
+def test_a_wrong_shape_is_refused(one, name, flags, message):
     with pytest.raises(InputError, match=re.escape(message)):
-        load(name, **flags)
+        one(name, **flags)

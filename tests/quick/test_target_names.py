@@ -5,6 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from versus.errors import InputError
+from versus.report.words.targets import reading
 from versus.targets import hardware, images
 from versus.targets.names import read_target, read_targets, releases_between
 
@@ -46,11 +47,11 @@ def test_versions_are_read_as_people_write_them(typed, tag):
 )
 def test_other_kinds_of_target(typed, kind, source, engine):
     target = read_target(typed)
-    assert (target.kind, target.source, target.engine) == (kind, source, engine)
+    assert (target.origin, target.source, target.product) == (kind, source, engine)
 
 
 def test_an_ambiguous_name_says_how_it_was_read():
-    assert "8501 read as 8.5.1" in read_target("v8501").reading
+    assert "8501 read as 8.5.1" in reading(read_target("v8501"))
 
 
 def test_a_version_with_no_image_names_its_neighbours_and_the_wheel():

@@ -2,7 +2,7 @@ import pytest
 
 from tests.support.made_up_runs import planned
 from tests.support.scripted_models import EXTERNAL
-from versus.plan.planner import builds_of
+from versus.plan.pairing import builds_of
 from versus.report.trtexec import trtexec_line
 
 

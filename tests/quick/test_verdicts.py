@@ -1,7 +1,8 @@
 import pytest
 
-from tests.support.made_up_runs import judged, model, planned, sample, samples_of
-from versus.analysis.whole import analyse
+from tests.support.made_up_runs import judged, model, planned, reported, sample, samples_of
+from versus.analysis.analyse import analyse
+from versus.spec.rules import RuleChanges
 
 STEADY, DOUBLED, NEAR_MARGIN = [1, 1.01, 0.99], [2, 2.01, 2.02], [1.1, 1.4, 1.25]
 
@@ -36,18 +37,18 @@ def test_outcome_verdict_and_whether_to_go_on(old, new, outcome, verdict, more):
     analysis = judged(old, new)
     case = analysis.cases[0].case
     assert (case.outcome, analysis.verdict, bool(case.rounds_to_go)) == (outcome, verdict, more)
-    assert bool(analysis.verdicts[0].settle) == (verdict == "inconclusive")
+    assert bool(analysis.judgements[0].obstacles) == (verdict == "inconclusive")
 
 
 def test_flaky_is_given_as_k_of_n():
-    assert judged([*STEADY, 1], [*STEADY, "crash"]).cases[0].case.worst.note == "8.5 failed 1 of 4"
+    assert reported(judged([*STEADY, 1], [*STEADY, "crash"]))["comparisons"][0]["note"] == "8.5 failed 1 of 4"
 
 
 @pytest.mark.parametrize("new", [DOUBLED[:2], STEADY[:2], ["timeout"] * 2])
 def test_a_quick_look_is_never_a_verdict_on_timings(new):
     analysis = judged(STEADY[:2], new, rounds=2)
     assert analysis.verdict == "inconclusive"
-    assert any("quick look" in caveat for caveat in analysis.caveats)
+    assert "quick-look" in reported(analysis)["caveats_codes"]
 
 
 @pytest.mark.parametrize(("strict", "verdict"), [(False, "go"), (True, "inconclusive")])
@@ -55,14 +56,14 @@ def test_a_model_that_fails_on_both_sides_is_named_and_bars_only_a_strict_go(str
     run = planned(models=[model("good"), model("broken")], strict=strict)
     analysis = analyse(run, samples_of(run, lambda build: STEADY if build.model == "good" else ["parse-error"] * 2))
     assert analysis.verdict == verdict
-    assert "broken (failing on both sides)" in analysis.verdicts[0].not_tested
+    assert "broken (failing on both sides)" in reported(analysis)["verdicts"][0]["not_tested"]
 
 
 def test_build_time_between_kinds_of_engine_never_gates():
     analysis = judged(STEADY, DOUBLED, ("rtx-1.7", "10.8"))
     assert analysis.verdict == "inconclusive"
-    assert not any(row.gating for row in analysis.cases[0].case.comparisons)
-    assert any("different kinds of engine" in caveat for caveat in analysis.caveats)
+    assert not any(row.gates for row in analysis.cases[0].case.comparisons)
+    assert "different-products" in reported(analysis)["caveats_codes"]
 
 
 def test_only_what_gates_prolongs_a_run():
@@ -79,7 +80,7 @@ def test_an_alternative_that_fails_or_changes_the_answer_is_in_the_headline(defa
     run = planned(("8.0", "8.6"), opt_level=["0"])
     results = {("8.0", None): STEADY, ("8.6", None): default, ("8.6", 0): level_0}
     analysis = analyse(run, samples_of(run, lambda build: results[build.target, build.settings.level]))
-    assert analysis.verdicts[0].alternatives == [line]
+    assert reported(analysis)["verdicts"][0]["alternatives"] == [line]
     assert analysis.verdict == ("go" if default is STEADY else "no-go")
 
 
@@ -87,19 +88,21 @@ def test_samples_are_never_paired_across_a_resume():
     run = planned()
     (pairing,) = run.slots[0].pairings
     samples = [sample(run, pairing.baseline, 1, 1.0), sample(run, pairing.candidate, 1, 1.0, segment=2)]
-    assert analyse(run, samples).cases[0].case.worst.pairs == 0
+    assert analyse(run, samples).cases[0].case.worst.figures.pairs == 0
 
 
 def test_a_margin_changed_afterwards_is_said_to_be():
     first = judged(STEADY, DOUBLED)
-    again = analyse(first.run, first.samples, first.rules.but(margins=first.rules.margins | {"build_seconds": 1.5}))
+    again = analyse(
+        first.run.but(spec=first.run.spec.rejudged(RuleChanges(margins={"build_seconds": 1.5}))), first.samples
+    )
     assert again.verdict == "go"
-    assert "The margin for build time was changed afterwards, from 25% to 150%." in again.caveats
+    assert "The margin for build time was changed afterwards, from 25% to 150%." in reported(again)["caveats"]
 
 
 def test_a_busy_machine_is_said_to_be():
     busy = [{"metrics": {"build_seconds": 1, "other_cpu_share": 0.6}}] * 3
-    assert any("60% of the CPU during 3 of 6" in caveat for caveat in judged(STEADY, busy).caveats)
+    assert any("60% of the CPU during 3 of 6" in caveat for caveat in reported(judged(STEADY, busy))["caveats"])
     assert not judged(STEADY, STEADY).caveats
 
 
@@ -108,8 +111,8 @@ def test_a_busy_machine_is_said_to_be():
 def test_outputs_that_differ_between_builds_anyway_pass_only_while_that_means_something(kind, spread, outcome):
     run = planned(infer=True)
     distance = {"error": 0, "discrete": 0, kind: spread}
-    against = {"self": distance, run.slots[0].pairings[0].baseline.id: distance}
-    result = {"metrics": {"build_seconds": 1}, "details": {"outputs": {"non_finite": 0, "against": against}}}
+    against = {"from_own_first": distance, "from_builds": {run.slots[0].pairings[0].baseline.id: distance}}
+    result = {"metrics": {"build_seconds": 1}, "details": {"outputs": {"non_finite": 0, **against}}}
     analysis = analyse(run, samples_of(run, lambda _: [result] * 3))
     assert analysis.cases[0].case.comparison("outputs").outcome == outcome
     assert (analysis.verdict == "go") == (outcome == "within-margin")

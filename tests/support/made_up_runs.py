@@ -1,33 +1,38 @@
 """Runs with made-up samples, for the stages that are pure functions of a run."""
 
-from versus.analysis.whole import analyse
-from versus.jobs.prepare import make_plan, new_slot
+from versus.analysis.analyse import analyse
+from versus.events import Listener, Stop
+from versus.jobs.planning import make_plan
+from versus.models.load import Loader
 from versus.models.model import Model, ModelFile
 from versus.options import Options
-from versus.plan.planner import builds_of
-from versus.plan.rules import read_rules
-from versus.store.records import Environment, Run, Sample
+from versus.parse.command import read_spec
+from versus.parse.terms import read_terms
+from versus.plan.pairing import builds_of
+from versus.report import json_report
+from versus.spec.spec import Spec
+from versus.store.run import FORMAT, Environment, Run, Slot
+from versus.store.sample import Sample
 from versus.targets.capabilities import expected
 from versus.targets.names import read_targets
+
+
+def load(*items, fetch=True, listener=None, **options):
+    """The checked models of real files, as -m and the other options give them."""
+    spec = read_spec(["8.0", "8.5"], Options(model=list(map(str, items)), **options))
+    return Loader(listener or Listener(), Stop()).load(spec.models, spec.shapes, fetch)
 
 
 def model(name="net", **file):
     return Model(name=name, file=ModelFile(path=f"/models/{name}.onnx", digest=name, **file), source=f"{name}.onnx")
 
 
-def planned(names=("8.0", "8.5"), models=None, **options):
-    targets, options, models = read_targets(names), Options(**options), models or [model()]
-    slot = new_slot(targets, [each.name for each in models], None, None)
-    run = Run(
-        versus="0",
-        created="2026-01-02",
-        options=options,
-        rules=read_rules(options),
-        targets=targets,
-        models=models,
-        cases=1,
-        slots=[slot],
-    )
+def planned(names=("8.0", "8.5"), models=None, overrides=(), **options):
+    targets, models = read_targets(names), models or [model()]
+    requests = [each.as_request() for each in models]
+    spec = Spec(targets=targets, models=requests, terms=read_terms(Options(**options)), overrides=overrides)
+    slot = Slot.new(targets, [each.name for each in models])
+    run = Run(versus="0", created="2026-01-02", spec=spec, models=models, comparison_count=1, slots=[slot])
     environments = {target.id: Environment(capabilities=expected(target)) for target in targets}
     return run.but(slots=[slot.but(pairings=make_plan(run, slot), environments=environments, segments=1)])
 
@@ -45,7 +50,8 @@ def sample(run, build, number, result, segment=1):
         result = {"metrics": {"build_seconds": result, "engine_bytes": 1e6}}
     where = {"slot": run.slots[0].id, "host": "here", "target": build.target, "model": build.model, "case": build.case}
     return Sample(
-        **{"status": "ok", **where, **result},
+        **{"status": "ok", "stages": {"build": "ok"}, **where, **result},
+        format=FORMAT,
         build=build.id,
         segment=segment,
         round=number,
@@ -63,3 +69,8 @@ def samples_of(run, results):
 def judged(old, new, names=("8.0", "8.5"), **options):
     run = planned(names, **options)
     return analyse(run, samples_of(run, lambda build: old if build.target == run.targets[0].id else new))
+
+
+def reported(analysis):
+    """What `report.json` says of it."""
+    return json_report.document(analysis)

@@ -6,7 +6,8 @@ from collections import Counter
 from functools import cache
 from pathlib import Path
 
-from versus.analysis.sequential import LOOKS, estimate
+from versus.analysis.sequential import LOOKS, Question, estimate
+from versus.plan.pairing import Pair
 
 MARGIN, LIMIT = 0.25, 20
 # A quarter of the recorded builds' 0.4 s is the floor itself, which would pass them whatever the test said.
@@ -39,12 +40,12 @@ def series(noise):
 
 def replay(times, slowdown, cases, floor):
     """Deals the builds AB, BA, … and stops at the first look that decides."""
-    dealt = [(times[2 * i + i % 2], times[2 * i + 1 - i % 2] * slowdown) for i in range(LIMIT)]
+    dealt = [Pair(times[2 * i + i % 2], times[2 * i + 1 - i % 2] * slowdown) for i in range(LIMIT)]
     for look in LOOKS[: LOOKS.index(LIMIT) + 1]:
-        found = estimate(dealt[:look], MARGIN, floor, LIMIT, cases)
+        found = estimate(dealt[:look], Question(margin=MARGIN, floor=floor, round_limit=LIMIT, comparisons=cases))
         if found.outcome != "undecided":
             break
-    return {"within-margin": "pass", "improved": "pass"}.get(found.outcome, found.outcome), found.pairs
+    return {"within-margin": "pass", "improved": "pass"}.get(found.outcome, found.outcome), found.figures.pairs
 
 
 @cache

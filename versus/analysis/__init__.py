@@ -1,1 +1,1 @@
-"""Samples in; comparisons, verdicts and explanations out. Pure functions, with no I/O."""
+"""Samples in; comparisons, verdicts and notes out. Pure functions, with no I/O and no English."""

@@ -1,111 +1,119 @@
-"""What a reader should know before trusting the figures. Every report format shows these."""
+"""Finds the caveats of a run. Every report format shows them."""
 
 from collections import defaultdict
 from statistics import median
 
-from versus.analysis.comparison import Case
+from versus.analysis import caveat_notes as notes
+from versus.analysis.caveat_notes import Caveat
+from versus.analysis.comparison import JudgedCase
 from versus.analysis.sequential import FIRST_LOOK
-from versus.models.model import BATCH_ASSUMED
-from versus.plan.planner import Build
-from versus.plan.rules import LATENCY, METRICS, Rules
-from versus.store.records import REFERENCE, Run, Sample
-from versus.units import listing, show_share
+from versus.plan.pairing import PlanNote
+from versus.record import short_hash
+from versus.spec.metrics import LATENCY, METRICS
+from versus.spec.rules import Rules
+from versus.spec.settings import Settings
+from versus.store.run import Run, RunKind, Slot
+from versus.store.sample import REFEREE, Purpose, Sample, Step
 
 _BUSY_SHARE, _ENQUEUE_SHARE = 0.25, 0.8
 
 
-def caveats(run: Run, rules: Rules, cases: list[Case], samples: list[Sample]) -> list[str]:
-    found = _changed_rules(run.rules, rules)
-    if rules.limit < FIRST_LOOK:
-        found.append(f"This is a quick look: under {FIRST_LOOK} rounds give no interval, and no verdict on timings.")
+def caveats(run: Run, cases: list[JudgedCase], samples: list[Sample]) -> list[Caveat]:
+    found: list[Caveat] = []
+    for terms in run.spec.all_terms():
+        if terms.first_rules:
+            found += _changed_rules(terms.first_rules, terms.rules)
+    if any(terms.rules.round_limit < FIRST_LOOK for terms in run.spec.all_terms()):
+        found.append(notes.QuickLook())
     for slot in run.slots:
-        where = f"{slot.host}: " if len(run.slots) > 1 and run.kind != "bisect" else ""
-        timed = [sample for sample in samples if sample.slot == slot.id and sample.purpose == "timed"]
-        found += [where + note for note in (*slot.notes, *_disturbances(timed))]
-        if slot.error and not slot.skipped:
-            found.append(f"{where}The run ended early: {slot.error.splitlines()[0]}")
-        if len({environment.capabilities.engine for environment in slot.environments.values()}) > 1:
-            found.append(
-                "These are different kinds of engine, whose builds do different work: build time, "
-                "size and host memory are shown, and never gate."
-            )
-    if assumed := [model.name for model in run.models if BATCH_ASSUMED in model.notes]:
-        found.append(f"No batch size was given for {listing(assumed)}, so it is 1.")
-    by_note: dict[str, dict[str, None]] = defaultdict(dict)
-    for case in cases:
-        for note in case.pairing.notes if case.pairing.gating else ():
-            by_note[note][case.pairing.model] = None
-    found += [
-        note if len(models) == len(run.models) else f"{listing(list(models))}: {note}"
-        for note, models in by_note.items()
-    ]
-    if unrefereed := [sample.model for sample in samples if sample.target == REFERENCE and not sample.ok]:
-        found.append(
-            f"ONNX Runtime cannot run {listing(list(dict.fromkeys(unrefereed)))}, so the outputs had no referee."
-        )
-    return list(dict.fromkeys([*found, *_bound_by_enqueue(cases), *_same_engines(cases)]))
+        host = slot.host if len(run.slots) > 1 and run.kind is not RunKind.BISECT else None
+        found += _of_the_machine(slot, host, [sample for sample in samples if sample.slot == slot.id])
+    if any(len({each.capabilities.product for each in slot.environments.values()}) > 1 for slot in run.slots):
+        found.append(notes.DifferentProducts())
+    if assumed := [model.name for model in run.models if model.batch_assumed and not _sweeps_batch(run, model.name)]:
+        found.append(notes.BatchAssumed(models=assumed))
+    gating = [case for case in cases if not case.pairing.is_alternative]
+    found += _of_the_plan(gating, len(run.models))
+    if unrefereed := [sample.model for sample in samples if sample.target == REFEREE and not sample.ok]:
+        found.append(notes.RefereeCannotRun(models=list(dict.fromkeys(unrefereed))))
+    if bound := [case.pairing.title for case in gating if all(map(_is_bound_by_enqueue, case.samples))]:
+        found.append(notes.BoundByEnqueue(cases=list(dict.fromkeys(bound))))
+    return found + _same_engines(cases)
 
 
-def _changed_rules(then: Rules, now: Rules) -> list[str]:
-    found = [
-        (
-            f"The margin for {METRICS[name].title} was changed afterwards, "
-            f"from {show_share(margin)} to {show_share(now.margins[name])}."
-        )
-        for name, margin in then.margins.items()
-        if now.margins[name] != margin
+def _sweeps_batch(run: Run, model: str) -> bool:
+    return any(variant.batch for variant in run.spec.terms_for(model).variants)
+
+
+def _changed_rules(then: Rules, now: Rules) -> list[Caveat]:
+    found: list[Caveat] = [
+        notes.MarginChanged(metric=name, before=then.margin(metric), after=now.margin(metric))
+        for name, metric in METRICS.items()
+        if then.margin(metric) != now.margin(metric)
     ]
     if set(now.gates) != set(then.gates):
-        found.append(
-            f"What gates was changed afterwards; it was {listing([METRICS[name].title for name in then.gates], 6)}."
-        )
+        found.append(notes.GatesChanged(before=then.gates))
     if now.tolerance != then.tolerance:
-        found.append("The tolerance for outputs was changed afterwards.")
+        found.append(notes.ToleranceChanged(before=then.tolerance, after=now.tolerance))
+    if now.strict != then.strict:
+        found.append(notes.StrictnessChanged(now_strict=now.strict))
     return found
 
 
-def _disturbances(samples: list[Sample]) -> list[str]:
-    found = []
-    busy = [share for sample in samples if (share := sample.metrics.get("other_cpu_share", 0)) > _BUSY_SHARE]
-    if len(busy) > max(1, len(samples) / 10):
-        found.append(
-            f"The machine was disturbed: other work took about {median(busy):.0%} of the CPU during "
-            f"{len(busy)} of {len(samples)} samples."
+def _of_the_machine(slot: Slot, host: str | None, samples: list[Sample]) -> list[Caveat]:
+    found: list[Caveat] = []
+    if slot.waited:
+        found.append(notes.WaitedForTurn(host=host))
+    if slot.referee_error:
+        found.append(notes.NoReferee(host=host, error=slot.referee_error))
+    found += [
+        notes.DiagnosticFailed(
+            host=host, step=sample.step, model=sample.model, target=sample.target, error=sample.error
         )
-    if shared := sum(bool(sample.metrics.get("other_gpu_processes")) for sample in samples):
-        found.append(
-            f"The machine was disturbed: other processes were on the GPU before {shared} of {len(samples)} samples."
-        )
-    return found
-
-
-def _bound_by_enqueue(cases: list[Case]) -> list[str]:
-    def is_bound(samples: list[Sample]) -> bool:
-        ran = [sample.metrics for sample in samples if "enqueue_seconds" in sample.metrics]
-        return bool(ran) and median(m["enqueue_seconds"] - _ENQUEUE_SHARE * m[LATENCY.name] for m in ran) > 0
-
-    bound = [case for case in cases if case.pairing.gating and is_bound(case.baseline) and is_bound(case.candidate)]
-    titles = list(dict.fromkeys(case.pairing.title for case in bound))
-    text = "Enqueueing takes most of the latency of {}, so the CPU may be the limit there, and hide a slower kernel."
-    return [text.format(listing(titles))] if titles else []
-
-
-def _same_engines(cases: list[Case]) -> list[str]:
-    """Settings that were meant to change the engine, and gave the very same bytes."""
-    groups: dict[tuple[str, str, str, str], dict[str, Build]] = defaultdict(dict)
-    for case in cases:
-        for build, samples in ((case.pairing.baseline, case.baseline), (case.pairing.candidate, case.candidate)):
-            for digest in {sample.details["engine_digest"] for sample in samples if "engine_digest" in sample.details}:
-                label = build.settings.but(warm_cache=False, threads=None).label() or "the default"
-                groups[case.slot.id, build.target, build.model, digest][label] = build
-    models: dict[tuple[str, tuple[str, ...]], dict[str, None]] = defaultdict(dict)
-    for (_, target, model, _), builds in groups.items():
-        if len(builds) > 1:
-            models[target, tuple(builds)][model] = None
-    return [
-        (
-            f"On {target}, settings made no difference to the engine of {listing(list(names))}: "
-            f"{listing(list(labels))} gave the same bytes."
-        )
-        for (target, labels), names in models.items()
+        for sample in samples
+        if sample.step in (Step.SOAK, Step.PROFILE) and not sample.ok
     ]
+    timed = [sample for sample in samples if sample.purpose is Purpose.TIMED]
+    busy = [share for sample in timed if (share := sample.metrics.get("other_cpu_share", 0)) > _BUSY_SHARE]
+    if len(busy) > max(1, len(timed) / 10):
+        found.append(notes.CpuDisturbed(host=host, share=median(busy), samples=len(busy), of=len(timed)))
+    if shared := sum(bool(sample.metrics.get("other_gpu_processes")) for sample in timed):
+        found.append(notes.GpuShared(host=host, samples=shared, of=len(timed)))
+    if slot.error and not slot.skipped:
+        found.append(notes.EndedEarly(host=host, error=slot.error.splitlines()[0]))
+    return found
+
+
+def _of_the_plan(cases: list[JudgedCase], model_count: int) -> list[Caveat]:
+    groups: dict[str, tuple[PlanNote, dict[str, None]]] = {}
+    for case in cases:
+        for note in case.pairing.notes:
+            _, models = groups.setdefault(short_hash(note), (note, {}))
+            models[case.pairing.model] = None
+    return [
+        notes.SidesNotAlike(how=note, models=[] if len(models) == model_count else list(models))
+        for note, models in groups.values()
+    ]
+
+
+def _is_bound_by_enqueue(samples: list[Sample]) -> bool:
+    ran = [sample.metrics for sample in samples if "enqueue_seconds" in sample.metrics]
+    return bool(ran) and median(each["enqueue_seconds"] - _ENQUEUE_SHARE * each[LATENCY.name] for each in ran) > 0
+
+
+def _same_engines(cases: list[JudgedCase]) -> list[Caveat]:
+    by_engine: dict[tuple[str, str, str, str], dict[str, Settings]] = defaultdict(dict)
+    for case in cases:
+        for build, samples in zip(case.pairing.builds, case.samples, strict=True):
+            for digest in {sample.details.engine_digest for sample in samples if sample.details.engine_digest}:
+                # These two are not meant to change the engine.
+                settings = build.settings.but(warm_cache=False, threads=None)
+                by_engine[case.slot.id, build.target, build.model, digest][short_hash(settings)] = settings
+    found: dict[tuple[str, ...], notes.SameEngine] = {}
+    for (_, target, model, _), alike in by_engine.items():
+        if len(alike) > 1:
+            key = (target, *alike)
+            earlier = found[key].models if key in found else []
+            models = list(dict.fromkeys([*earlier, model]))
+            found[key] = notes.SameEngine(target=target, models=models, settings=list(alike.values()))
+    return [*found.values()]

@@ -1,79 +1,124 @@
-"""A comparison, and the case that holds several."""
+"""A comparison, and the judged case that holds several."""
 
 from dataclasses import dataclass
 
-from versus.plan.planner import Pairing
-from versus.store.records import Sample, Slot
+from versus.analysis.row_notes import RowNote
+from versus.plan.pairing import Pair, Pairing
+from versus.record import Word
+from versus.spec.rules import Rules
+from versus.store.run import Slot
+from versus.store.sample import Sample
 
 STATUS = "status"
 """The metric of a comparison that is about failing, not about a figure."""
-BAD = ("newly-failing", "regressed")
-GOOD = ("within-margin", "improved", "fixed")
-WORST_FIRST = (*BAD, "flaky", "unsupported", "undecided", "both-failing", *GOOD)
 
 
-@dataclass(frozen=True)
-class Comparison:
-    metric: str
-    outcome: str
-    gating: bool
-    margin: float | None = None
+class Outcome(Word):
+    """Worst first."""
+
+    NEWLY_FAILING = "newly-failing"
+    REGRESSED = "regressed"
+    FLAKY = "flaky"
+    UNSUPPORTED = "unsupported"
+    UNDECIDED = "undecided"
+    BOTH_FAILING = "both-failing"
+    WITHIN_MARGIN = "within-margin"
+    IMPROVED = "improved"
+    FIXED = "fixed"
+
+    @property
+    def is_bad(self) -> bool:
+        return self in (Outcome.NEWLY_FAILING, Outcome.REGRESSED)
+
+    @property
+    def is_good(self) -> bool:
+        return self in (Outcome.WITHIN_MARGIN, Outcome.IMPROVED, Outcome.FIXED)
+
+
+_SEVERITY = {outcome: list(Outcome).index(Outcome.WITHIN_MARGIN if outcome.is_good else outcome) for outcome in Outcome}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Figures:
+    """One metric on both sides."""
+
+    pairs: int = 0
+    """How many rounds these figures rest on."""
     baseline_median: float | None = None
     candidate_median: float | None = None
+    """In the metric's own unit. Each is the median of its side alone."""
     ratio: float | None = None
+    """Candidate ÷ baseline: the geometric mean over the rounds, so it need not be the ratio of the medians."""
     low: float | None = None
     high: float | None = None
-    pairs: int = 0
-    stage: str | None = None
-    status: str | None = None
-    error: str | None = None
-    note: str = ""
-    decisive: bool = True
-    """Whether it would gate if its case did: true of an alternative's build time, not of host memory."""
+    """Confidence bounds on the true ratio. None where there are too few pairs, or a time-out hides that end."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Comparison:
+    """One row of a case: a metric, or whether it fails."""
+
+    metric: str
+    """A name in the table of metrics, or STATUS."""
+    outcome: Outcome
+    gates: bool
+    """Whether it decides its case. An alternative's rows decide the alternative, which decides no verdict."""
+    margin: float | None = None
+    """The share by which the candidate may be worse; for outputs, the difference allowed."""
+    figures: Figures = Figures()
+    failure: Sample | None = None
+    """The sample that a STATUS row quotes."""
+    note: RowNote | None = None
+    wants_rounds: bool = False
+    """Whether more rounds could settle it."""
 
     @property
     def rank(self) -> tuple[int, float]:
         """Sorts the worst first."""
-        past_margin = (self.ratio or 1) / (1 + (self.margin or 0))
-        return min(WORST_FIRST.index(self.outcome), WORST_FIRST.index(GOOD[0])), -past_margin
+        past_margin = (self.figures.ratio or 1) / (1 + (self.margin or 0))
+        return _SEVERITY[self.outcome], -past_margin
 
 
-@dataclass(frozen=True)
-class Case:
-    """A pairing with its timed samples, judged."""
-
+@dataclass(frozen=True, kw_only=True)
+class JudgedCase:
     slot: Slot
     pairing: Pairing
-    baseline: list[Sample]
-    candidate: list[Sample]
+    rules: Rules
+    samples: Pair[list[Sample]]
+    """The timed ones."""
     comparisons: list[Comparison]
+    """Never empty."""
     rounds_to_go: int
     """The fewest more rounds that could settle it; 0 if no more are due."""
 
     @property
     def worst(self) -> Comparison:
-        return min([each for each in self.comparisons if each.decisive] or self.comparisons, key=lambda each: each.rank)
+        gating = [row for row in self.comparisons if row.gates]
+        return min(gating or self.comparisons, key=lambda row: row.rank)
 
     @property
-    def outcome(self) -> str:
+    def outcome(self) -> Outcome:
         return self.worst.outcome
 
     @property
     def is_bad(self) -> bool:
-        return self.worst.decisive and self.outcome in BAD
+        return bool(self.bad_metrics())
 
     @property
     def candidate_id(self) -> str:
         return self.pairing.candidate.target
 
     def comparison(self, metric: str) -> Comparison | None:
-        return next((each for each in self.comparisons if each.metric == metric), None)
+        return next((row for row in self.comparisons if row.metric == metric), None)
 
     def bad_metrics(self) -> set[str]:
-        return {each.metric for each in self.comparisons if each.decisive and each.outcome in BAD}
+        return {row.metric for row in self.comparisons if row.gates and row.outcome.is_bad}
+
+    def decides_verdict(self, row: Comparison) -> bool:
+        return row.gates and not self.pairing.is_alternative
 
 
-def paired(first: list[Sample], second: list[Sample]) -> list[tuple[Sample, Sample]]:
+def paired(baseline: list[Sample], candidate: list[Sample]) -> list[Pair[Sample]]:
     """Samples of the same round. A round never spans a resume."""
-    by_round = {(sample.segment, sample.round): sample for sample in second}
-    return [(sample, by_round[key]) for sample in first if (key := (sample.segment, sample.round)) in by_round]
+    by_round = {(sample.segment, sample.round): sample for sample in candidate}
+    return [Pair(sample, by_round[key]) for sample in baseline if (key := (sample.segment, sample.round)) in by_round]

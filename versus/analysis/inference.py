@@ -1,51 +1,89 @@
 """What inference shows beyond the verdict: start-up costs, batching, soaks, layers, and what a cheaper build costs."""
 
 from collections import defaultdict
+from collections.abc import Callable
 from dataclasses import dataclass
 from statistics import median
 
-from versus.analysis import soak
-from versus.analysis.comparison import Case, paired
-from versus.analysis.sequential import estimate
-from versus.plan.planner import Build
-from versus.plan.rules import BUILD, LATENCY, Rules
-from versus.store.records import Sample
-from versus.units import show_seconds, show_share
+from versus.analysis.comparison import JudgedCase, paired
+from versus.analysis.sequential import Question, estimate
+from versus.analysis.soak import Soak, study_soak
+from versus.plan.pairing import Build, Pair
+from versus.spec.metrics import BUILD, LATENCY
+from versus.spec.rules import Rules
+from versus.spec.settings import Settings
+from versus.store.sample import Sample, Stage
 
-_TO_FIRST_RESULT = ("parse", "build", "load", "context", "first_run")
+_TO_FIRST_RESULT = (Stage.PARSE, Stage.BUILD, Stage.LOAD, Stage.CONTEXT, Stage.FIRST_RUN)
 _PAYS, _FULL = 0.9, 0.9
 
 
-@dataclass(frozen=True)
-class Engine:
-    """One build that ran, with the median of each of its figures."""
+@dataclass(frozen=True, kw_only=True)
+class EngineStats:
+    """The engines of one build that ran."""
 
     host: str
     build: Build
+    rules: Rules
     samples: list[Sample]
     figures: dict[str, float]
+    """The median of each metric, and `first_result_seconds`: from the ONNX file to the first output."""
 
     @property
     def title(self) -> str:
-        return " · ".join(filter(None, [self.build.model, self.build.settings.label()]))
+        return _title(self.build.model, self.build.settings)
+
+    @property
+    def latency(self) -> float:
+        return self.figures[LATENCY.name]
 
     @property
     def per_item(self) -> float:
-        return self.figures[LATENCY.name] / (self.build.settings.batch or 1)
+        return self.latency / (self.build.settings.batch or 1)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Series:
     """The engines of one model on one target that differ in one respect."""
 
     host: str
     target: str
     title: str
-    engines: list[Engine]
-    finding: str
+    engines: list[EngineStats]
 
 
 @dataclass(frozen=True)
+class Batching:
+    series: Series
+    """By rising batch size."""
+    best: EngineStats
+    """Of the larger batches, the one with the least time per item."""
+
+    @property
+    def smallest(self) -> EngineStats:
+        return self.series.engines[0]
+
+    @property
+    def pays(self) -> bool:
+        return self.best.per_item < _PAYS * self.smallest.per_item
+
+    @property
+    def gpu_was_full(self) -> bool | None:
+        """At the smallest batch. None if its use was not read."""
+        use = self.smallest.figures.get("gpu_use_share")
+        return None if use is None else use >= _FULL
+
+
+@dataclass(frozen=True)
+class TradeOff:
+    series: Series
+    """By rising build time."""
+    cheapest: EngineStats
+    """The quickest to build of those shown to stay within the margin of the best latency."""
+    margin: float
+
+
+@dataclass(frozen=True, kw_only=True)
 class Layers:
     host: str
     title: str
@@ -54,40 +92,54 @@ class Layers:
     """Slowest first. A layer that a version fused differently has no time there."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Inference:
-    engines: list[Engine]
-    start_up: list[str]
-    batching: list[Series]
-    trade_offs: list[Series]
-    soaks: list[soak.Soak]
+    engines: list[EngineStats]
+    start_up: list[EngineStats]
+    """One for each model and target."""
+    batching: list[Batching]
+    trade_offs: list[TradeOff]
+    soaks: list[tuple[EngineStats, Soak]]
     layers: list[Layers]
 
-    def findings(self) -> list[str]:
-        hosts = len({engine.host for engine in self.engines}) > 1
-        parts: list[Series | soak.Soak] = [*self.batching, *self.trade_offs, *self.soaks]
-        return [f"{p.title} on {p.target}{f' ({p.host})' * hosts}: {p.finding}" for p in parts] + self.start_up
+    @property
+    def spans_hosts(self) -> bool:
+        return len({engine.host for engine in self.engines}) > 1
 
 
-def study(cases: list[Case], samples: list[Sample], rules: Rules) -> Inference:
-    engines: dict[tuple[str, str], Engine] = {}
+def _title(model: str, settings: Settings) -> str:
+    return " · ".join(filter(None, [model, settings.label()]))
+
+
+def study(cases: list[JudgedCase], samples: list[Sample]) -> Inference:
+    by_build: dict[tuple[str, str], EngineStats] = {}
     for case in cases:
-        for build, taken in ((case.pairing.baseline, case.baseline), (case.pairing.candidate, case.candidate)):
-            if (case.slot.id, build.id) not in engines and (
-                ran := [sample for sample in taken if sample.ok and LATENCY.name in sample.metrics]
-            ):
-                engines[case.slot.id, build.id] = Engine(case.slot.host, build, ran, _figures(ran))
-    found = list(engines.values())
-    extra = [
-        (sample, engines[key]) for sample in samples if sample.ok and (key := (sample.slot, sample.build)) in engines
+        for build, taken in zip(case.pairing.builds, case.samples, strict=True):
+            ran = [sample for sample in taken if sample.ok and LATENCY.name in sample.metrics]
+            if ran and (case.slot.id, build.id) not in by_build:
+                stats = EngineStats(
+                    host=case.slot.host, build=build, rules=case.rules, samples=ran, figures=_figures(ran)
+                )
+                by_build[case.slot.id, build.id] = stats
+    engines = list(by_build.values())
+    finished = [
+        (sample, by_build[key]) for sample in samples if sample.ok and (key := (sample.slot, sample.build)) in by_build
     ]
-    soaks = []
-    for sample, engine in extra:
-        if points := sample.details.get("soak"):
-            at = soak.find_shift([point["latency"] for point in points])
-            finding = soak.describe(points, at, engine.figures[LATENCY.name])
-            soaks.append(soak.Soak(engine.host, sample.target, engine.title, points, at, finding))
-    return Inference(found, _start_up(found), _batching(found), _trade_offs(found, rules), soaks, _layers(extra))
+    first: dict[tuple[str, str], EngineStats] = {}
+    for engine in engines:
+        first.setdefault((engine.build.model, engine.build.target), engine)
+    return Inference(
+        engines=engines,
+        start_up=list(first.values()),
+        batching=_batching(engines),
+        trade_offs=_trade_offs(engines),
+        soaks=[
+            (engine, study_soak(sample.details.soak, engine.latency))
+            for sample, engine in finished
+            if sample.details.soak
+        ],
+        layers=_layers(finished),
+    )
 
 
 def _figures(samples: list[Sample]) -> dict[str, float]:
@@ -96,108 +148,67 @@ def _figures(samples: list[Sample]) -> dict[str, float]:
         for name in samples[0].metrics
     }
     # ONNX Runtime's load is its build over again.
-    stages = [stage for stage in _TO_FIRST_RESULT if stage != "load" or "context_seconds" in figures]
+    stages = [stage for stage in _TO_FIRST_RESULT if stage is not Stage.LOAD or "context_seconds" in figures]
     return figures | {"first_result_seconds": sum(figures.get(f"{stage}_seconds", 0) for stage in stages)}
 
 
-def _runs(number: float) -> str:
-    return f"{number:,.0f}" if number >= 10 else f"{number:.1f}"
-
-
-def _start_up(engines: list[Engine]) -> list[str]:
-    first: dict[tuple[str, str], Engine] = {}
+def _series(
+    engines: list[EngineStats], shared: Callable[[Settings], Settings], order: Callable[[EngineStats], float]
+) -> list[Series]:
+    """`shared` gives the settings that the engines of one series have in common."""
+    groups: dict[tuple[str, str, str], list[EngineStats]] = defaultdict(list)
     for engine in engines:
-        first.setdefault((engine.build.model, engine.build.target), engine)
-    lines = []
-    for engine in first.values():
-        figures, latency = engine.figures, max(engine.figures[LATENCY.name], 1e-9)
-        what, key = ("a context", "context_seconds") if "context_seconds" in figures else ("a session", "load_seconds")
-        text = f"Creating {what} costs as much as {_runs(figures[key] / latency)} inferences"
-        text += f" ({show_seconds(figures[key])})"
-        if "next_context_seconds" in figures:
-            text += f", and each further one {_runs(figures['next_context_seconds'] / latency)}"
-        lines.append(
-            f"{engine.title} on {engine.build.target}: {text}, so keep it between calls. "
-            f"From ONNX file to first result takes {show_seconds(figures['first_result_seconds'])}."
-        )
-    return lines
-
-
-def _grouped(engines: list[Engine], by_batch: bool) -> dict[tuple[str, str, str], list[Engine]]:
-    groups: dict[tuple[str, str, str], list[Engine]] = defaultdict(list)
-    for engine in engines:
-        settings = engine.build.settings
-        shared = settings.but(batch=None) if by_batch else settings.keeping([])
-        groups[engine.host, engine.build.target, " · ".join(filter(None, [engine.build.model, shared.label()]))].append(
+        groups[engine.host, engine.build.target, _title(engine.build.model, shared(engine.build.settings))].append(
             engine
         )
-    return {key: group for key, group in groups.items() if len(group) > 1}
+    return [
+        Series(host=host, target=target, title=title, engines=sorted(group, key=order))
+        for (host, target, title), group in groups.items()
+        if len(group) > 1
+    ]
 
 
-def _batching(engines: list[Engine]) -> list[Series]:
-    found = []
-    for key, group in _grouped(engines, by_batch=True).items():
-        group.sort(key=lambda engine: engine.build.settings.batch or 1)
-        first, best = group[0], min(group[1:], key=lambda engine: engine.per_item)
-        times = (
-            f"an item takes {show_seconds(first.per_item)} at batch {first.build.settings.batch} "
-            f"and {show_seconds(best.per_item)} at batch {best.build.settings.batch}"
-        )
-        use = first.figures.get("gpu_use_share")
-        if best.per_item < _PAYS * first.per_item:
-            finding = f"Batching pays: {times}."
-        elif use is None:
-            finding = f"Batching does not pay: {times}."
-        else:
-            state = "was already full" if use >= _FULL else "was not full, so something else is the limit"
-            finding = (
-                f"Batching does not pay: {times}. "
-                f"The GPU {state} ({use:.0%} busy at batch {first.build.settings.batch})."
-            )
-        found.append(Series(*key, group, finding))
-    return found
+def _batching(engines: list[EngineStats]) -> list[Batching]:
+    found = _series(engines, lambda settings: settings.but(batch=None), lambda engine: engine.build.settings.batch or 1)
+    return [Batching(series, best=min(series.engines[1:], key=lambda engine: engine.per_item)) for series in found]
 
 
-def _trade_offs(engines: list[Engine], rules: Rules) -> list[Series]:
-    found, margin = [], rules.margins[LATENCY.name]
-    for key, group in _grouped(engines, by_batch=False).items():
-        group.sort(key=lambda engine: engine.figures[BUILD.name])
-        fastest = min(group, key=lambda engine: engine.figures[LATENCY.name])
-
-        def is_shown_within(engine: Engine, fastest: Engine = fastest, cases: int = len(group)) -> bool:
-            pairs = [
-                (a.metrics[LATENCY.name], b.metrics[LATENCY.name]) for a, b in paired(fastest.samples, engine.samples)
-            ]
-            return bool(pairs) and estimate(pairs, margin, LATENCY.floor, rules.limit, cases).outcome in (
-                "within-margin",
-                "improved",
-            )
-
-        cheapest = next(engine for engine in group if engine is fastest or is_shown_within(engine))
-        finding = (
-            f"The cheapest build shown to stay within {show_share(margin)} of the best latency is "
-            f"{tuning_label(cheapest.build)}: "
-            f"{show_seconds(cheapest.figures[BUILD.name])} to build, "
-            f"{show_seconds(cheapest.figures[LATENCY.name])} to run."
-        )
-        found.append(Series(*key, group, finding))
-    return found
+def _trade_offs(engines: list[EngineStats]) -> list[TradeOff]:
+    found = _series(
+        engines, lambda settings: settings.without(settings.tuning()), lambda engine: engine.figures[BUILD.name]
+    )
+    return [_trade_off(series) for series in found]
 
 
-def tuning_label(build: Build) -> str:
-    return ", ".join(build.settings.tuning()) or "the default"
+def _trade_off(series: Series) -> TradeOff:
+    fastest = min(series.engines, key=lambda engine: engine.latency)
+    question = Question(
+        margin=fastest.rules.margin(LATENCY),
+        floor=LATENCY.floor,
+        round_limit=fastest.rules.round_limit,
+        comparisons=len(series.engines),
+    )
+
+    def is_shown_within(engine: EngineStats) -> bool:
+        pairs = [
+            Pair(best.metrics[LATENCY.name], own.metrics[LATENCY.name])
+            for best, own in paired(fastest.samples, engine.samples)
+        ]
+        return bool(pairs) and estimate(pairs, question).outcome.is_good
+
+    cheapest = next(engine for engine in series.engines if engine is fastest or is_shown_within(engine))
+    return TradeOff(series, cheapest, question.margin)
 
 
-def _layers(extra: list[tuple[Sample, Engine]]) -> list[Layers]:
+def _layers(finished: list[tuple[Sample, EngineStats]]) -> list[Layers]:
     groups: dict[tuple[str, str], dict[str, dict[str, float]]] = defaultdict(dict)
-    for sample, engine in extra:
-        if sample.details.get("layers"):
-            groups[engine.host, engine.build.model][sample.target] = sample.details["layers"]
+    for sample, engine in finished:
+        if sample.details.layers:
+            groups[engine.host, engine.build.model][sample.target] = sample.details.layers
     found = []
     for (host, model), by_target in groups.items():
         names = {name: None for layers in by_target.values() for name in layers}
         rows = [(name, [layers.get(name) for layers in by_target.values()]) for name in names]
-        found.append(
-            Layers(host, model, list(by_target), sorted(rows, key=lambda row: -max(time or 0 for time in row[1])))
-        )
+        rows.sort(key=lambda row: -max(time or 0 for time in row[1]))
+        found.append(Layers(host=host, title=model, targets=list(by_target), rows=rows))
     return found

@@ -1,86 +1,125 @@
 """Judges the outputs of one case, from the distances that were recorded."""
 
+from collections.abc import Iterable
 from statistics import median
 
-from versus.analysis.comparison import Comparison
+from versus.analysis.comparison import Comparison, Figures, Outcome
+from versus.analysis.row_notes import (
+    DiscreteOutputDiffers,
+    NewNonFinite,
+    NonFiniteOnBothSides,
+    OutputDiffers,
+    OutputGap,
+    OutputsCompared,
+    RandomOutputs,
+    RowNote,
+)
 from versus.models.model import Model
-from versus.plan.planner import Pairing
-from versus.plan.rules import OUTPUTS
-from versus.store.records import REFERENCE, Sample
-from versus.units import show_share
+from versus.plan.pairing import Pair, Pairing
+from versus.spec.metrics import OUTPUTS
+from versus.store.sample import Distance, OutputDistances, Sample
 
 TOLERANCES = {"fp32": 0.01, "fp16": 0.05, "bf16": 0.1, "int8": 0.2, "fp8": 0.2}
 """Of the largest magnitude in an output. FP32's leaves room for TF32."""
 _TIMES_OWN_SPREAD = 3
 _MEANINGLESS = 0.5
 """An allowance this wide would let a broken engine pass."""
-
-
-def _distances(samples: list[Sample], other: str, kind: str = "error") -> list[float]:
-    return [found[kind] for sample in samples if (found := sample.details["outputs"]["against"].get(other))]
-
-
-def _about(share: float) -> str:
-    return show_share(float(f"{share:.2g}"))
+_Finding = tuple[Outcome, RowNote]
 
 
 def default_tolerance(pairing: Pairing, model: Model) -> float:
-    files = (build.file(model) for build in (pairing.baseline, pairing.candidate))
+    files = (build.file(model) for build in pairing.builds)
     precisions = ["fp32", *pairing.settings.reduced_precisions(), *(name for file in files for name in file.precisions)]
     return max(TOLERANCES[name] for name in precisions)
 
 
-def judge_outputs(
-    pairing: Pairing, baseline: list[Sample], candidate: list[Sample], tolerance: float, own_inputs: bool, gates: bool
-) -> Comparison | None:
-    old, new = ([sample for sample in side if "outputs" in sample.details] for side in (baseline, candidate))
-    errors = _distances(new, pairing.baseline.id)
-    if not old or not errors:
-        return None
-    allowed = max([tolerance, *(_TIMES_OWN_SPREAD * error for error in _distances(old, "self"))])
-    old_off, new_off = _distances(old, REFERENCE), _distances(new, REFERENCE)
-    refereed = bool(old_off and new_off)
-    summary = f"off the baseline by {_about(max(errors))} ({_about(allowed)} allowed)"
-    if refereed:
-        summary += f"; off ONNX Runtime by {_about(max(new_off))}, the baseline by {_about(max(old_off))}"
+def _known(distances: Iterable[Distance | None]) -> list[Distance]:
+    return [distance for distance in distances if distance]
 
-    def result(outcome: str, note: str) -> Comparison:
-        before, after = (median(old_off), median(new_off)) if refereed else (None, None)
-        return Comparison(
-            OUTPUTS.name, outcome, gates, allowed, before, after, pairs=len(errors), note=note, decisive=gates
+
+class _Evidence:
+    """The distances of one case, and the checks that are put to them in turn."""
+
+    def __init__(self, sides: Pair[list[OutputDistances]], baseline: str, tolerance: float, own_inputs: bool) -> None:
+        self._old, self._new = sides
+        self._tolerance, self._own_inputs = tolerance, own_inputs
+        self.apart = _known(each.from_builds.get(baseline) for each in self._new)
+        self._own = _known(each.from_own_first for each in self._old)
+        self.allowed = max([tolerance, *(_TIMES_OWN_SPREAD * each.error for each in self._own)])
+        self.old_off, self.new_off = (
+            [found.error for found in _known(each.from_referee for each in side)] for side in sides
+        )
+        self.is_refereed = bool(self.old_off and self.new_off)
+
+    def finding(self) -> _Finding:
+        checks = (self._non_finite, self._fixed, self._continuous, self._discrete, self._random)
+        for check in checks:
+            if found := check():
+                return found
+        both_off = self.is_refereed and min(self.old_off) > self.allowed
+        return Outcome.WITHIN_MARGIN, OutputsCompared(gap=self._gap(), both_off_referee=both_off)
+
+    def _gap(self) -> OutputGap:
+        return OutputGap(
+            from_baseline=max(each.error for each in self.apart),
+            allowed=self.allowed,
+            from_referee=max(self.new_off) if self.is_refereed else None,
+            baseline_from_referee=max(self.old_off) if self.is_refereed else None,
         )
 
-    broken = [[sample.details["outputs"]["non_finite"] for sample in side] for side in (old, new)]
-    if max(broken[1]) > max(broken[0]):
-        builds = sum(count > max(broken[0]) for count in broken[1])
-        return result("regressed", f"{max(broken[1]):,} values are NaN or infinite, in {builds} of {len(new)} builds")
-    if max(broken[1]):
-        return result(
-            "undecided", "both sides give NaN or infinite values on these inputs: give real ones with --inputs"
-        )
-    if refereed and max(new_off) <= allowed and (max(broken[0]) or min(old_off) > allowed):
-        return result("fixed", summary)
+    def _non_finite(self) -> _Finding | None:
+        before, after = max(each.non_finite for each in self._old), max(each.non_finite for each in self._new)
+        if after > before:
+            builds = sum(each.non_finite > before for each in self._new)
+            return Outcome.REGRESSED, NewNonFinite(values=after, builds=builds, of=len(self._new))
+        return (Outcome.UNDECIDED, NonFiniteOnBothSides()) if after else None
 
-    def where(kind: str) -> str:
-        found = (sample.details["outputs"]["against"].get(pairing.baseline.id, {}) for sample in new)
-        return str(max(found, key=lambda each: each.get(kind, 0)).get(f"{kind}_in"))
+    def _fixed(self) -> _Finding | None:
+        if not self.is_refereed or max(self.new_off) > self.allowed:
+            return None
+        was_wrong = any(each.non_finite for each in self._old) or min(self.old_off) > self.allowed
+        return (Outcome.FIXED, OutputsCompared(gap=self._gap())) if was_wrong else None
 
-    # Two engines may each be within the tolerance of the truth, on opposite sides of it.
-    if max(errors) > allowed and not (refereed and max(new_off) <= max(allowed, min(old_off))):
-        wrong = f"{where('error')} is {summary}, in {sum(error > allowed for error in errors)} of {len(errors)} builds"
+    def _continuous(self) -> _Finding | None:
+        worst = max(self.apart, key=lambda each: each.error)
+        # Two engines may each be within the tolerance of the truth, on opposite sides of it.
+        is_vouched_for = self.is_refereed and max(self.new_off) <= max(self.allowed, min(self.old_off))
+        if worst.error <= self.allowed or is_vouched_for:
+            return None
+        builds = sum(each.error > self.allowed for each in self.apart)
+        note = OutputDiffers(output=str(worst.error_in), gap=self._gap(), builds=builds, of=len(self.apart))
         # It takes two builds of the baseline to know how much builds differ anyway.
-        return result("regressed" if len(old) > 1 else "undecided", wrong)
-    flips = max(_distances(new, pairing.baseline.id, "discrete"))
-    if flips > max([tolerance, *(_TIMES_OWN_SPREAD * share for share in _distances(old, "self", "discrete"))]):
-        note = f"{where('discrete')} differs in its size, or in {_about(flips)} of its values"
-        if own_inputs and len(old) > 1:
-            return result("regressed", note)
-        return result("undecided", f"{note}; random inputs make near ties, so give real ones with --inputs")
-    for kind, gap in (("error", max(errors)), ("discrete", flips)):
-        spread = max(_distances(old, "self", kind), default=0)
-        if gap > tolerance and _TIMES_OWN_SPREAD * spread >= _MEANINGLESS:
-            note = f"even two builds of the baseline differ by {_about(spread)}, as they do if the model is random"
-            return result("undecided", note)
-    if refereed and min(old_off) > allowed:
-        summary += ": the two agree, but neither agrees with ONNX Runtime"
-    return result("within-margin", summary)
+        return Outcome.REGRESSED if len(self._old) > 1 else Outcome.UNDECIDED, note
+
+    def _discrete(self) -> _Finding | None:
+        worst = max(self.apart, key=lambda each: each.discrete)
+        if worst.discrete <= max([self._tolerance, *(_TIMES_OWN_SPREAD * each.discrete for each in self._own)]):
+            return None
+        is_sure = self._own_inputs and len(self._old) > 1
+        note = DiscreteOutputDiffers(output=str(worst.discrete_in), share=worst.discrete, may_be_near_ties=not is_sure)
+        return Outcome.REGRESSED if is_sure else Outcome.UNDECIDED, note
+
+    def _random(self) -> _Finding | None:
+        for measure in (lambda each: each.error, lambda each: each.discrete):
+            spread = max(map(measure, self._own), default=0)
+            if max(map(measure, self.apart)) > self._tolerance and _TIMES_OWN_SPREAD * spread >= _MEANINGLESS:
+                return Outcome.UNDECIDED, RandomOutputs(spread=spread)
+        return None
+
+
+def judge_outputs(
+    pairing: Pairing, samples: Pair[list[Sample]], *, tolerance: float, own_inputs: bool, gates: bool
+) -> Comparison | None:
+    old, new = ([sample.details.outputs for sample in side if sample.details.outputs] for side in samples)
+    evidence = _Evidence(Pair(old, new), pairing.baseline.id, tolerance, own_inputs)
+    if not old or not evidence.apart:
+        return None
+    outcome, note = evidence.finding()
+    figures = Figures(
+        pairs=len(evidence.apart),
+        baseline_median=median(evidence.old_off) if evidence.is_refereed else None,
+        candidate_median=median(evidence.new_off) if evidence.is_refereed else None,
+    )
+    return Comparison(
+        metric=OUTPUTS.name, outcome=outcome, gates=gates, margin=evidence.allowed, figures=figures, note=note
+    )

@@ -1,7 +1,7 @@
 """The paired test of one metric, taken at a fixed schedule of looks so that a case can stop early.
 
-The interval is Student's, on the logarithms of candidate ÷ baseline. Each look risks little, and the risks of
-all looks add up to the error rates in docs/method.md, which tests/quick/test_error_rates.py pins.
+A look is a moment at which the pairs so far are judged. Each look may be wrong by chance, so each is allowed only a
+small risk. The risks of all looks add up to the error rates in docs/method.md, which the tests pin.
 """
 
 import math
@@ -9,66 +9,95 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import fmean, median
 
-from versus.analysis.student import bounds
+from versus.analysis.comparison import Figures, Outcome
+from versus.analysis.student import Risks, bounds
+from versus.plan.pairing import Pair
 
 LOOKS = (3, 4, 5, 6, 8, 10, 14, 20, 28, 40, 56, 80, 112, 160, 224, 320, 448, 640, 1000)
+"""The numbers of pairs at which a case is judged."""
 FIRST_LOOK = LOOKS[0]
 PASS_RISK = 0.02
+"""The chance, at one look, that a case which lies exactly at the margin passes."""
 REGRESSED_RISK = 0.01
+"""The chance, at one look, that such a case is called regressed."""
 RUN_RISK = 0.05
 """Shared among the cases of a run: any one false `regressed` makes a NO-GO, whereas a GO needs every case."""
-_FULL_PRICE_UNTIL = 20
-
-Pair = tuple[float, float]
+_FULL_RISK_UNTIL = 20
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
+class Question:
+    """Is the candidate worse than the baseline by more than the margin, and by more than the floor?"""
+
+    margin: float
+    """A share of the baseline: 0.25 asks whether the ratio is over 1.25."""
+    floor: float
+    """In the metric's own unit, and above 0."""
+    round_limit: int
+    """The most pairs that there will be. That number is a look too."""
+    comparisons: int
+    """How many cases the run asks this of."""
+
+
+@dataclass(frozen=True, kw_only=True)
 class Estimate:
-    outcome: str
-    pairs: int
-    baseline_median: float
-    candidate_median: float
-    ratio: float
-    low: float | None = None
-    high: float | None = None
+    outcome: Outcome
+    """Regressed, within the margin, improved or undecided."""
+    figures: Figures
     under_floor: bool = False
+    """Whether it passes only because the difference is under the floor."""
 
 
-def last_look(pairs: int, limit: int) -> int:
-    """How many of the pairs are judged. The last round allowed is a look too."""
+def last_look(pairs: int, round_limit: int) -> int:
+    """How many of the pairs are judged. Those after the last look wait for the next."""
     if pairs < FIRST_LOOK:
         return pairs
-    return max(look for look in (*LOOKS, limit) if look <= pairs)
+    return max(look for look in (*LOOKS, round_limit) if look <= pairs)
 
 
-def risks(pairs: int, cases: int) -> tuple[float, float]:
-    """The risks at the interval's lower and upper end. Looks after the 20th pair take half of the last one's."""
-    share = 0.5 ** sum(_FULL_PRICE_UNTIL < look <= pairs for look in LOOKS)
-    return min(REGRESSED_RISK, RUN_RISK / cases) * share, PASS_RISK * share
+def next_look(pairs: int, round_limit: int) -> int:
+    return min(round_limit, next((look for look in LOOKS if look > pairs), round_limit))
 
 
-def estimate(pairs: Sequence[Pair], margin: float, floor: float, limit: int, cases: int) -> Estimate:
-    """Judges (baseline, candidate) pairs, in the order taken, as of the last look that they reach."""
-    seen = pairs[: last_look(len(pairs), limit)]
+def risks(pairs: int, comparisons: int) -> Risks:
+    """Each look after the 20th pair risks half as much as the one before, so that resuming cannot fish for a result."""
+    share = 0.5 ** sum(_FULL_RISK_UNTIL < look <= pairs for look in LOOKS)
+    return Risks(low=min(REGRESSED_RISK, RUN_RISK / comparisons) * share, high=PASS_RISK * share)
+
+
+def estimate(pairs: Sequence[Pair[float]], question: Question) -> Estimate:
+    """Judges one or more pairs, in the order taken. The interval is Student's, on the logarithms of their ratios."""
+    seen = pairs[: last_look(len(pairs), question.round_limit)]
     # A metric can read zero (GPU memory of a tiny engine); far under the floor, all values are as good as equal.
-    least = floor / 1000
-    logs = [math.log(max(new, least) / max(old, least)) for old, new in seen]
-    figures = (len(seen), median(old for old, _ in seen), median(new for _, new in seen), math.exp(fmean(logs)))
-    if len(seen) < FIRST_LOOK:
-        return Estimate("undecided", *figures)
+    least = question.floor / 1000
+    logs = [math.log(max(pair.candidate, least) / max(pair.baseline, least)) for pair in seen]
 
-    risk_low, risk_high = risks(len(seen), cases)
-    low, high = (math.exp(min(bound, 50)) for bound in bounds(logs, risk_low, risk_high))
-    differences = [new - old for old, new in seen]
-    if abs(median(differences)) < floor:
+    def figures(low: float | None = None, high: float | None = None) -> Figures:
+        return Figures(
+            pairs=len(seen),
+            baseline_median=median(pair.baseline for pair in seen),
+            candidate_median=median(pair.candidate for pair in seen),
+            ratio=math.exp(fmean(logs)),
+            low=low,
+            high=high,
+        )
+
+    if len(seen) < FIRST_LOOK:
+        return Estimate(outcome=Outcome.UNDECIDED, figures=figures())
+
+    risk, threshold = risks(len(seen), question.comparisons), 1 + question.margin
+    low, high = (math.exp(min(bound, 50)) for bound in bounds(logs, risk))
+    differences = [pair.candidate - pair.baseline for pair in seen]
+    if abs(median(differences)) < question.floor:
         # The median of a few noisy pairs can dip under the floor by chance, so it ends a case early only if sure.
-        sure = len(seen) >= min(limit, _FULL_PRICE_UNTIL) or bounds(differences, risk_low, risk_high)[1] < floor
-        outcome = "within-margin" if sure or high < 1 + margin else "undecided"
-        return Estimate(outcome, *figures, low, high, under_floor=sure and high >= 1 + margin)
-    if low > 1 + margin:
-        outcome = "regressed"
-    elif high < 1 + margin:
-        outcome = "improved" if high < 1 else "within-margin"
+        is_last = len(seen) >= min(question.round_limit, _FULL_RISK_UNTIL)
+        sure = is_last or bounds(differences, risk).high < question.floor
+        outcome = Outcome.WITHIN_MARGIN if sure or high < threshold else Outcome.UNDECIDED
+        return Estimate(outcome=outcome, figures=figures(low, high), under_floor=sure and high >= threshold)
+    if low > threshold:
+        outcome = Outcome.REGRESSED
+    elif high < threshold:
+        outcome = Outcome.IMPROVED if high < 1 else Outcome.WITHIN_MARGIN
     else:
-        outcome = "undecided"
-    return Estimate(outcome, *figures, low, high)
+        outcome = Outcome.UNDECIDED
+    return Estimate(outcome=outcome, figures=figures(low, high))

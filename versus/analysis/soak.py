@@ -4,24 +4,60 @@ import math
 from dataclasses import dataclass
 from itertools import pairwise
 from statistics import median
-from typing import Any
 
-from versus.units import show_seconds
+from versus.store.sample import SoakPoint
 
-Point = dict[str, Any]
 _BLOCKS, _LEAST_BLOCK, _LEAST_SIDE = 20, 5, 2
 _SHIFT, _CLOCK_SHIFT, _TIMES_SPREAD, _SLOWED = 0.1, 0.05, 5, 1.5
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
+class Level:
+    """The medians of a stretch of a soak."""
+
+    latency: float
+    sm_mhz: float | None
+
+    @classmethod
+    def of(cls, points: list[SoakPoint]) -> "Level":
+        clocks = [point.sm_mhz for point in points if point.sm_mhz]
+        return cls(latency=median(point.latency for point in points), sm_mhz=median(clocks) if clocks else None)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Shift:
+    first: SoakPoint
+    """The first point after it."""
+    before: Level
+    after: Level
+    throttled: list[str]
+    """The reasons that the driver gave after it."""
+
+    @property
+    def clock_moved_with_it(self) -> bool | None:
+        """None if no clock was read."""
+        if not self.before.sm_mhz or not self.after.sm_mhz:
+            return None
+        change = self.after.sm_mhz / self.before.sm_mhz - 1
+        return abs(change) >= _CLOCK_SHIFT and (change < 0) == (self.after.latency > self.before.latency)
+
+
+@dataclass(frozen=True, kw_only=True)
 class Soak:
-    host: str
-    target: str
-    title: str
-    points: list[Point]
-    shift_at: int | None
-    """The position of the first point after the shift."""
-    finding: str
+    points: list[SoakPoint]
+    latency: float
+    """The median of the whole soak."""
+    steady: float
+    """The engine's latency in the timed samples, which run without pauses."""
+    shift: Shift | None
+
+    @property
+    def is_too_short(self) -> bool:
+        return len(self.points) < 3 * _LEAST_SIDE * _LEAST_BLOCK
+
+    @property
+    def is_slow_throughout(self) -> bool:
+        return self.latency > _SLOWED * self.steady
 
 
 def _split(values: list[float], positions: range) -> int:
@@ -52,34 +88,9 @@ def find_shift(latencies: list[float]) -> int | None:
     return _split(logs, range((at - 1) * size, (at + 1) * size))
 
 
-def describe(points: list[Point], at: int | None, steady: float) -> str:
-    """`steady` is the engine's latency in the timed samples, which run without pauses."""
-
-    def middle(part: list[Point], key: str) -> float | None:
-        values = [point[key] for point in part if point.get(key) is not None]
-        return median(values) if values else None
-
-    def latency(part: list[Point]) -> str:
-        return show_seconds(middle(part, "latency") or 0)
-
-    if len(points) < 3 * _LEAST_SIDE * _LEAST_BLOCK:
-        return f"{len(points)} runs are too few to tell a shift; the median latency was {latency(points)}."
-    if at is None:
-        text = f"Latency did not shift: {latency(points)} over {points[-1]['run']:,} runs."
-        times = (middle(points, "latency") or 0) / max(steady, 1e-9)
-        slowed = f" From the start, that is {times:.1f} times the {show_seconds(steady)} of the timed samples."
-        return text + slowed * (times > _SLOWED)
-    before, after = points[:at], points[at:]
-    text = (
-        f"Latency shifted from {latency(before)} to {latency(after)} at run {after[0]['run']:,}, "
-        f"{show_seconds(after[0]['at'])} in."
-    )
-    old, new = middle(before, "sm_mhz"), middle(after, "sm_mhz")
-    if not old or not new:
-        return f"{text} No GPU clock was read."
-    slower = (middle(after, "latency") or 0) > (middle(before, "latency") or 0)
-    if abs(new / old - 1) < _CLOCK_SHIFT or (new < old) != slower:
-        return f"{text} The SM clock did not move with it ({old:.0f} and {new:.0f} MHz)."
-    reasons = sorted({reason for point in after for reason in point.get("throttled", ())})
-    because = f" (throttled: {', '.join(reasons)})" if reasons else ""
-    return f"{text} The SM clock moved with it, from {old:.0f} to {new:.0f} MHz{because}."
+def study_soak(points: list[SoakPoint], steady: float) -> Soak:
+    at, shift = find_shift([point.latency for point in points]), None
+    if at is not None:
+        throttled = sorted({reason for point in points[at:] for reason in point.throttled or ()})
+        shift = Shift(first=points[at], before=Level.of(points[:at]), after=Level.of(points[at:]), throttled=throttled)
+    return Soak(points=points, latency=Level.of(points).latency, steady=steady, shift=shift)

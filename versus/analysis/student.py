@@ -4,6 +4,19 @@ import math
 from collections.abc import Sequence
 from functools import cache
 from statistics import fmean
+from typing import NamedTuple
+
+
+class Risks(NamedTuple):
+    """The chance that the truth lies below an interval's low end, and the chance that it lies above its high end."""
+
+    low: float
+    high: float
+
+
+class Interval(NamedTuple):
+    low: float
+    high: float
 
 
 def _central(angle: float, freedom: int) -> float:
@@ -26,8 +39,8 @@ def critical(risk: float, freedom: int) -> float:
     return math.sqrt(freedom) * math.tan(low)
 
 
-def bounds(values: Sequence[float], risk_low: float, risk_high: float) -> tuple[float, float]:
-    """Confidence bounds on the mean of two or more values, each wrong with its own probability."""
+def bounds(values: Sequence[float], risks: Risks) -> Interval:
+    """Confidence bounds on the mean of two or more values."""
     mean, freedom = fmean(values), len(values) - 1
     error = math.sqrt(sum((value - mean) ** 2 for value in values) / freedom / len(values))
-    return mean - critical(risk_low, freedom) * error, mean + critical(risk_high, freedom) * error
+    return Interval(mean - critical(risks.low, freedom) * error, mean + critical(risks.high, freedom) * error)

@@ -1,186 +1,180 @@
-"""From one candidate's cases to its verdict, and the words that go with it."""
+"""From one candidate's cases to its verdict, and the reasons for it."""
 
 from collections import Counter, defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
 
-from versus.analysis.comparison import BAD, GOOD, STATUS, Case
+from versus.analysis import verdict_notes as notes
+from versus.analysis.comparison import STATUS, JudgedCase, Outcome
+from versus.analysis.row_notes import CannotBeExpressed
 from versus.analysis.sequential import FIRST_LOOK
-from versus.plan.rules import BUILD, METRICS, Rules
-from versus.units import count, listing, show_share
+from versus.plan.pairing import Pair
+from versus.record import Word, short_hash
+from versus.spec.metrics import BUILD, METRICS, OUTPUTS, Phase
+from versus.store.sample import Stage, Status
 
-GO, NO_GO, INCONCLUSIVE = "go", "no-go", "inconclusive"
-_SINGULAR = {"build": "builds", "run": "runs", "give": "gives", "take": "takes"}
+
+class Verdict(Word):
+    """Worst first."""
+
+    NO_GO = "no-go"
+    INCONCLUSIVE = "inconclusive"
+    GO = "go"
 
 
-@dataclass(frozen=True)
-class Verdict:
+@dataclass(frozen=True, kw_only=True)
+class Judgement:
+    """The verdict on one candidate."""
+
     candidate: str
-    verdict: str
-    reason: str
-    counts: dict[str, int]
-    """Gating cases: broken, regressed, undecided, fine."""
-    not_tested: list[str]
-    settle: list[str]
-    """What would settle an inconclusive verdict."""
-    alternatives: list[str]
-    """Alternatives that fail, or that would change the answer."""
-    build_seconds: tuple[float, float] | None
+    verdict: Verdict
+    reasons: Sequence[notes.Reason]
+    """Never empty. Those of an inconclusive verdict are its obstacles."""
+    obstacles: list[notes.Obstacle]
+    not_tested: list[notes.NotTested]
+    alternatives: list[notes.AlternativeNote]
+    """Those that fail, or that would change the verdict."""
+    counts: Counter[Outcome]
+    """The gating cases, by their worst outcome."""
+    build_seconds: Pair[float] | None
     """The sum of the median builds, on each side."""
 
 
-def worst_of(verdicts: list[str]) -> str:
-    return next((verdict for verdict in (NO_GO, INCONCLUSIVE, GO) if verdict in verdicts), INCONCLUSIVE)
+def worst_of(verdicts: list[Verdict]) -> Verdict:
+    return next((verdict for verdict in Verdict if verdict in verdicts), Verdict.INCONCLUSIVE)
 
 
-def _decide(cases: list[Case], rules: Rules) -> str:
-    rows = [row for case in cases for row in case.comparisons if row.decisive]
-    if any(row.outcome in BAD for row in rows):
-        return NO_GO
-    passing = GOOD if rules.strict else (*GOOD, "both-failing")
-    measured = any(row.metric != STATUS for row in rows)
-    return GO if measured and all(row.outcome in passing for row in rows) else INCONCLUSIVE
+def _decide(cases: list[JudgedCase]) -> Verdict:
+    if any(case.is_bad for case in cases):
+        return Verdict.NO_GO
+    rows = [(case, row) for case in cases for row in case.comparisons if row.gates]
+    passes = all(
+        row.outcome.is_good or (row.outcome is Outcome.BOTH_FAILING and not case.rules.strict) for case, row in rows
+    )
+    measured = any(row.metric != STATUS for _, row in rows)
+    return Verdict.GO if measured and passes else Verdict.INCONCLUSIVE
 
 
-def verdict_on(candidate: str, cases: list[Case], rules: Rules, missing: list[str], partial: bool) -> Verdict:
-    """`missing` names the hosts and shards that have not been measured: any bars a GO."""
-    gating = [case for case in cases if case.pairing.gating]
-    verdict = _decide(gating, rules)
-    verdict = INCONCLUSIVE if missing and verdict == GO else verdict
-    kinds = {
-        "newly-failing": "broken",
-        "regressed": "regressed",
-        "both-failing": "untested",
-        **dict.fromkeys(GOOD, "fine"),
-    }
-    counts = Counter(kinds.get(case.outcome, "undecided") if case.worst.decisive else "undecided" for case in gating)
-    builds = [row for case in gating if (row := case.comparison(BUILD.name)) and row.ratio]
-    total = (sum(row.baseline_median or 0 for row in builds), sum(row.candidate_median or 0 for row in builds))
-    obstacles = _obstacles(gating, rules, missing, partial) if verdict == INCONCLUSIVE else []
-    if verdict == NO_GO:
-        reason = _no_go_reason(gating, rules)
-    else:
-        reason = "; ".join(why for why, _ in obstacles) or _go_reason(gating)
-    return Verdict(
-        candidate,
-        verdict,
-        reason,
-        {kind: counts[kind] for kind in ("broken", "regressed", "undecided", "fine")},
-        _not_tested(gating, rules),
-        list(dict.fromkeys(fix for _, fix in obstacles)),
-        _alternatives(cases, verdict, rules, complete=not missing),
-        total if builds else None,
+def judge_candidate(
+    candidate: str, cases: list[JudgedCase], *, missing: notes.PartsMissing | None, partial: bool, infers: bool
+) -> Judgement:
+    """A host or a shard that is `missing` bars a GO."""
+    gating = [case for case in cases if not case.pairing.is_alternative]
+    verdict = _decide(gating)
+    if missing and verdict is Verdict.GO:
+        verdict = Verdict.INCONCLUSIVE
+    obstacles = _obstacles(gating, missing, partial) if verdict is Verdict.INCONCLUSIVE else []
+    reasons: Sequence[notes.Reason] = obstacles
+    if verdict is not Verdict.INCONCLUSIVE:
+        reasons = _faults(gating) if verdict is Verdict.NO_GO else [_within_margins(gating)]
+    builds = [row.figures for case in gating if (row := case.comparison(BUILD.name)) and row.figures.ratio]
+    total = Pair(sum(each.baseline_median or 0 for each in builds), sum(each.candidate_median or 0 for each in builds))
+    return Judgement(
+        candidate=candidate,
+        verdict=verdict,
+        reasons=reasons,
+        obstacles=obstacles,
+        not_tested=_not_tested(gating, infers),
+        alternatives=_alternatives(cases, verdict, complete=not missing),
+        counts=Counter(case.outcome if case.worst.gates else Outcome.UNDECIDED for case in gating),
+        build_seconds=total if builds else None,
     )
 
 
-def _noun(cases: list[Case]) -> str:
-    return "model" if len({case.pairing.model for case in cases}) == len(cases) else "case"
+def _share(some: Sequence[object], cases: list[JudgedCase]) -> notes.Share:
+    return notes.Share(
+        some=len(some), of=len(cases), are_models=len({case.pairing.model for case in cases}) == len(cases)
+    )
 
 
-def _share(some: int, cases: list[Case]) -> str:
-    return f"{some} of {count(len(cases), _noun(cases))}"
+def _within_margins(cases: list[JudgedCase]) -> notes.WithinMargins:
+    gated = {row.metric for case in cases for row in case.comparisons if row.gates}
+    fine = [case for case in cases if case.outcome.is_good]
+    return notes.WithinMargins(share=_share(fine, cases), metrics=[name for name in METRICS if name in gated])
 
 
-def _judged_on(cases: list[Case]) -> list[str]:
-    gated = {row.metric for case in cases for row in case.comparisons if row.decisive}
-    return [metric.title for name, metric in METRICS.items() if name in gated]
-
-
-def _go_reason(cases: list[Case]) -> str:
-    fine = sum(case.outcome in GOOD for case in cases)
-    return f"{_share(fine, cases)} within the margins on {listing(_judged_on(cases), 6)}"
-
-
-def _no_go_reason(cases: list[Case], rules: Rules) -> str:
-    bad = Counter(metric for case in cases for metric in case.bad_metrics())
-    parts = []
-    if broken := [case.worst for case in cases if STATUS in case.bad_metrics()]:
-        if all(row.status == "gpu-rejected" for row in broken):
-            parts.append(
-                "the candidate rejects this GPU" + ", so its engines do not load" * (broken[0].stage == "load")
-            )
+def _faults(cases: list[JudgedCase]) -> list[notes.Reason]:
+    found: list[notes.Reason] = []
+    if failures := [case.worst.failure for case in cases if STATUS in case.bad_metrics() and case.worst.failure]:
+        if all(sample.status is Status.GPU_REJECTED for sample in failures):
+            found.append(notes.CandidateRejectsGpu(only_on_loading=failures[0].stage is Stage.LOAD))
         else:
-            parts.append(f"{_share(len(broken), cases)} newly {'fails' if len(broken) == 1 else 'fail'}")
+            found.append(notes.NewlyFails(share=_share(failures, cases)))
     for name, metric in METRICS.items():
-        if bad[name]:
-            verb, rest = metric.worse.format(show_share(rules.margins.get(name, 0))).split(" ", 1)
-            parts.append(f"{_share(bad[name], cases)} {_SINGULAR[verb] if bad[name] == 1 else verb} {rest}")
-    return "; ".join(parts)
-
-
-def _obstacles(cases: list[Case], rules: Rules, missing: list[str], partial: bool) -> list[tuple[str, str]]:
-    """Each thing in the way of a verdict, with what would remove it."""
-    found = (
-        [
-            (
-                f"{listing(missing)} not measured",
-                "Measure what is missing (`versus resume` for a host), and report all parts together.",
-            )
-        ]
-        if missing
-        else []
-    )
-    by_outcome: dict[str, list[Case]] = defaultdict(list)
-    for case in cases:
-        by_outcome[case.outcome if case.worst.decisive else "ungated"].append(case)
-    if undecided := by_outcome["undecided"]:
-        share = _share(len(undecided), cases)
-        if any(sample.status == "timeout" for case in undecided for sample in (*case.baseline, *case.candidate)):
-            found.append((f"{share} undecided, with time-outs", "Run again with a longer --sample-timeout."))
-        elif rules.limit < FIRST_LOOK:
-            found.append(("a quick look gives no verdict on timings", "`versus resume` measures until it is decided."))
-        elif partial:
-            found.append((f"{share} undecided when the run stopped", "`versus resume` finishes the run."))
-        elif all(case.worst.metric == "outputs" for case in undecided):
-            fix = "Give real input values with --inputs; for a random model, leave outputs out of --gate."
-            found.append((f"the outputs of {share} cannot be judged", fix))
-        else:
-            fix = (
-                "`versus resume` takes more rounds. If the ratio lies at the margin, only another --margin settles it."
-            )
-            found.append((f"{share} still undecided", fix))
-    if flaky := by_outcome["flaky"]:
-        found.append(
-            (
-                f"{_share(len(flaky), cases)} failed on some tries",
-                "Find the cause in the logs; a flaky build is worth a ticket.",
-            )
-        )
-    if unsupported := by_outcome["unsupported"]:
-        found += [
-            (f"{_share(len(unsupported), cases)} cannot be expressed on both sides", f"{unsupported[0].worst.error}.")
-        ]
-    if (failing := by_outcome["both-failing"]) and (rules.strict or not found):
-        found.append((f"{_share(len(failing), cases)} failed on both sides", "Mend those models, or leave them out."))
-    if by_outcome["ungated"] and not found:
-        found.append(
-            ("nothing that gates can be compared between these targets", "Add --infer, to judge latency and outputs.")
-        )
-    return found or [("no case was measured on both sides", "Add a model that both versions build.")]
-
-
-def _not_tested(cases: list[Case], rules: Rules) -> list[str]:
-    measured = {row.metric for case in cases for row in case.comparisons}
-    found = [metric.title for metric in rules.metrics() if metric.name not in measured and measured - {STATUS}]
-    found += [] if rules.infer else ["inference", "outputs"]
-    for outcome, why in (("both-failing", "failing on both sides"), ("unsupported", "unsupported")):
-        if names := list(dict.fromkeys(case.pairing.title for case in cases if case.outcome == outcome)):
-            found.append(f"{listing(names)} ({why})")
+        if bad := [case for case in cases if name in case.bad_metrics()]:
+            margins = {case.rules.margin(metric) for case in bad}
+            margin = margins.pop() if len(margins) == 1 else None
+            found.append(notes.Regressed(share=_share(bad, cases), metric=name, margin=margin))
     return found
 
 
-def _alternatives(cases: list[Case], verdict: str, rules: Rules, complete: bool) -> list[str]:
-    by_change: dict[str, dict[tuple[str, str | None], Case]] = defaultdict(dict)
+def _obstacles(cases: list[JudgedCase], missing: notes.PartsMissing | None, partial: bool) -> list[notes.Obstacle]:
+    found: list[notes.Obstacle] = [missing] if missing else []
+    by_outcome: dict[Outcome, list[JudgedCase]] = defaultdict(list)
     for case in cases:
-        if not case.pairing.gating:
-            by_change[case.pairing.change][case.slot.id, case.pairing.alternative_to] = case
-    lines = []
-    for change, varied in by_change.items():
-        swapped = [varied.get((case.slot.id, case.pairing.id), case) for case in cases if case.pairing.gating]
-        other = _decide(swapped, rules)
-        if failing := [
-            case.pairing.model for case in varied.values() if case.outcome in ("newly-failing", "flaky", "unsupported")
-        ]:
-            lines.append(f"{change} fails on {listing(list(dict.fromkeys(failing)))}")
-        elif other not in (verdict, INCONCLUSIVE) and (complete or other == NO_GO):
-            lines.append(f"{verdict.upper()} as is; {other.upper()} with {change}")
-    return lines
+        if case.worst.gates:
+            by_outcome[case.outcome].append(case)
+    if undecided := by_outcome[Outcome.UNDECIDED]:
+        found.append(_why_undecided(undecided, _share(undecided, cases), partial))
+    if flaky := by_outcome[Outcome.FLAKY]:
+        found.append(notes.SomeTriesFailed(share=_share(flaky, cases)))
+    if unsupported := by_outcome[Outcome.UNSUPPORTED]:
+        row = unsupported[0].worst
+        why = row.note.why if isinstance(row.note, CannotBeExpressed) else str(row.failure and row.failure.error)
+        found.append(notes.NotExpressible(share=_share(unsupported, cases), why=why))
+    failing = by_outcome[Outcome.BOTH_FAILING]
+    if failing and (not found or any(case.rules.strict for case in failing)):
+        found.append(notes.FailsOnBothSides(share=_share(failing, cases)))
+    if found:
+        return found
+    return [notes.NothingMeasured() if all(case.worst.gates for case in cases) else notes.NothingGates()]
+
+
+def _why_undecided(cases: list[JudgedCase], share: notes.Share, partial: bool) -> notes.Obstacle:
+    if any(sample.status is Status.TIMEOUT for case in cases for side in case.samples for sample in side):
+        return notes.UndecidedWithTimeOuts(share=share)
+    if all(case.rules.round_limit < FIRST_LOOK for case in cases):
+        return notes.QuickLookOnly()
+    if partial:
+        return notes.StoppedEarly(share=share)
+    if all(case.worst.metric == OUTPUTS.name for case in cases):
+        return notes.OutputsNotJudged(share=share)
+    return notes.StillUndecided(share=share)
+
+
+def _not_tested(cases: list[JudgedCase], infers: bool) -> list[notes.NotTested]:
+    measured = {row.metric for case in cases for row in case.comparisons} - {STATUS}
+    found: list[notes.NotTested] = [
+        notes.MetricNotMeasured(metric=name)
+        for name, metric in METRICS.items()
+        if measured and name not in measured and (infers or metric.phase is Phase.BUILD)
+    ]
+    if not infers:
+        found += [notes.InferenceNotRun(), notes.MetricNotMeasured(metric=OUTPUTS.name)]
+
+    def titles(outcome: Outcome) -> list[str]:
+        return list(dict.fromkeys(case.pairing.title for case in cases if case.outcome is outcome))
+
+    if failing := titles(Outcome.BOTH_FAILING):
+        found.append(notes.CasesFailOnBothSides(cases=failing))
+    if unsupported := titles(Outcome.UNSUPPORTED):
+        found.append(notes.CasesUnsupported(cases=unsupported))
+    return found
+
+
+def _alternatives(cases: list[JudgedCase], verdict: Verdict, complete: bool) -> list[notes.AlternativeNote]:
+    gating = [case for case in cases if not case.pairing.is_alternative]
+    by_change: dict[str, dict[tuple[str, str | None], JudgedCase]] = defaultdict(dict)
+    for case in cases:
+        if case.pairing.is_alternative:
+            by_change[short_hash(case.pairing.change)][case.slot.id, case.pairing.alternative_to] = case
+    found: list[notes.AlternativeNote] = []
+    for varied in by_change.values():
+        change = next(iter(varied.values())).pairing.change
+        other = _decide([varied.get((case.slot.id, case.pairing.id), case) for case in gating])
+        failures = (Outcome.NEWLY_FAILING, Outcome.FLAKY, Outcome.UNSUPPORTED)
+        if failing := [case.pairing.model for case in varied.values() if case.outcome in failures]:
+            found.append(notes.AlternativeFails(change=change, models=list(dict.fromkeys(failing))))
+        elif other not in (verdict, Verdict.INCONCLUSIVE) and (complete or other is Verdict.NO_GO):
+            found.append(notes.AlternativeChangesVerdict(change=change, verdict=verdict, with_change=other))
+    return found

@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING, Annotated, NoReturn
 import typer
 
 from versus.cli.flags import GroupedHelp, with_options
-from versus.cli.main import COULD_NOT_RUN, Finished
+from versus.cli.leaving import COULD_NOT_RUN, Finished
 from versus.options import COMMON, Options
 from versus.version import __version__
 
 if TYPE_CHECKING:
-    from versus.jobs.outcome import Outcome
+    from versus.jobs.judged_run import JudgedRun
 
 app = typer.Typer(
     help="GO or NO-GO for a TensorRT upgrade, measured on your own ONNX models.\n\n"
@@ -41,18 +41,18 @@ def _root(
     pass
 
 
-def _end(outcome: "Outcome", searching: bool = False) -> NoReturn:
+def _end(judged: "JudgedRun", searching: bool = False) -> NoReturn:
     """With `searching`, a bisection exits by whether it found its release."""
     import shlex
 
     from versus.cli.screen import console, line
     from versus.cli.summary import short, show_run
 
-    analysis = outcome.analysis
-    show_run(analysis, outcome.folder.path)
-    if outcome.stopped:
-        line(console(errors=True), f"To go on: versus resume {shlex.quote(short(outcome.folder.path))}")
-        raise outcome.stopped
+    analysis = judged.analysis
+    show_run(analysis, judged.folder.path)
+    if judged.stopped:
+        line(console(errors=True), f"To go on: versus resume {shlex.quote(short(judged.folder.path))}")
+        raise judged.stopped
     if searching and analysis.bisection:
         raise Finished(0 if analysis.bisection.first_bad else 3)
     raise Finished(_STATUSES[analysis.verdict])
@@ -78,18 +78,20 @@ def compare(
     could not run.
     """
     from versus.cli.screen import Screen
+    from versus.parse.command import read_spec
 
+    spec = read_spec(targets, options)
     with closing(Screen()) as screen:
         if dry_run:
-            from versus.cli.summary import show_preview
-            from versus.jobs.preview import preview
+            from versus.cli.summary import show_dry_run
+            from versus.jobs import dry_run as planning
 
-            show_preview(preview(targets, options, screen))
+            show_dry_run(planning.dry_run(spec, screen))
             return
         from versus.jobs import compare as jobs
 
-        outcome = jobs.compare(targets, options, screen)
-    _end(outcome)
+        judged = jobs.compare(spec, screen)
+    _end(judged)
 
 
 @command
@@ -102,10 +104,12 @@ def resume(
     """Finish a run, or give undecided cases more rounds."""
     from versus.cli.screen import Screen
     from versus.jobs import compare as jobs
+    from versus.parse.terms import read_duration, read_rule_changes
 
+    changes, budget = read_rule_changes(options), read_duration(options.budget, "--budget")
     with closing(Screen()) as screen:
-        outcome = jobs.resume(run, options, screen, extend=not finish_only)
-    _end(outcome, searching=True)
+        judged = jobs.resume(run, changes, screen, budget_seconds=budget, junit=options.junit, extend=not finish_only)
+    _end(judged, searching=True)
 
 
 @command
@@ -117,8 +121,9 @@ def report(
 ) -> None:
     """Judge a run folder again without building, or join several."""
     from versus.jobs import rejudge
+    from versus.parse.terms import read_rule_changes
 
-    _end(rejudge.report(runs, options, out))
+    _end(rejudge.report(runs, read_rule_changes(options), out, options.junit))
 
 
 @command
@@ -137,10 +142,12 @@ def bisect(
     """
     from versus.cli.screen import Screen
     from versus.jobs import compare as jobs
+    from versus.parse.command import read_bisection
+    from versus.store.run import RunKind
 
     with closing(Screen()) as screen:
-        outcome = jobs.bisect(good, bad, options, screen)
-    _end(outcome, searching=True)
+        judged = jobs.compare(read_bisection(good, bad, options), screen, RunKind.BISECT)
+    _end(judged, searching=True)
 
 
 @command
@@ -160,7 +167,7 @@ def ticket(
     from versus.units import show_bytes
 
     with closing(Screen()) as screen:
-        packed = jobs.ticket(run, out, model, include_model, stand_in, screen)
+        packed = jobs.ticket(run, screen, out=out, name=model, include_model=include_model, stand_in=stand_in)
     table(["packed", "size"], ([name, show_bytes(size)] for name, size in packed.sizes.items()))
     line(console(), f"{packed.remark}\nRead ticket.md before you send it: {short(packed.path)}")
 
@@ -177,13 +184,18 @@ def doctor(
     """
     from versus.cli.screen import console, line
     from versus.jobs.doctor import checkup
+    from versus.parse.placement import read_placement
+    from versus.runtimes.runtime import Level
+    from versus.targets.names import read_targets
 
-    findings = checkup(targets or [], options)
-    for finding in findings:
+    checks = checkup(read_targets(targets or [], options.registry), read_placement(options), options.infer)
+    for check in checks:
         line(
-            console(), f"{finding.level}: {finding.text}", {"warning": "yellow", "error": "red"}.get(finding.level, "")
+            console(),
+            f"{check.level}: {check.text}",
+            {Level.WARNING: "yellow", Level.ERROR: "red"}.get(check.level, ""),
         )
-    raise Finished(COULD_NOT_RUN if any(finding.level == "error" for finding in findings) else 0)
+    raise Finished(COULD_NOT_RUN if any(check.level is Level.ERROR for check in checks) else 0)
 
 
 @command
@@ -194,7 +206,15 @@ def versions() -> None:
     from versus.targets import images
 
     rows = [
-        [i.tensorrt, i.tag, i.cuda, i.python, i.driver, "unconfirmed" * (i.confirmed != "yes")] for i in images.table()
+        [
+            image.tensorrt,
+            image.tag,
+            image.cuda,
+            image.python,
+            image.driver,
+            "" if image.confirmed == "yes" else "unconfirmed",
+        ]
+        for image in images.table()
     ]
     table(["TensorRT", "NGC image", "CUDA", "Python", "driver", ""], rows)
     table(["TensorRT-RTX", "type"], ([version, "rtx-" + version.rsplit(".", 2)[0]] for version in images.RTX_RELEASES))
@@ -213,6 +233,7 @@ def clean(
     """Remove cached environments and leftovers."""
     from versus.cli.screen import console, line
     from versus.jobs import clean as jobs
+    from versus.parse.placement import read_placement
 
-    removed = [f"Removed {name}" for name in jobs.clean(options.host, models)]
+    removed = [f"Removed {name}" for name in jobs.clean(read_placement(options), models)]
     line(console(), "\n".join(removed) or "Nothing to remove.")

@@ -8,17 +8,8 @@ import sys
 import traceback
 from typing import NoReturn
 
+from versus.cli.leaving import COULD_NOT_RUN, Finished
 from versus.errors import Interrupted, VersusError
-
-COULD_NOT_RUN = 4
-
-
-class Finished(BaseException):
-    """A command's own exit status. It passes through Typer, whose every exit with 1 is then known not to be ours."""
-
-    def __init__(self, status: int) -> None:
-        super().__init__()
-        self.status = status
 
 
 def _interrupt(number: int, _: object) -> None:

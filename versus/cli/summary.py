@@ -9,15 +9,22 @@ from rich import box
 from rich.table import Table
 from rich.text import Text
 
-from versus.analysis.whole import Analysis
+from versus.analysis.analyse import Analysis
+from versus.analysis.comparison import Comparison, JudgedCase
+from versus.analysis.sequential import FIRST_LOOK
 from versus.cli.screen import console, line
-from versus.plan.planner import builds_of
-from versus.report import wording
+from versus.plan.pairing import builds_of
 from versus.report.text import printable
+from versus.report.words import rows as row_words
+from versus.report.words import targets, verdicts
+from versus.report.words.caveats import caveats
+from versus.report.words.findings import findings
+from versus.report.words.inference import inference_findings
+from versus.report.words.plan import plan_note
 from versus.units import count
 
 if TYPE_CHECKING:
-    from versus.jobs.preview import Preview
+    from versus.jobs.dry_run import DryRun
 
 STYLES = {"bad": "bold red", "good": "green", "open": "yellow", "none": "dim"}
 _MOST_CASES, _MOST_FINDINGS = 40, 12
@@ -40,71 +47,73 @@ def table(headings: Sequence[str], rows: Iterable[Sequence[str | Text]]) -> None
         console().print(drawn)
 
 
+def _cells(analysis: Analysis, case: JudgedCase, row: Comparison) -> list[str | Text]:
+    pairing, where = case.pairing, []
+    if len(analysis.judgements) > 1:
+        where.append(case.candidate_id)
+    if analysis.run.spans_hosts:
+        where.append(f"on {case.slot.host}")
+    ratio, interval = row_words.ratio(row), row_words.interval(row)
+    outcome = row_words.marked(row.outcome)
+    return [
+        f"  with {pairing.change.label()}" if pairing.is_alternative else pairing.title,
+        " ".join(where),
+        row_words.metric_title(row),
+        row_words.medians(row),
+        f"{ratio} ({interval})" if interval else ratio,
+        Text(outcome if case.decides_verdict(row) else f"{outcome} (not gating)", STYLES[row_words.tone(row.outcome)]),
+    ]
+
+
 def show_run(analysis: Analysis, folder: Path) -> None:
-    screen, several = console(), len(analysis.verdicts) > 1
-    hosts = analysis.run.spans_hosts
-    shown = [(each.case, row) for each in analysis.cases[:_MOST_CASES] for row in wording.lead_rows(each.case)]
-    table(
-        ["case", "candidate", "metric", "medians", "ratio (interval)", "outcome"],
-        (
-            [
-                case.pairing.title if case.pairing.gating else f"  with {case.pairing.change}",
-                case.candidate_id * several + f" on {case.slot.host}" * hosts,
-                wording.metric_title(row),
-                wording.medians(row),
-                wording.ratio(row) + (f" ({wording.interval(row)})" if wording.interval(row) else ""),
-                Text(
-                    wording.marked(row.outcome) + " (not gating)" * (not row.gating), STYLES[wording.tone(row.outcome)]
-                ),
-            ]
-            for case, row in shown
-        ),
-    )
+    screen = console()
+    shown = [(each.case, row) for each in analysis.cases[:_MOST_CASES] for row in row_words.lead_rows(each.case)]
+    headings = ["case", "candidate", "metric", "medians", "ratio (interval)", "outcome"]
+    table(headings, (_cells(analysis, case, row) for case, row in shown))
     if len(analysis.cases) > _MOST_CASES:
         line(screen, f"… and {len(analysis.cases) - _MOST_CASES} more cases, in the report")
-    details = [
-        f"{case.pairing.title}: {wording.detail(row)}" for case, row in shown if row.error or (row.note and row.gating)
+    texts = [
+        f"{case.pairing.title}: {row_words.detail(row)}"
+        for case, row in shown
+        if row.failure or (row.note and case.decides_verdict(row))
     ]
-    findings = [f"{heading}: {text}" for heading, text in wording.findings(analysis)]
-    for text in (
-        *dict.fromkeys(details),
-        *analysis.inference.findings()[:_MOST_FINDINGS],
-        *findings,
-        *analysis.caveats,
-    ):
+    texts += [each.text for each in inference_findings(analysis.inference)[:_MOST_FINDINGS]]
+    texts += [f"{each.heading}: {each.text}" for each in findings(analysis)]
+    texts += [each.text for each in caveats(analysis)]
+    for text in dict.fromkeys(texts):
         line(screen, text)
-    line(screen, f"\n{wording.title(analysis)}", "bold")
-    for verdict in analysis.verdicts:
-        text = (
-            f"{verdict.verdict.upper()}{f' for {verdict.candidate}' * several}{' (partial)' * analysis.partial}: "
-            f"{verdict.reason}"
-        )
-        line(screen, text, STYLES[wording.tone(verdict.verdict)])
+    line(screen, f"\n{targets.title(analysis)}", "bold")
+    for judgement in analysis.judgements:
+        verdict = judgement.verdict.upper()
+        if len(analysis.judgements) > 1:
+            verdict += f" for {judgement.candidate}"
+        if analysis.partial:
+            verdict += " (partial)"
+        line(screen, f"{verdict}: {verdicts.reason(judgement)}", STYLES[row_words.tone(judgement.verdict)])
     line(screen, f"Report: {short(folder / 'report.html')}")
 
 
-def show_preview(preview: "Preview") -> None:
-    screen, rules = console(), preview.run.rules
-    table(["needs", "state"], preview.downloads)
-    if not preview.pairings:
-        line(
-            screen,
-            f"{count(len(preview.run.models), 'model')}. The plan depends on what the targets turn out to offer.",
-        )
+def show_dry_run(dry_run: "DryRun") -> None:
+    screen, pairings, rules = console(), dry_run.pairings, dry_run.run.spec.terms.rules
+    table(["needs", "state"], dry_run.needs.items())
+    if not pairings:
+        models = count(len(dry_run.run.models), "model")
+        line(screen, f"{models}. The plan depends on what the targets turn out to offer.")
         return
     roles: dict[str, str] = {}
-    for pairing in preview.pairings:
+    for pairing in pairings:
         roles[pairing.baseline.id] = "baseline"
         if roles.get(pairing.candidate.id) != "gates":
-            roles[pairing.candidate.id] = "gates" if pairing.gating else "alternative"
-    builds = builds_of(preview.pairings)
+            roles[pairing.candidate.id] = "alternative" if pairing.is_alternative else "gates"
+    builds = builds_of(pairings)
     table(
         ["model", "target", "settings", "role"],
-        ([b.model, b.target, b.settings.label() or "default", roles[b.id]] for b in builds),
+        ([build.model, build.target, build.settings.label() or "default", roles[build.id]] for build in builds),
     )
-    for text in dict.fromkeys(f"unsupported: {p.title}: {p.unsupported}" for p in preview.pairings if p.unsupported):
+    texts = [f"unsupported: {each.title}: {plan_note(each.unsupported)}" for each in pairings if each.unsupported]
+    texts += [plan_note(note) for each in pairings if not each.is_alternative for note in each.notes]
+    for text in dict.fromkeys(texts):
         line(screen, text)
-    for note in dict.fromkeys(note for pairing in preview.pairings if pairing.gating for note in pairing.notes):
-        line(screen, note)
-    rounds = f"{rules.limit}" if rules.fixed or rules.limit <= 3 else f"3 to {rules.limit}"
+    is_fixed = rules.all_rounds or rules.round_limit <= FIRST_LOOK
+    rounds = rules.round_limit if is_fixed else f"{FIRST_LOOK} to {rules.round_limit}"
     line(screen, f"{count(len(builds), 'build')} a round, for {rounds} rounds. Nothing was downloaded or built.")

@@ -1,31 +1,24 @@
 """`versus clean`: removes what is ours and not in use."""
 
 import shutil
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import closing
 
-from versus.errors import MachineError
-from versus.jobs.site import addresses
 from versus.paths import cache
-from versus.runtimes import leftovers, scratch, wheels
-from versus.runtimes.engine import Engine
+from versus.runtimes import scratch
+from versus.runtimes.table import allowed
+from versus.spec.placement import Placement
 
 
-def clean(hosts: Sequence[str], models: bool) -> Iterator[str]:
+def clean(placement: Placement, models: bool) -> Iterator[str]:
     """Yields the name of each thing removed. Pulled images and run folders are the user's, and stay."""
-    if not hosts:
-        yield from wheels.remove_unused()
+    if not placement.hosts:
         yield from scratch.remove_abandoned()
         # Every run that measures keeps a scratch folder.
         if models and (cache() / "models").exists() and not scratch.existing():
             shutil.rmtree(cache() / "models")
             yield "downloaded and generated models"
-    for address in addresses(hosts):
-        try:
-            engine = Engine(address)
-        except MachineError:
-            if address:
-                raise
-            return
-        with closing(engine):
-            yield from leftovers.remove_from(engine)
+    for address in placement.addresses():
+        for kind in allowed(placement):
+            with closing(kind.on(placement, address)) as runtime:
+                yield from runtime.clean()

@@ -3,26 +3,30 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from versus.analysis.whole import analyse
+from versus.analysis.analyse import analyse
 from versus.errors import InputError
-from versus.jobs.outcome import Outcome
-from versus.options import Options
-from versus.plan.rules import amended
+from versus.jobs.judged_run import JudgedRun
 from versus.report.publish import check_junit, publish
+from versus.spec.rules import RuleChanges
 from versus.store.folder import RunFolder
 from versus.store.join import joined
 
 
-def report(paths: Sequence[str | Path], options: Options, out: str | None) -> Outcome:
-    check_junit(options.junit)
+def report(paths: Sequence[str | Path], changes: RuleChanges, out: str | None, junit: str | None) -> JudgedRun:
+    """Changed rules are stored, so that every other command gives the folder the same verdict."""
+    check_junit(junit)
     parts = [RunFolder.open(path) for path in paths]
-    run = parts[0].run if len(parts) == 1 else joined(parts)
-    rules, folder = amended(run.rules, options), parts[0]
+    folder = parts[0]
     if out:
-        folder = RunFolder.create(out, run)
+        is_whole = len(parts) == 1 and not folder.run.spec.placement.shard
+        run = folder.run if is_whole else joined(parts)
+        folder = RunFolder.create(out, run.but(spec=run.spec.rejudged(changes)))
         folder.absorb(parts)
     elif len(parts) > 1:
         raise InputError("several runs make one new report\n  say where with --out DIR")
-    analysis = analyse(run, folder.samples, rules)
-    publish(analysis, folder.path, options.junit)
-    return Outcome(folder, analysis)
+    elif folder.run.spec.rejudged(changes) != folder.run.spec:
+        with folder.writing():
+            folder.change(spec=folder.run.spec.rejudged(changes))
+    analysis = analyse(folder.run, folder.samples)
+    publish(analysis, folder.path, junit)
+    return JudgedRun(folder, analysis)

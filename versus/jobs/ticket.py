@@ -2,28 +2,23 @@
 
 import tempfile
 import zipfile
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
-from versus.analysis.whole import Analysis, Explained, analyse
+from versus.analysis.analyse import Analysis, Explained, analyse
 from versus.errors import InputError
 from versus.events import Listener
+from versus.files import written_whole
 from versus.jobs.compare import compare
-from versus.models.inspection import all_paths, digest
-from versus.models.shape_text import show_shapes
+from versus.models.request import LocalFile, PluginRequest
 from versus.models.stand_in import write_stand_in
 from versus.paths import absolute
 from versus.report import ticket as pages
-from versus.report.commands import settings_options
 from versus.report.privacy import Scrubber
 from versus.report.publish import documents
+from versus.spec.placement import Threads
+from versus.spec.spec import Override, Spec, Terms
 from versus.store.folder import RunFolder
-
-_NOT_FOR_A_STAND_IN: dict[str, Any] = {
-    **dict.fromkeys(["shapes", "dim"], ()),
-    **dict.fromkeys(["shard", "slurm", "junit", "inputs", "soak", "idle", "budget"]),
-}
 
 
 @dataclass(frozen=True)
@@ -34,7 +29,7 @@ class Packed:
 
 
 def ticket(
-    path: str, out: str | None, name: str | None, include_model: bool, stand_in: bool, listener: Listener
+    path: str, listener: Listener, *, out: str | None, name: str | None, include_model: bool, stand_in: bool
 ) -> Packed:
     if include_model and stand_in:
         raise InputError("--include-model packs the model, and --stand-in keeps it secret\n  give one of them")
@@ -44,18 +39,20 @@ def ticket(
         raise InputError(f"{archive} exists, and is not an earlier ticket\n  choose another name with --out")
     subject = _subject(analyse(folder.run, folder.samples), name)
     if include_model or stand_in:
-        model = folder.run.model(subject.case.pairing.model)
-        for file in model.files():
-            if not all(part.is_file() for part in all_paths(file)) or digest(all_paths(file)) != file.digest:
+        for file in folder.run.model(subject.case.pairing.model).files():
+            if not file.is_unchanged():
                 raise InputError(f"{file.path} has changed or gone since the run\n  put it back, or compare again")
     if not stand_in:
         remark = "The model is included." if include_model else "No model is included; the logs do name its layers."
-        return Packed(archive, _pack(archive, folder, subject, include_model, None), remark)
+        return Packed(archive, _pack(archive, folder, subject, with_model=include_model, stand_in=None), remark)
     with tempfile.TemporaryDirectory(prefix="versus-stand-in-") as scratch:
-        copy = _measure_stand_in(folder, subject, Path(scratch), listener)
-        again = _subject(analyse(copy.run, copy.samples), None)
+        # The whole ticket then comes from this run, whose logs and reports never saw the real names.
+        copy = compare(_stand_in_spec(folder, subject, Path(scratch)), listener)
+        if copy.stopped:
+            raise copy.stopped
+        again = _subject(copy.analysis, None)
         remark = pages.stand_in_remark(subject.case, again.case)
-        return Packed(archive, _pack(archive, copy, again, True, remark), remark)
+        return Packed(archive, _pack(archive, copy.folder, again, with_model=True, stand_in=remark), remark)
 
 
 def _is_ticket(path: Path) -> bool:
@@ -68,9 +65,7 @@ def _is_ticket(path: Path) -> bool:
 def _subject(analysis: Analysis, name: str | None) -> Explained:
     """The worst case that gates; of a bisection, on the first bad release."""
     first_bad = analysis.bisection and analysis.bisection.first_bad
-    cases = [
-        each for each in analysis.cases if each.case.pairing.gating and first_bad in (None, each.case.candidate_id)
-    ]
+    cases = [each for each in analysis.gating() if first_bad in (None, each.case.candidate_id)]
     if not cases:
         raise InputError("nothing was measured in this run\n  finish it first, with `versus resume`")
     for each in cases:
@@ -81,45 +76,41 @@ def _subject(analysis: Analysis, name: str | None) -> Explained:
     )
 
 
-def _measure_stand_in(folder: RunFolder, subject: Explained, scratch: Path, listener: Listener) -> RunFolder:
-    """The whole ticket then comes from this run, whose logs and reports never saw the real names."""
-    run, pairing = folder.run, subject.case.pairing
+def _stand_in_spec(folder: RunFolder, subject: Explained, scratch: Path) -> Spec:
+    run, pairing, address = folder.run, subject.case.pairing, subject.case.slot.address
     model = run.model(pairing.model)
     if pairing.files_differ:
         raise InputError(
             f"the two sides built different files of {model.name}\n"
             "  a stand-in is made from one; compare one file first"
         )
-    names = write_stand_in(Path(pairing.candidate.file(model).path), scratch / "stand-in.onnx")
-    ends = [
-        (show_shapes({names[name]: (sizes.values or sizes.shapes)[end] for name, sizes in model.sizes.items()}),)
-        for end in range(3)
+    path = scratch / "stand-in.onnx"
+    names = write_stand_in(Path(pairing.candidate.file(model).path), path)
+    profiles = {key: {names[name]: sizes for name, sizes in each.items()} for key, each in model.profiles.items()}
+    plugins = [
+        PluginRequest(target=build.target, path=model.plugins[index].path, from_flag=True)
+        for build in pairing.builds
+        for index in build.plugins
     ]
-    builds = (pairing.baseline, pairing.candidate)
-    options = replace(
-        run.options,
-        **settings_options(pairing.settings),
-        model=(str(scratch / "stand-in.onnx"),),
-        plugin=tuple(
-            f"{run.target(build.target).asked}={model.plugins[index].path}"
-            for build in builds
-            for index in build.plugins
-        ),
-        min_shapes=ends[0],
-        opt_shapes=ends[1],
-        max_shapes=ends[2],
-        host=(subject.case.slot.address,) if subject.case.slot.address else (),
+    request = model.but(profiles=profiles).as_request()
+
+    def terms_on(target: str) -> Terms:
+        terms = run.terms_for(model.name, target)
+        return terms.but(variants=[pairing.settings], sampling=terms.sampling.but(inputs=[], soak=None, idle_seconds=0))
+
+    return Spec(
+        targets=[run.target(build.target) for build in pairing.builds],
+        models=[request.but(name="stand-in", source=LocalFile(path=str(path)), files={}, plugins=plugins)],
+        terms=terms_on(pairing.candidate.target),
+        overrides=[Override(target=pairing.baseline.target, terms=terms_on(pairing.baseline.target))],
+        placement=run.spec.placement.but(hosts=[address] if address else [], shard=None, scheduler=Threads()),
+        try_remedies=run.spec.try_remedies,
         out=str(scratch / "run"),
-        **_NOT_FOR_A_STAND_IN,
     )
-    outcome = compare([run.target(build.target).asked for build in builds], options, listener)
-    if outcome.stopped:
-        raise outcome.stopped
-    return outcome.folder
 
 
 def _pack(
-    archive: Path, folder: RunFolder, subject: Explained, with_model: bool, stand_in: str | None
+    archive: Path, folder: RunFolder, subject: Explained, *, with_model: bool, stand_in: str | None
 ) -> dict[str, int]:
     scrubber = Scrubber.for_this_machine(folder.run)
     analysis = analyse(scrubber.run(folder.run), [scrubber.sample(sample) for sample in folder.samples])
@@ -130,20 +121,14 @@ def _pack(
     )
     files = pages.model_files(folder.run, subject.case.pairing) if with_model else {}
     texts = {**pages.pages(analysis, same, with_model, stand_in), **documents(analysis)}
-    texts["samples.jsonl"] = "".join(
-        sample.model_dump_json(exclude_defaults=True) + "\n" for sample in analysis.samples
-    )
+    texts["samples.jsonl"] = "".join(sample.line() for sample in analysis.samples)
     texts |= {name: scrubber.text(folder.log(sample)) for name, sample in pages.logs(subject, folder.samples).items()}
-    archive.parent.mkdir(parents=True, exist_ok=True)
-    partial = archive.with_name(f".{archive.name}.partial")
-    try:
-        with zipfile.ZipFile(partial, "w", zipfile.ZIP_DEFLATED, compresslevel=1, strict_timestamps=False) as packed:
-            for name, text in texts.items():
-                packed.writestr(name, text)
-            for name, source in files.items():
-                packed.write(source, name)
-            sizes = {item.filename: item.file_size for item in packed.infolist()}
-        partial.replace(archive)
-    finally:
-        partial.unlink(missing_ok=True)
-    return sizes
+    with (
+        written_whole(archive) as file,
+        zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=1, strict_timestamps=False) as packed,
+    ):
+        for name, text in texts.items():
+            packed.writestr(name, text)
+        for name, source in files.items():
+            packed.write(source, name)
+        return {item.filename: item.file_size for item in packed.infolist()}

@@ -1,14 +1,15 @@
 """Fetches engines' outputs and measures how far apart they are. The outputs stay on disk; only distances are kept."""
 
 import shutil
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
-from versus.measure.status import Result
+from versus.measure.wire import Reply, SavedOutput
 from versus.models.feeds import Array
-from versus.runtimes.base import Runtime
+from versus.runtimes.connection import Connection
+from versus.store.sample import Distance, OutputDistances
 
 Outputs = dict[str, Array]
 _BLOCK = 1 << 20
@@ -40,17 +41,19 @@ def _error(values: Array, expected: Array) -> float:
     return min(difference / max(scale, 1e-6), 1e9)
 
 
-def distance(outputs: Outputs, expected: Outputs) -> dict[str, Any]:
+def distance(outputs: Outputs, expected: Outputs) -> Distance:
     """The worst error among continuous outputs, and apart from it, among discrete ones and data-dependent sizes."""
-    worst: dict[str, Any] = {"error": 0.0, "discrete": 0.0}
+    worst = Distance(error=0, discrete=0)
     for name, theirs in expected.items():
         ours = outputs.get(name)
         # Old releases give a scalar the shape (1,).
         comparable = ours is not None and np.squeeze(ours).shape == np.squeeze(theirs).shape
-        kind = "discrete" if ours is not None and (theirs.dtype.kind in "biu" or not comparable) else "error"
         error = _error(ours, theirs) if ours is not None and comparable else 1.0
-        if error > worst[kind]:
-            worst |= {kind: error, f"{kind}_in": name}
+        is_discrete = ours is not None and (theirs.dtype.kind in "biu" or not comparable)
+        if is_discrete and error > worst.discrete:
+            worst = worst.but(discrete=error, discrete_in=name)
+        elif not is_discrete and error > worst.error:
+            worst = worst.but(error=error, error_in=name)
     return worst
 
 
@@ -58,30 +61,39 @@ class OutputStore:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
         self._first: dict[str, Outputs] = {}
+        self._tried: set[str] = set()
 
-    def _fetch(self, runtime: Runtime, result: Result, name: str) -> Outputs:
+    def has_tried(self, build: str) -> bool:
+        return build in self._tried
+
+    def _fetch(self, connection: Connection, saved: list[SavedOutput], name: str) -> Outputs:
         folder = self._folder / name
         shutil.rmtree(folder, ignore_errors=True)
         folder.mkdir()
         outputs: Outputs = {}
-        for index, output in enumerate(result["details"]["outputs"]):
-            runtime.get(output["file"], path := folder / str(index))
-            shape = tuple(output["shape"])
-            flat = np.memmap(path, output["dtype"], "r") if path.stat().st_size else np.zeros(0, output["dtype"])
-            outputs[output["name"]] = flat.reshape(shape)
+        for index, output in enumerate(saved):
+            connection.get(output.file, path := folder / str(index))
+            flat = np.memmap(path, output.dtype, "r") if path.stat().st_size else np.zeros(0, output.dtype)
+            outputs[output.name] = flat.reshape(output.shape)
         return outputs
 
-    def compare(self, runtime: Runtime, result: Result, build: str, others: dict[str, str]) -> Result:
-        """Swaps the result's outputs for their distances from the first outputs of other builds, and of its own."""
-        if "outputs" not in result["details"]:
-            return result
-        outputs = self._fetch(runtime, result, "latest" if build in self._first else build)
-        known = {
-            label: self._first[other] for label, other in (others | {"self": build}).items() if other in self._first
-        }
-        summary = {
-            "non_finite": non_finite(outputs),
-            "against": {label: distance(outputs, theirs) for label, theirs in known.items()},
-        }
+    def compare(
+        self, connection: Connection, reply: Reply, build: str, baselines: Sequence[str], referee: str | None
+    ) -> Reply:
+        """Adds the distances of the reply's outputs from the first outputs of other builds, and of its own."""
+        self._tried.add(build)
+        if reply.saved_outputs is None:
+            return reply
+        outputs = self._fetch(connection, reply.saved_outputs, "latest" if build in self._first else build)
+
+        def distance_from(other: str | None) -> Distance | None:
+            return distance(outputs, self._first[other]) if other in self._first else None
+
+        distances = OutputDistances(
+            non_finite=non_finite(outputs),
+            from_builds={other: found for other in baselines if (found := distance_from(other))},
+            from_own_first=distance_from(build),
+            from_referee=distance_from(referee),
+        )
         self._first.setdefault(build, outputs)
-        return result | {"details": result["details"] | {"outputs": summary}}
+        return reply.but(details=reply.details.but(outputs=distances))

@@ -2,57 +2,34 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping, Sequence
-from pathlib import Path
 
-from versus.errors import InputError
-from versus.measure.outputs import OutputStore
-from versus.measure.station import Station
-from versus.models.inspection import all_paths
-from versus.models.model import Model
-from versus.plan.planner import Build, Pairing, builds_of
-from versus.plan.settings import Settings
-from versus.store.records import REFERENCE, Sample
+from versus.measure.bench import Bench
+from versus.measure.recorder import Recorder
+from versus.plan.pairing import Build, NextRound, Pairing, builds_of, lead_builds
+from versus.store.sample import Purpose, Sample
+from versus.units import show_seconds
 
-Wanted = Callable[[str, Sequence[Sample]], tuple[list[Build], int]]
-"""The rule for stopping: given a model and its samples, the builds of its next round, and the fewest rounds to go."""
-OnProgress = Callable[[int, int, float | None, Build], None]
-"""Samples taken, the fewest still to take, the seconds they need if known, and the build about to be made."""
+StoppingRule = Callable[[str, Sequence[Sample]], NextRound]
+"""Given a model's name and its timed samples, what is still to be built."""
 
 
-def lead_builds(pairings: Sequence[Pairing]) -> list[Build]:
-    """One build per model and target: the one that is soaked and profiled."""
-    lead: dict[tuple[str, str], Build] = {}
-    for build in builds_of(pairing for pairing in pairings if pairing.gating):
-        lead.setdefault((build.model, build.target), build)
-    return list(lead.values())
-
-
-def _stamp(model: Model) -> list[tuple[int, int]]:
-    paths = [path for file in model.files() for path in all_paths(file)] + [Path(p.path) for p in model.plugins]
-    return [(path.stat().st_size, path.stat().st_mtime_ns) if path.exists() else (0, 0) for path in paths]
+def task_name(recorder: Recorder) -> str:
+    """What a slot's progress is shown under."""
+    return f"Measuring on {recorder.slot.address}" if recorder.slot.address else "Measuring"
 
 
 class Rounds:
     """The timed samples of one slot."""
 
-    def __init__(
-        self,
-        stations: Mapping[str, Station],
-        models: Sequence[Model],
-        earlier: Sequence[Sample],
-        outputs: OutputStore,
-        on_progress: OnProgress,
-    ) -> None:
-        self._stations, self._outputs, self._on_progress = stations, outputs, on_progress
-        self._models = {model.name: model for model in models}
-        self._stamps = {model.name: _stamp(model) for model in models}
+    def __init__(self, bench: Bench, recorder: Recorder) -> None:
+        self._bench, self._recorder = bench, recorder
         self._samples: dict[str, list[Sample]] = defaultdict(list)
         self._seconds: dict[str, float] = {}
+        """How long each build's latest sample took."""
         self._taken = 0
         self._turns: Counter[str] = Counter()
-        self._refereed: set[str] = set()
-        for sample in earlier:
-            if sample.purpose == "timed":
+        for sample in recorder.samples():
+            if sample.purpose is Purpose.TIMED:
                 self._note(sample)
 
     def _note(self, sample: Sample) -> None:
@@ -60,61 +37,47 @@ class Rounds:
         self._seconds[sample.build] = sample.metrics.get("wall_seconds", 0)
         self._taken += 1
 
-    def measure(self, pairings: Sequence[Pairing], wanted: Wanted) -> None:
+    def measure(self, pairings: Sequence[Pairing], rule: StoppingRule) -> None:
         by_model: dict[str, list[Pairing]] = defaultdict(list)
         for pairing in pairings:
             by_model[pairing.model].append(pairing)
-        pending = {name: wanted(name, self._samples[name]) for name in by_model}
-        while pending := {name: wish for name, wish in pending.items() if wish[0]}:
+        pending = {model: rule(model, self._samples[model]) for model in by_model}
+        while pending := {model: due for model, due in pending.items() if due.builds}:
             # Models that are behind, as after a resume, catch up first.
-            behind = min(self._next_round(name) for name in pending)
-            for name in [name for name in pending if self._next_round(name) == behind]:
-                self._round(self._models[name], by_model[name], pending)
-                pending[name] = wanted(name, self._samples[name])
+            behind = min(map(self._next_number, pending))
+            for model in [model for model in pending if self._next_number(model) == behind]:
+                self._round(model, by_model[model], pending)
+                pending[model] = rule(model, self._samples[model])
 
-    def _next_round(self, model: str) -> int:
+    def _next_number(self, model: str) -> int:
         return self._samples[model][-1].round + 1 if self._samples[model] else 1
 
-    def _round(self, model: Model, pairings: list[Pairing], pending: Mapping[str, tuple[list[Build], int]]) -> None:
-        builds, number = pending[model.name][0], self._next_round(model.name)
+    def _round(self, model: str, pairings: list[Pairing], pending: Mapping[str, NextRound]) -> None:
+        builds, number = pending[model].builds, self._next_number(model)
         lead = {build.id for build in lead_builds(pairings)}
         per_target = Counter(build.target for build in builds_of(pairings))
-        to_go = Counter({build.id: rounds for wished, rounds in pending.values() for build in wished})
-        for build in builds[:: -1 if self._turns[model.name] % 2 else 1]:
-            self._on_progress(self._taken, to_go.total(), self._time_for(to_go), build)
-            station = self._stations[build.target]
-            others = {
-                pairing.baseline.id: pairing.baseline.id for pairing in pairings if pairing.candidate.id == build.id
-            }
-            others |= self._reference(model, build)
-            result = station.timed(
-                model, build, build.id in lead, per_target[build.target] > 1 and build.id not in self._seconds
+        to_go = Counter({build.id: due.rounds_to_go for due in pending.values() for build in due.builds})
+        for build in reversed(builds) if self._turns[model] % 2 else builds:
+            self._show(build, to_go)
+            sample = self._bench.timed(
+                build,
+                self._recorder,
+                round=number,
+                baselines=[pairing.baseline.id for pairing in pairings if pairing.candidate.id == build.id],
+                keep_engine=build.id in lead,
+                # One checksum of each engine tells whether settings made any difference.
+                digest=per_target[build.target] > 1 and build.id not in self._seconds,
             )
-            if _stamp(model) != self._stamps[model.name]:
-                raise InputError(
-                    f"{model.file.path}, or a file that goes with it, changed during the run\n  put it back and resume"
-                )
-            self._note(
-                station.keep(self._outputs.compare(station.runtime, result, build.id, others), build, "timed", number)
-            )
+            self._note(sample)
             to_go[build.id] -= 1
-        self._turns[model.name] += 1
+        self._turns[model] += 1
 
-    def _time_for(self, to_go: Counter[str]) -> float | None:
-        if not self._seconds:
-            return None
-        typical = sum(self._seconds.values()) / len(self._seconds)
-        return sum(self._seconds.get(build, typical) * rounds for build, rounds in to_go.items())
-
-    def _reference(self, model: Model, build: Build) -> dict[str, str]:
-        """Has the referee run the model once at this build's batch size, if there is a referee."""
-        if REFERENCE not in self._stations:
-            return {}
-        referee, batch = self._stations[REFERENCE], build.settings.batch
-        name = f"{REFERENCE}-{list(self._models).index(model.name)}-{batch}"
-        if name not in self._refereed:
-            self._refereed.add(name)
-            plain = Build(id=name, target=REFERENCE, model=model.name, case=name, settings=Settings(batch=batch))
-            result = self._outputs.compare(referee.runtime, referee.infer(model, plain, "outputs", ""), name, {})
-            referee.keep(result, plain, "diagnostic", step="outputs")
-        return {REFERENCE: name}
+    def _show(self, build: Build, to_go: Counter[str]) -> None:
+        total, left = self._taken + to_go.total(), ""
+        if self._seconds:
+            typical = sum(self._seconds.values()) / len(self._seconds)
+            seconds = sum(self._seconds.get(each, typical) * rounds for each, rounds in to_go.items())
+            left = f", at least {show_seconds(min(seconds, self._bench.stop.seconds_left()))} left"
+        what = " ".join(filter(None, [build.model, build.settings.label()]))
+        detail = f"sample {self._taken + 1} of {total}{left}: {what} on {build.target}"
+        self._bench.listener.progress(task_name(self._recorder), self._taken, total, detail)

@@ -1,20 +1,20 @@
 """Names how a worker ended, and picks the line that tells why."""
 
 import re
-from typing import Any
 
+from versus.measure.wire import End, Reply
+from versus.store.sample import Stage, Status
 from versus.worker.journal import START_UP_STAGES
 
-Result = dict[str, Any]
 _BY_STAGE = {
-    "parse": "parse-error",
-    "settings": "build-error",
-    "build": "build-error",
-    "load": "load-error",
-    "context": "load-error",
+    Stage.PARSE: Status.PARSE_ERROR,
+    Stage.SETTINGS: Status.BUILD_ERROR,
+    Stage.BUILD: Status.BUILD_ERROR,
+    Stage.LOAD: Status.LOAD_ERROR,
+    Stage.CONTEXT: Status.LOAD_ERROR,
 }
-# An exception in these stages comes from the engine's own call. In any other it may be ours, and proves nothing.
-_ENGINE_STAGES = ("parse", "build", "load", "context", "first_run", "infer")
+# An exception in these stages comes from the product's own call. In any other it may be ours, and proves nothing.
+_PRODUCT_STAGES = (Stage.PARSE, Stage.BUILD, Stage.LOAD, Stage.CONTEXT, Stage.FIRST_RUN, Stage.INFER)
 _REJECTS_GPU = re.compile(r"Unsupported SM|Target GPU SM \d+ is not supported|The engine cannot run on this GPU")
 _DISK_FULL = re.compile(r"No space left on device|Disk quota exceeded")
 _GPU_FULL = re.compile(r"out of memory|OutOfMemory|OUT_OF_MEMORY")
@@ -26,50 +26,56 @@ _PADDING = re.compile(
 )
 
 
-def status_of(result: Result) -> str:
-    end, stage = result["end"], result["stages"][-1]
-    if end in ("ok", "unsupported"):
-        return str(end)
-    if _REJECTS_GPU.search(result["log"]):
-        return "gpu-rejected"
-    if end == "out-of-memory" or result.get("error", "").startswith("MemoryError"):
-        return "out-of-memory"
-    if stage in START_UP_STAGES or end == "disk" or _DISK_FULL.search(result["log"]):
-        return "start-error"
-    if end in ("timeout", "crash"):
-        return str(end)
-    if result["metrics"].get("other_gpu_processes") and _GPU_FULL.search(result["log"] + result["error"]):
-        return "start-error"
-    if end == "raised" and stage not in _ENGINE_STAGES:
-        return "unsupported"
-    return _BY_STAGE.get(stage, "infer-error")
+def status_of(reply: Reply) -> Status:
+    if reply.end in (End.OK, End.UNSUPPORTED):
+        return Status(reply.end)
+    if _REJECTS_GPU.search(reply.log):
+        return Status.GPU_REJECTED
+    if reply.end is End.OUT_OF_MEMORY or reply.error.startswith("MemoryError"):
+        return Status.OUT_OF_MEMORY
+    if reply.stage in START_UP_STAGES or reply.end is End.DISK or _DISK_FULL.search(reply.log):
+        return Status.START_ERROR
+    if reply.end in (End.TIMEOUT, End.CRASH):
+        return Status(reply.end)
+    if reply.metrics.get("other_gpu_processes") and _GPU_FULL.search(reply.log + reply.error):
+        return Status.START_ERROR
+    if reply.end is End.RAISED and reply.stage not in _PRODUCT_STAGES:
+        return Status.UNSUPPORTED
+    return _BY_STAGE.get(reply.stage, Status.INFER_ERROR)
 
 
-def error_of(result: Result) -> str:
+def error_of(reply: Reply) -> str:
     """The first error is the cause; the later ones follow from it."""
-    if result["end"] == "ok":
+    if reply.end is End.OK:
         return ""
-    logged = [line for line in result["errors"] if not _MISLEADING.search(line)] or result["errors"]
-    lines = [line for line in result["log"].splitlines() if line.strip()]
+    logged = [line for line in reply.errors if not _MISLEADING.search(line)] or reply.errors
+    lines = [line for line in reply.log.splitlines() if line.strip()]
     telling = [line for line in (*logged, *lines) if _REJECTS_GPU.search(line) or _DISK_FULL.search(line)]
-    own = {
-        "timeout": f"still in its {result['stages'][-1]} stage at the time limit",
-        "out-of-memory": "killed for lack of memory (SIGKILL)",
-        "crash": f"killed by {result['signal']}" if "signal" in result else result.get("error"),
-    }.get(result["end"], result.get("error"))
-    if result["end"] == "crash":
+    own = _own_error(reply)
+    if reply.end is End.CRASH:
         parts = [own, *(telling or logged or lines[-1:])[:1]]
-    elif own and result["stages"][-1] == "parse":
+    elif own and reply.stage is Stage.PARSE:
         # Only the log names a file that the parser could not open.
         parts = [own, *[line for line in logged if "Failed to open file" in line][:1]]
-    elif own and result["stages"][-1] not in START_UP_STAGES:
+    elif own and reply.stage not in START_UP_STAGES:
         parts = [own]
     else:
         parts = [*(telling or logged)[:1], own]
     return ": ".join(_trimmed(part) for part in parts if part)[:1000] or "it failed, and logged no reason"
 
 
+def _own_error(reply: Reply) -> str:
+    """What the worker or its supervisor said, as against the product's log."""
+    if reply.end is End.TIMEOUT:
+        return f"still in its {reply.stage} stage at the time limit"
+    if reply.end is End.OUT_OF_MEMORY:
+        return "killed for lack of memory (SIGKILL)"
+    return f"killed by {reply.signal}" if reply.signal else reply.error
+
+
 def _trimmed(line: str) -> str:
     """The padding at a line's end can take the closing bracket of the message with it."""
     text = _PADDING.sub("", " ".join(line.split()))
-    return text + ")" * (line.rstrip().endswith(")") and text.count("(") > text.count(")"))
+    if line.rstrip().endswith(")") and text.count("(") > text.count(")"):
+        return text + ")"
+    return text

@@ -1,1 +1,1 @@
-"""Model lists, starter models, downloads, ONNX inspection and shapes. Nothing here imports TensorRT."""
+"""Starter models, downloads, ONNX inspection and shapes. Nothing here imports TensorRT."""

@@ -2,7 +2,7 @@
 
 import zipfile
 import zlib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import ml_dtypes  # noqa: F401  (teaches NumPy the name bfloat16)
@@ -15,9 +15,11 @@ from versus.models.model import Input, Model, ModelFile, Sizes
 Array = NDArray[Any]
 
 
-def read_inputs(path: str | None) -> dict[str, Array]:
-    if path is None:
-        return {}
+def read_inputs(paths: Sequence[str]) -> dict[str, Array]:
+    return {name: values for path in paths for name, values in _read_archive(path).items()}
+
+
+def _read_archive(path: str) -> dict[str, Array]:
     try:
         with zipfile.ZipFile(path), np.load(path, allow_pickle=False) as archive:
             return {name: archive[name] for name in archive.files}
@@ -28,7 +30,7 @@ def read_inputs(path: str | None) -> dict[str, Array]:
 
 
 def input_problems(given: Mapping[str, Array], models: list[Model], batches: list[int | None]) -> list[str]:
-    names = [name for model in models for name in model.sizes]
+    names = [name for model in models for name in model.sizes_at(None)]
     problems = [
         f"--inputs: no model has an input called {name!r}{suggest(name, names)}" for name in given if name not in names
     ]

@@ -1,9 +1,8 @@
 """Checks an ONNX file and its external data, and reads what planning needs. External data is only streamed."""
 
-import hashlib
 import math
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from pathlib import Path, PurePosixPath
 
 import onnx
@@ -11,6 +10,7 @@ from google.protobuf.message import DecodeError
 from onnx import ModelProto, TensorProto, ValueInfoProto, helper
 
 from versus.errors import InputError, raise_all
+from versus.files import sha256
 from versus.models import graph
 from versus.models.model import Dimension, Input, ModelFile
 
@@ -25,29 +25,17 @@ _OTHER_FORMATS = {
 _PRECISIONS = {TensorProto.FLOAT16: "fp16", TensorProto.BFLOAT16: "bf16", TensorProto.FLOAT8E4M3FN: "fp8"}
 
 
-def digest(paths: Iterable[Path]) -> str:
-    """The SHA-256 of the files' contents, one after the other."""
-    state = hashlib.sha256()
-    for path in paths:
-        with path.open("rb") as file:
-            while block := file.read(1 << 20):
-                state.update(block)
-    return state.hexdigest()
-
-
-def all_paths(file: ModelFile) -> list[Path]:
-    return [Path(file.path), *(Path(file.path).parent / location for location in file.external)]
-
-
 def inspect(path: Path, fetch_data: Callable[[str], object] | None = None) -> ModelFile:
     """`fetch_data` is called for each file of external data before it is checked."""
     try:
         model = _load(path)
         needed = _external_sizes(path, model)
-        for location in needed if fetch_data else ():
-            fetch_data(location)  # type: ignore[misc]
+        if fetch_data:
+            for location in needed:
+                fetch_data(location)
         raise_all([problem for location, size in needed.items() if (problem := _data_problem(path, location, size))])
-        content = digest([path, *(path.parent / location for location in sorted(needed))])
+        own = sha256([path])
+        content = sha256([path, *(path.parent / location for location in sorted(needed))]) if needed else own
     except OSError as error:
         raise InputError(
             f"cannot read {error.filename or path}: {error.strerror}\n  check the path and its permissions"
@@ -56,6 +44,7 @@ def inspect(path: Path, fetch_data: Callable[[str], object] | None = None) -> Mo
     return ModelFile(
         path=str(path),
         digest=content,
+        sha256=own,
         external=sorted(needed),
         inputs=_inputs(path, model),
         opset=opset,

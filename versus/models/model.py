@@ -1,12 +1,17 @@
 """A model that has been found, checked and given its shapes."""
 
+from pathlib import Path
+
+from versus.files import sha256
+from versus.models.request import LocalFile, ModelRequest, PluginRequest, ShapeRequest
 from versus.record import Record
 
 Dimension = int | str | None
 """A fixed size, a named dynamic one, or an unnamed dynamic one."""
 Range = tuple[list[int], list[int], list[int]]
 """Minimum, optimum and maximum."""
-BATCH_ASSUMED = "No batch size was given, so it is 1."
+ONLY_PROFILE = ""
+"""The name of the optimization profile of a model that has just one."""
 
 
 class Input(Record):
@@ -23,24 +28,39 @@ class Input(Record):
         return f"{self.name}  {self.dtype}  [{dims}]"
 
 
-class ModelFile(Record):
+class Attachment(Record):
+    """A file that decides what is measured, and so must not change during a run."""
+
     path: str
     digest: str
-    """Of the file and its external data."""
+    """The SHA-256 of the file, followed by its external data."""
     external: list[str] = []
-    """Files of weights, relative to the model's folder."""
+    """Files of weights, relative to its folder."""
+
+    def paths(self) -> list[Path]:
+        return [Path(self.path), *(Path(self.path).parent / location for location in self.external)]
+
+    def is_unchanged(self) -> bool:
+        return all(path.is_file() for path in self.paths()) and sha256(self.paths()) == self.digest
+
+
+class ModelFile(Attachment):
+    sha256: str | None = None
+    """Of the ONNX file alone. None where format 1 kept only the digest with the external data."""
     inputs: list[Input] = []
     opset: int = 0
     precisions: list[str] = []
     """What the file itself holds beyond FP32: fp16, bf16, int8, fp8."""
 
+    @property
+    def is_checked(self) -> bool:
+        """False for a file that is still to be downloaded, of which nothing is known."""
+        return bool(self.digest)
 
-class Plugin(Record):
+
+class Plugin(Attachment):
     target: str
-    path: str
-    digest: str
     from_flag: bool = False
-    """A list may name targets that a run does not have; a flag may not."""
 
 
 class Sizes(Record):
@@ -52,6 +72,10 @@ class Sizes(Record):
     """Whether the first axis is a dynamic batch."""
 
 
+Profile = dict[str, Sizes]
+"""An optimization profile: the sizes of every input."""
+
+
 class Model(Record):
     name: str
     file: ModelFile
@@ -59,23 +83,57 @@ class Model(Record):
     """What to give to -m to get this model again."""
     target_files: dict[str, ModelFile] = {}
     plugins: list[Plugin] = []
-    sizes: dict[str, Sizes] = {}
-    notes: list[str] = []
+    input_files: list[Attachment] = []
+    """The user's files that hold values for its inputs."""
+    profiles: dict[str, Profile] = {ONLY_PROFILE: {}}
+    batch_assumed: bool = False
+    """Whether its batch size is 1 because none was given."""
 
     def files(self) -> list[ModelFile]:
         return [self.file, *self.target_files.values()]
 
-    def everything(self) -> list[ModelFile | Plugin]:
+    def needed_by_workers(self) -> list[Attachment]:
         return [*self.files(), *self.plugins]
+
+    def attachments(self) -> list[Attachment]:
+        return [*self.needed_by_workers(), *self.input_files]
+
+    def shape_identity(self) -> object:
+        """The shapes, as they enter ids. A single profile stands bare, which keeps the ids of format 1."""
+        return self.profiles.get(ONLY_PROFILE, self.profiles)
 
     def content(self) -> object:
         """Everything that decides what is built, wherever the files are."""
-        return [[file.digest for file in self.files()], [plugin.digest for plugin in self.plugins], self.sizes]
+        return [[each.digest for each in self.needed_by_workers()], self.shape_identity()]
 
-    def sizes_at(self, batch: int | None) -> dict[str, Sizes]:
+    def sizes_at(self, batch: int | None, profile: str | None = None) -> Profile:
+        """One profile, by default the first, with another batch size if one is given."""
+
         def resized(sizes: Sizes) -> Sizes:
             if batch is None or not sizes.batched:
                 return sizes
             return sizes.but(shapes=tuple([batch, *shape[1:]] for shape in sizes.shapes))
 
-        return {name: resized(sizes) for name, sizes in self.sizes.items()}
+        chosen = self.profiles[next(iter(self.profiles)) if profile is None else profile]
+        return {name: resized(sizes) for name, sizes in chosen.items()}
+
+    def as_request(self) -> ModelRequest:
+        """The request that gives exactly this model."""
+        profiles = {name: _exactly(profile) for name, profile in self.profiles.items()}
+        return ModelRequest(
+            name=self.name,
+            source=LocalFile(path=self.file.path),
+            shapes=profiles.pop(ONLY_PROFILE, ShapeRequest()),
+            profiles=profiles,
+            files={key: file.path for key, file in self.target_files.items()},
+            plugins=[
+                PluginRequest(target=each.target, path=each.path, from_flag=each.from_flag) for each in self.plugins
+            ],
+        )
+
+
+def _exactly(profile: Profile) -> ShapeRequest:
+    minimum, optimum, maximum = (
+        {name: (sizes.values or sizes.shapes)[end] for name, sizes in profile.items()} for end in range(3)
+    )
+    return ShapeRequest(minimum=minimum, optimum=optimum, maximum=maximum)

@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 
 from versus.errors import InputError
+from versus.models.request import Shapes
 
-Shapes = dict[str, list[int]]
 _NUMBER = r"-?[0-9]{1,10}"
 _DIMS = rf"\[[-0-9,\sx]*\]|\([-0-9,\sx]*\)|{_NUMBER}(?:\s*[xX×*]\s*{_NUMBER})*|scalar"
 # As in trtexec, a name runs to the last colon before the numbers.

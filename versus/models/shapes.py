@@ -3,63 +3,67 @@
 import math
 import re
 import shlex
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from versus.errors import InputError, raise_all, suggest
-from versus.models.model import Dimension, Input, Range, Sizes
-from versus.models.shape_text import Shapes, show_shapes
+from versus.models.model import Dimension, Input, Profile, Range, Sizes
+from versus.models.request import ShapeRequest
+from versus.models.shape_text import show_shapes
 
 _NOT_A_BATCH = re.compile(r"seq|len|time|token|frame|point|node|edge|box|sample|height|width|channel|^[thwlsc]$", re.I)
 _EXAMPLE_SIZE = 128
-_ENDS = ("min", "opt", "max")
 
 
 @dataclass(frozen=True)
-class Wishes:
-    """What the flags, or a list's entry, say about sizes."""
+class Resolved:
+    sizes: Profile
+    batch_assumed: bool
 
-    dims: dict[str, tuple[int, int, int]] = field(default_factory=dict)
-    ends: tuple[Shapes, Shapes, Shapes] = field(default_factory=lambda: ({}, {}, {}))
-    values: Shapes = field(default_factory=dict)
 
-    def over(self, other: "Wishes", inputs: list[Input]) -> "Wishes":
-        """These wishes first. An input that they size at all loses the other's shapes."""
-        sized = {
-            item.name
-            for item in inputs
-            if any(_dim_wish(self, item, axis, inputs) for axis in range(len(item.dims or ())))
-        }
-        sized |= self.ends[1].keys()
-        low, best, high = (
-            {name: shape for name, shape in theirs.items() if name not in sized} | mine
-            for mine, theirs in zip(self.ends, other.ends, strict=True)
-        )
-        named = {dim for item in inputs if item.name in self.ends[1] for dim in item.dims or ()}
-        dims = {name: sizes for name, sizes in other.dims.items() if name not in named} | self.dims
-        return Wishes(dims, (low, best, high), {k: v for k, v in other.values.items() if k not in self.ends[1]})
+def overriding(first: ShapeRequest, other: ShapeRequest, inputs: list[Input]) -> ShapeRequest:
+    """Both requests in one. An input that the first sizes at all loses the other's shapes."""
+    sized = {
+        item.name
+        for item in inputs
+        if any(_dim_wish(first, item, axis, inputs) for axis in range(len(item.dims or ())))
+    }
+    sized |= first.optimum.keys()
+    minimum, optimum, maximum = (
+        {name: shape for name, shape in theirs.items() if name not in sized} | mine
+        for mine, theirs in zip(first.ends, other.ends, strict=True)
+    )
+    named = {dim for item in inputs if item.name in first.optimum for dim in item.dims or ()}
+    return ShapeRequest(
+        dims={name: sizes for name, sizes in other.dims.items() if name not in named} | first.dims,
+        minimum=minimum,
+        optimum=optimum,
+        maximum=maximum,
+        values={name: values for name, values in other.values.items() if name not in first.optimum} | first.values,
+    )
 
-    def unused(self, inputs: list[Input], where: str) -> list[str]:
-        """A message for each name that none of these inputs has."""
-        names = list(dict.fromkeys(item.name for item in inputs))
-        dims = list(dict.fromkeys(dim for item in inputs for dim in item.dims or () if isinstance(dim, str)))
-        if any(item.dims and not isinstance(item.dims[0], int) for item in inputs) and "batch" not in dims:
-            dims.append("batch")
-        problems = [
-            f"{where} has an input called {name!r}{suggest(name, names)}\n  the inputs are: {', '.join(names[:12])}"
-            for shapes in (*self.ends, self.values)
-            for name in shapes
-            if name not in names
-        ]
-        known = (
-            f"the dynamic dimensions are: {', '.join(dims[:12])}"
-            if dims
-            else "none is named: leave it out, or use --shapes"
-        )
-        return problems + [
-            f"{where} has a dimension called {name!r}{suggest(name, dims)}\n  {known}"
-            for name in self.dims
-            if name not in dims
-        ]
+
+def unused(asked: ShapeRequest, inputs: list[Input], where: str) -> list[str]:
+    """A message for each name that none of these inputs has."""
+    names = list(dict.fromkeys(item.name for item in inputs))
+    dims = list(dict.fromkeys(dim for item in inputs for dim in item.dims or () if isinstance(dim, str)))
+    if any(item.dims and not isinstance(item.dims[0], int) for item in inputs) and "batch" not in dims:
+        dims.append("batch")
+    problems = [
+        f"{where} has an input called {name!r}{suggest(name, names)}\n  the inputs are: {', '.join(names[:12])}"
+        for shapes in (*asked.ends, asked.values)
+        for name in shapes
+        if name not in names
+    ]
+    known = (
+        f"the dynamic dimensions are: {', '.join(dims[:12])}"
+        if dims
+        else "none is named: leave it out, or use --shapes"
+    )
+    return problems + [
+        f"{where} has a dimension called {name!r}{suggest(name, dims)}\n  {known}"
+        for name in asked.dims
+        if name not in dims
+    ]
 
 
 def _is_batch(item: Input, axis: int, inputs: list[Input]) -> bool:
@@ -74,26 +78,24 @@ def _is_batch(item: Input, axis: int, inputs: list[Input]) -> bool:
     return "batch" in name.lower() or not _NOT_A_BATCH.search(name)
 
 
-def _dim_wish(wishes: Wishes, item: Input, axis: int, inputs: list[Input]) -> tuple[int, int, int] | None:
+def _dim_wish(asked: ShapeRequest, item: Input, axis: int, inputs: list[Input]) -> tuple[int, int, int] | None:
     dim = (item.dims or [])[axis]
-    own = wishes.dims.get(dim) if isinstance(dim, str) else None
-    return own or (wishes.dims.get("batch") if _is_batch(item, axis, inputs) else None)
+    own = asked.dims.get(dim) if isinstance(dim, str) else None
+    return own or (asked.dims.get("batch") if _is_batch(item, axis, inputs) else None)
 
 
 def _example(item: Input, inputs: list[Input], typed: list[int]) -> str:
     """A right --shapes for the input, as near as can be to the one typed."""
     dims = item.dims if item.dims is not None else [1, _EXAMPLE_SIZE]
     padded = ([0] * len(dims) + typed)[-len(dims) :]
-    sizes = [
-        dim
-        if isinstance(dim, int)
-        else padded[axis]
-        if padded[axis] > 0
-        else 1
-        if _is_batch(item, axis, inputs)
-        else _EXAMPLE_SIZE
-        for axis, dim in enumerate(dims)
-    ]
+    sizes = []
+    for axis, dim in enumerate(dims):
+        if isinstance(dim, int):
+            sizes.append(dim)
+        elif padded[axis] > 0:
+            sizes.append(padded[axis])
+        else:
+            sizes.append(1 if _is_batch(item, axis, inputs) else _EXAMPLE_SIZE)
     return f"--shapes {shlex.quote(show_shapes({item.name: sizes}))}"
 
 
@@ -108,12 +110,12 @@ def _misfit(item: Input, shape: list[int]) -> str | None:
     return None
 
 
-def _values(model: str, item: Input, wishes: Wishes) -> Range:
+def _values(model: str, item: Input, asked: ShapeRequest) -> Range:
     """As in trtexec, a shape tensor's entry in --shapes holds its values."""
     length = math.prod(dim for dim in item.dims or () if isinstance(dim, int))
-    best = wishes.ends[1].get(item.name, wishes.values.get(item.name))
+    best = asked.ends[1].get(item.name, asked.values.get(item.name))
     if best is not None:
-        low, high = wishes.ends[0].get(item.name, best), wishes.ends[2].get(item.name, best)
+        low, high = asked.ends[0].get(item.name, best), asked.ends[2].get(item.name, best)
         if len(low) == len(best) == len(high) == length:
             return low, best, high
     raise InputError(
@@ -122,11 +124,11 @@ def _values(model: str, item: Input, wishes: Wishes) -> Range:
     )
 
 
-def _known_sizes(model: str, inputs: list[Input], wishes: Wishes, end: int) -> dict[object, int]:
+def _known_sizes(model: str, inputs: list[Input], asked: ShapeRequest, end: int) -> dict[object, int]:
     """The size of each dynamic axis that the shapes give at one end. A named axis is one for all inputs."""
     known: dict[object, int] = {}
     for item in inputs:
-        shape = wishes.ends[end].get(item.name)
+        shape = asked.ends[end].get(item.name)
         if shape is None or item.is_shape_tensor:
             continue
         if why := _misfit(item, shape):
@@ -149,15 +151,14 @@ def _key(item: Input, axis: int) -> object:
     return dim if isinstance(dim, str) else (item.name, axis)
 
 
-def resolve(model: str, inputs: list[Input], wishes: Wishes) -> tuple[dict[str, Sizes], list[str]]:
-    """The sizes of each input, and the names of those whose batch was assumed to be 1."""
-    known = [_known_sizes(model, inputs, wishes, end) for end in range(3)]
+def resolve(model: str, inputs: list[Input], asked: ShapeRequest) -> Resolved:
+    known = [_known_sizes(model, inputs, asked, end) for end in range(3)]
     sizes, assumed, missing, problems = {}, [], [], []
     for item in inputs:
-        dims: list[Dimension] = item.dims if item.dims is not None else [None] * len(wishes.ends[1].get(item.name, [0]))
+        dims: list[Dimension] = item.dims if item.dims is not None else [None] * len(asked.ends[1].get(item.name, [0]))
         axes = []
         for axis, dim in enumerate(dims):
-            key, wish = _key(item, axis), _dim_wish(wishes, item, axis, inputs) if item.dims else None
+            key, wish = _key(item, axis), _dim_wish(asked, item, axis, inputs) if item.dims else None
             best = dim if isinstance(dim, int) else known[1].get(key, wish[1] if wish else None)
             if wish and best != wish[1]:
                 problems.append(
@@ -176,15 +177,15 @@ def resolve(model: str, inputs: list[Input], wishes: Wishes) -> tuple[dict[str, 
                     "  keep --min-shapes ≤ --opt-shapes ≤ --max-shapes on every axis"
                 )
             axes.append((low, best, high))
-        has_values = item.is_shape_tensor or item.name in wishes.values
+        has_values = item.is_shape_tensor or item.name in asked.values
         low_shape, best_shape, high_shape = ([axis[end] for axis in axes] for end in range(3))
         sizes[item.name] = Sizes(
             shapes=(low_shape, best_shape, high_shape),
-            values=_values(model, item, wishes) if has_values else None,
+            values=_values(model, item, asked) if has_values else None,
             batched=_is_batch(item, 0, inputs),
         )
     raise_all([_ask_for(model, missing, inputs)] if missing else problems)
-    return sizes, assumed
+    return Resolved(sizes, batch_assumed=bool(assumed))
 
 
 def _ask_for(model: str, missing: list[tuple[Input, Dimension]], inputs: list[Input]) -> str:

@@ -4,8 +4,6 @@ They use opset 11 and only operators that TensorRT 8.0 parses, so layer normaliz
 """
 
 import math
-import os
-import threading
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
@@ -14,6 +12,7 @@ import numpy as np
 from onnx import ModelProto, NodeProto, TensorProto, helper, numpy_helper
 
 from versus.errors import InputError, suggest
+from versus.files import written_whole
 from versus.paths import cache
 
 _EDITION = 1
@@ -137,8 +136,6 @@ def generated(name: str) -> Path:
         )
     path = cache() / "models" / f"starter-{_EDITION}" / f"{name}.onnx"
     if not path.exists():
-        path.parent.mkdir(parents=True, exist_ok=True)
-        partial = path.with_suffix(f".{os.getpid()}-{threading.get_ident()}")
-        partial.write_bytes(GENERATORS[name]().SerializeToString())
-        partial.replace(path)
+        with written_whole(path) as file:
+            file.write(GENERATORS[name]().SerializeToString())
     return path

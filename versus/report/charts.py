@@ -22,7 +22,9 @@ class RatioAxis:
     @classmethod
     def around(cls, rows: Sequence[Comparison]) -> "RatioAxis":
         """Fits the ratios and margins. A wider interval runs off the edge, and loses its end cap."""
-        values = [math.log2(value) for row in rows if row.ratio for value in (row.ratio, 1 + (row.margin or 0))]
+        values = [
+            math.log2(value) for row in rows if (ratio := row.figures.ratio) for value in (ratio, 1 + (row.margin or 0))
+        ]
         widest = math.log2(_WIDEST_RATIO)
         return cls(max(-widest, min([-1, *values])) - 0.35, min(widest, max([1, *values])) + 0.35)
 

@@ -2,19 +2,20 @@
 
 from collections import defaultdict
 from dataclasses import dataclass
-from typing import Any
 
 from versus.analysis import sequential
-from versus.analysis.comparison import Case
+from versus.analysis.analyse import Analysis, Explained
+from versus.analysis.comparison import JudgedCase
 from versus.analysis.failures import gist
-from versus.analysis.whole import Analysis, Explained
-from versus.plan.rules import METRICS
-from versus.plan.settings import SWITCH_KINDS
-from versus.report import commands, inference_charts, wording
+from versus.report import commands, inference_charts
 from versus.report.charts import GLYPHS, Chart, RatioAxis, chart
-from versus.report.text import printable, templates
-from versus.store.records import Sample, Slot
-from versus.units import show_bytes, show_seconds, show_share
+from versus.report.pages import page
+from versus.report.text import printable
+from versus.report.words.rows import lead_rows
+from versus.spec.metrics import METRICS
+from versus.store.run import Slot
+from versus.store.sample import Sample
+from versus.units import show_bytes
 from versus.version import __version__
 
 _MOST_MESSAGES = 8
@@ -46,26 +47,26 @@ def _sections(analysis: Analysis) -> list[Section]:
     return [Section(*key, groups[key]) for key in sorted(groups, key=lambda key: (order.index(key[0]), key[1]))]
 
 
-def _matrix(sections: list[Section]) -> dict[str, list[Case | None]]:
+def _matrix(sections: list[Section]) -> dict[str, list[JudgedCase | None]]:
     """Each gating case across the sections, worst first."""
-    rows: dict[str, list[Case | None]] = defaultdict(lambda: [None] * len(sections))
+    rows: dict[str, list[JudgedCase | None]] = defaultdict(lambda: [None] * len(sections))
     for column, section in enumerate(sections):
-        for case in (each.case for each in section.cases if each.case.pairing.gating):
+        for case in (each.case for each in section.cases if not each.case.pairing.is_alternative):
             rows[case.pairing.title][column] = case
     return dict(sorted(rows.items(), key=lambda item: min(case.worst.rank for case in item[1] if case)))
 
 
-def _sample_charts(case: Case) -> list[Chart | None]:
-    taken = sorted([*case.baseline, *case.candidate], key=lambda sample: sample.time)
+def _sample_charts(case: JudgedCase) -> list[Chart | None]:
+    taken = sorted([*case.samples.baseline, *case.samples.candidate], key=lambda sample: sample.time)
     found = []
-    for metric in (METRICS[row.metric] for row in wording.lead_rows(case) if row.ratio):
+    for metric in (METRICS[row.metric] for row in lead_rows(case) if row.figures.ratio):
         series = {
             build.target: [
                 (place, s.metrics[metric.name])
                 for place, s in enumerate(taken, 1)
                 if s.build == build.id and metric.name in s.metrics
             ]
-            for build in (case.pairing.baseline, case.pairing.candidate)
+            for build in case.pairing.builds
         }
         found.append(
             chart(f"{metric.title[0].upper()}{metric.title[1:]} of each sample", "order taken", series, metric.show)
@@ -74,26 +75,24 @@ def _sample_charts(case: Case) -> list[Chart | None]:
 
 
 def _read_back(samples: list[Sample]) -> dict[str, str]:
-    found: dict[str, Any] = next(
-        (sample.details["read_back"] for sample in samples if "read_back" in sample.details), {}
-    )
+    found = next((sample.details.read_back for sample in samples if sample.details.read_back), {})
     shown: dict[str, str] = {}
     for name, value in found.items():
         if isinstance(value, dict):
             shown |= {switch: "on" if on else "off" for switch, on in value.items()}
         elif value is not None:
-            shown[name.replace("_", " ")] = show_bytes(value) if name == "workspace" else str(value)
+            shown[name.replace("_", " ")] = show_bytes(int(value)) if name == "workspace" else str(value)
     return shown
 
 
-def _settings(case: Case) -> list[tuple[str, str, str]]:
-    old, new = _read_back(case.baseline), _read_back(case.candidate)
+def _settings(case: JudgedCase) -> list[tuple[str, str, str]]:
+    old, new = _read_back(case.samples.baseline), _read_back(case.samples.candidate)
     rows = [(name, old.get(name, "–"), new.get(name, "–")) for name in {**old, **new}]
-    asked = {name for kind in SWITCH_KINDS for name in case.pairing.settings.switches(kind)}
+    asked = {name for _, value in case.pairing.settings.given() if isinstance(value, dict) for name in value}
     return [row for row in rows if row[0] in asked or not set(row[1:]) <= {"off", "–"}]
 
 
-def _new_messages(case: Case) -> list[str]:
+def _new_messages(case: JudgedCase) -> list[str]:
     def messages(samples: list[Sample]) -> dict[str, str]:
         labelled = [
             (kind, text)
@@ -103,8 +102,8 @@ def _new_messages(case: Case) -> list[str]:
         ]
         return {gist(text): f"{kind}: {text[:500]}" for kind, text in labelled}
 
-    known = messages(case.baseline)
-    new = [text for key, text in messages(case.candidate).items() if key not in known]
+    known = messages(case.samples.baseline)
+    new = [text for key, text in messages(case.samples.candidate).items() if key not in known]
     return [text for text in new if _OUR_OWN_WARNING not in text][:_MOST_MESSAGES]
 
 
@@ -119,7 +118,7 @@ def _environments(analysis: Analysis) -> list[tuple[str, list[str], dict[str, li
             for name, each in slot.environments.items()
         }
         columns = [
-            {"Version": each.product, "From": analysis.run.target(name).source, **each.facts}
+            {"Version": each.capabilities.full_name, "From": analysis.run.target(name).source, **each.facts}
             | ({"GPU": each.gpu.name, "Driver": each.gpu.driver} if each.gpu else {})
             for name, each in found.items()
         ]
@@ -132,31 +131,29 @@ def _environments(analysis: Analysis) -> list[tuple[str, list[str], dict[str, li
 
 
 def render(analysis: Analysis) -> str:
-    sections, models = _sections(analysis), {model.name: model for model in analysis.run.models}
-    plotted = [row for each in analysis.cases for row in wording.lead_rows(each.case) if row.ratio]
-    low_risk, high_risk = sequential.risks(sequential.FIRST_LOOK, analysis.run.cases)
-    page = templates.get_template("report.html.j2").render(
+    sections, rules = _sections(analysis), analysis.run.spec.terms.rules
+    plotted = [row for each in analysis.cases for row in lead_rows(each.case) if row.figures.ratio]
+    risks = sequential.risks(sequential.FIRST_LOOK, analysis.run.comparison_count)
+    text = page(
+        "report.html",
         analysis=analysis,
         run=analysis.run,
+        rules=rules,
         sections=sections,
         matrix=_matrix(sections) if len(sections) > 1 else {},
         plotted=plotted,
         axis=RatioAxis.around(plotted),
+        engines=sorted(analysis.inference.engines, key=lambda each: (each.build.model, each.build.settings.batch or 0)),
         panels=inference_charts.panels(analysis.inference),
         environments=_environments(analysis),
         sample_charts=_sample_charts,
         settings_of=_settings,
         new_messages=_new_messages,
-        command=lambda case: commands.repeat_command(analysis.run, analysis.rules, case, models[case.pairing.model]),
         commands=commands,
-        w=wording,
         metrics=METRICS,
         glyphs=GLYPHS,
-        seconds=show_seconds,
-        size=show_bytes,
-        share=show_share,
-        looks=[look for look in sequential.LOOKS if look < analysis.rules.limit] + [analysis.rules.limit],
-        risks=(float(f"{low_risk:.2g}"), high_risk),
+        looks=[look for look in sequential.LOOKS if look < rules.round_limit] + [rules.round_limit],
+        risks=(float(f"{risks.low:.2g}"), risks.high),
         version=__version__,
     )
-    return printable(page)
+    return printable(text)

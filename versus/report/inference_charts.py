@@ -1,13 +1,20 @@
 """The charts of inference: batching, build time against latency, and soaks."""
 
 from collections import defaultdict
+from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import groupby
+from typing import TypeVar
 
-from versus.analysis.inference import Inference, Series, tuning_label
+from versus.analysis.inference import Batching, EngineStats, Inference, TradeOff
 from versus.analysis.soak import Soak
-from versus.report.charts import Chart, Point, chart, whole
+from versus.report.charts import Chart, Point, Show, chart, whole
+from versus.report.words import inference as words
+from versus.spec.metrics import BUILD
+from versus.store.sample import SoakPoint
 from versus.units import show_seconds, show_share
+
+T = TypeVar("T", Batching, TradeOff)
 
 
 @dataclass(frozen=True)
@@ -18,22 +25,22 @@ class Panel:
     footnote: str = ""
 
 
-def _by_title(series: list[Series], hosts: bool) -> dict[str, list[Series]]:
+def _by_title(studies: list[T], hosts: bool) -> dict[str, list[T]]:
     groups = defaultdict(list)
-    for each in series:
-        groups[each.title + f" on {each.host}" * hosts].append(each)
+    for each in studies:
+        groups[f"{each.series.title} on {each.series.host}" if hosts else each.series.title].append(each)
     return groups
 
 
-def _batching(title: str, group: list[Series]) -> Panel:
-    sizes = sorted({engine.build.settings.batch or 1 for each in group for engine in each.engines})
+def _batching(title: str, group: list[Batching]) -> Panel:
+    sizes = sorted({engine.build.settings.batch or 1 for each in group for engine in each.series.engines})
     placed = {
-        each.target: [(sizes.index(engine.build.settings.batch or 1), engine) for engine in each.engines]
+        each.series.target: [(sizes.index(engine.build.settings.batch or 1), engine) for engine in each.series.engines]
         for each in group
     }
     times = {target: [(x, engine.per_item) for x, engine in line] for target, line in placed.items()}
     use = {
-        target: [(x, e.figures["gpu_use_share"]) for x, e in line if "gpu_use_share" in e.figures]
+        target: [(x, engine.figures["gpu_use_share"]) for x, engine in line if "gpu_use_share" in engine.figures]
         for target, line in placed.items()
     }
     labels = [str(size) for size in sizes]
@@ -41,19 +48,17 @@ def _batching(title: str, group: list[Series]) -> Panel:
         chart("Time per item", "batch", times, show_seconds, categories=labels),
         chart("GPU use", "batch", use, show_share, categories=labels),
     ]
-    return Panel(title, [f"{each.target}: {each.finding}" for each in group], charts)
+    return Panel(title, [f"{each.series.target}: {words.batching(each).text}" for each in group], charts)
 
 
-def _trade_off(title: str, group: list[Series]) -> Panel:
-    points = {
-        each.target: [(e.figures["build_seconds"], e.figures["latency_seconds"]) for e in each.engines]
-        for each in group
-    }
-    names = {each.target: [tuning_label(engine.build)[:28] for engine in each.engines] for each in group}
+def _trade_off(title: str, group: list[TradeOff]) -> Panel:
+    engines = {each.series.target: each.series.engines for each in group}
+    points = {target: [(each.figures[BUILD.name], each.latency) for each in own] for target, own in engines.items()}
+    names = {target: [words.tuning_label(each.build)[:28] for each in own] for target, own in engines.items()}
     drawn = chart(
         "Latency against build time", "build time", points, show_seconds, show_seconds, names=names, joined=False
     )
-    return Panel(title, [f"{each.target}: {each.finding}" for each in group], [drawn])
+    return Panel(title, [f"{each.series.target}: {words.trade_off(each).text}" for each in group], [drawn])
 
 
 def _corners(line: list[Point]) -> list[Point]:
@@ -66,39 +71,37 @@ def _on_or_off(value: float) -> str:
     return {0.0: "off", 1.0: "on"}.get(value, "")
 
 
-def _soak(soak: Soak, hosts: bool) -> Panel:
-    rule = None if soak.shift_at is None else soak.points[soak.shift_at]["run"]
-    readings = (
-        ("Latency", "latency", show_seconds),
-        ("SM clock", "sm_mhz", lambda mhz: f"{mhz:.0f} MHz"),
-        ("Power state (0 is fastest)", "power_state", whole),
-    )
+def _soak(engine: EngineStats, soak: Soak, hosts: bool) -> Panel:
+    target, rule = engine.build.target, soak.shift.first.run if soak.shift else None
+
+    def by_run(title: str, read: Callable[[SoakPoint], float | None], show: Show) -> Chart | None:
+        line = [(point.run, value) for point in soak.points if (value := read(point)) is not None]
+        return chart(title, "run", {target: line}, show, marked=False, rule=rule)
+
+    reasons = sorted({reason for point in soak.points for reason in point.throttled or ()})
+    steps = {
+        reason: _corners([(point.run, float(reason in (point.throttled or ()))) for point in soak.points])
+        for reason in reasons
+    }
     charts = [
-        chart(
-            title,
-            "run",
-            {soak.target: [(p["run"], p[key]) for p in soak.points if p.get(key) is not None]},
-            show,
-            marked=False,
-            rule=rule,
-        )
-        for title, key, show in readings
+        by_run("Latency", lambda point: point.latency, show_seconds),
+        by_run("SM clock", lambda point: point.sm_mhz, lambda mhz: f"{mhz:.0f} MHz"),
+        by_run("Power state (0 is fastest)", lambda point: point.power_state, whole),
+        chart("Throttle reasons", "run", steps, _on_or_off, marked=False, rule=rule),
     ]
-    reasons = sorted({reason for point in soak.points for reason in point.get("throttled", ())})
-    active = {reason: [(p["run"], float(reason in p["throttled"])) for p in soak.points] for reason in reasons}
-    steps = {reason: _corners(line) for reason, line in active.items()}
-    charts.append(chart("Throttle reasons", "run", steps, _on_or_off, marked=False, rule=rule))
-    footnote = "The driver gave no reason for throttling." if not reasons and "throttled" in soak.points[0] else ""
-    return Panel(f"{soak.title} on {soak.target}" + f" ({soak.host})" * hosts, [soak.finding], charts, footnote)
+    was_asked = soak.points[0].throttled is not None
+    footnote = "The driver gave no reason for throttling." if was_asked and not reasons else ""
+    where = f"{target} ({engine.host})" if hosts else target
+    return Panel(f"{engine.title} on {where}", [words.soak(soak).text], charts, footnote)
 
 
 def panels(inference: Inference) -> dict[str, list[Panel]]:
-    hosts = len({engine.host for engine in inference.engines}) > 1
+    hosts = inference.spans_hosts
     found = {
         "Does batching pay?": [_batching(*item) for item in _by_title(inference.batching, hosts).items()],
         "What does a cheaper build cost at run time?": [
             _trade_off(*item) for item in _by_title(inference.trade_offs, hosts).items()
         ],
-        "Does it slow down over time?": [_soak(soak, hosts) for soak in inference.soaks],
+        "Does it slow down over time?": [_soak(engine, soak, hosts) for engine, soak in inference.soaks],
     }
     return {heading: group for heading, group in found.items() if group}

@@ -1,67 +1,112 @@
-"""`report.json`. Scripts depend on its keys: add to them, and never rename one."""
+"""`report.json`. Scripts depend on its keys and codes: add to them, and never rename one."""
 
 import json
 from dataclasses import asdict
 from typing import Any
 
-from versus.analysis.comparison import Case, Comparison
-from versus.analysis.whole import Analysis
-from versus.report import wording
+from versus.analysis.analyse import Analysis
+from versus.analysis.comparison import Comparison, JudgedCase
+from versus.analysis.row_notes import CannotBeExpressed
+from versus.analysis.verdict import Judgement
+from versus.record import short_hash
+from versus.report.words import rows, verdicts
+from versus.report.words.caveats import caveats
+from versus.report.words.findings import findings
+from versus.report.words.inference import inference_findings
+from versus.report.words.sentence import Sentence
+from versus.store.run import Run
+from versus.targets.target import Target
 
 FORMAT = 1
 
 
-def _comparison(case: Case, row: Comparison) -> dict[str, Any]:
-    pairing, gpu = case.pairing, case.slot.gpu
-    return {
+def _with_codes(key: str, sentences: list[Sentence]) -> dict[str, list[str]]:
+    return {key: [each.text for each in sentences], f"{key}_codes": [each.code for each in sentences]}
+
+
+def _failure(row: Comparison) -> dict[str, str | None]:
+    if row.failure:
+        return {"stage": row.failure.stage.value, "status": row.failure.status.value, "error": row.failure.error}
+    if isinstance(row.note, CannotBeExpressed):
+        return {"stage": "plan", "status": None, "error": rows.note(row)}
+    return {"stage": None, "status": None, "error": None}
+
+
+def _comparisons(run: Run, case: JudgedCase) -> list[dict[str, Any]]:
+    pairing, gpu, model = case.pairing, case.slot.gpu, run.model(case.pairing.model)
+    identity = short_hash(model.file.digest, model.shape_identity(), pairing.settings)
+    shared = {
         "model": pairing.model,
         "settings": pairing.settings.model_dump(exclude_defaults=True),
         "baseline": pairing.baseline.target,
         "candidate": pairing.candidate.target,
         "host": case.slot.host,
         "gpu": gpu.name if gpu else None,
-        "alternative": not pairing.gating,
+        "alternative": pairing.is_alternative,
         "files_differ": pairing.files_differ,
-        **{key: value for key, value in asdict(row).items() if key != "decisive"},
+    }
+    return [
+        {
+            "key": f"{identity}-{row.metric}",
+            **shared,
+            "metric": row.metric,
+            "outcome": row.outcome.value,
+            "gating": case.decides_verdict(row),
+            "margin": row.margin,
+            **asdict(row.figures),
+            **_failure(row),
+            "note": rows.note(row),
+            "code": row.note.code if row.note else None,
+        }
+        for row in case.comparisons
+    ]
+
+
+def _target(run: Run, target: Target) -> dict[str, str | None]:
+    environment = run.environment(target.id)
+    return {
+        "id": target.id,
+        "asked": target.asked,
+        "found": run.found(target.id),
+        "source": target.source,
+        "digest": environment.facts.get("Image digest") if environment else None,
+    }
+
+
+def _verdict(judgement: Judgement) -> dict[str, Any]:
+    return {
+        "candidate": judgement.candidate,
+        "verdict": judgement.verdict.value,
+        "reason": verdicts.reason(judgement),
+        "code": judgement.reasons[0].code,
+        **_with_codes("reasons", verdicts.reasons(judgement)),
+        **_with_codes("not_tested", verdicts.not_tested(judgement)),
+        **_with_codes("settle", verdicts.settle(judgement)),
+        **_with_codes("alternatives", verdicts.alternatives(judgement)),
     }
 
 
 def document(analysis: Analysis) -> dict[str, Any]:
     run = analysis.run
+    headed = [each._replace(text=f"{each.heading}: {each.text}") for each in findings(analysis)]
     report: dict[str, Any] = {
         "format": FORMAT,
-        "verdict": analysis.verdict,
+        "created": run.created,
+        "verdict": analysis.verdict.value,
         "partial": analysis.partial,
-        "targets": [
-            {
-                "id": target.id,
-                "asked": target.asked,
-                "found": run.found(target.id),
-                "source": target.source,
-                "digest": environment.facts.get("Image digest")
-                if (environment := run.environment(target.id))
-                else None,
-            }
-            for target in run.targets
-        ],
-        "verdicts": [
-            {
-                key: getattr(verdict, key)
-                for key in ("candidate", "verdict", "reason", "not_tested", "settle", "alternatives")
-            }
-            for verdict in analysis.verdicts
-        ],
-        "findings": [f"{heading}: {text}" for heading, text in wording.findings(analysis)]
-        + analysis.inference.findings(),
-        "caveats": analysis.caveats,
-        "comparisons": [_comparison(each.case, row) for each in analysis.cases for row in each.case.comparisons],
+        "targets": [_target(run, target) for target in run.targets],
+        "models": [{"name": model.name, "sha256": model.file.sha256} for model in run.models],
+        "verdicts": [_verdict(judgement) for judgement in analysis.judgements],
+        **_with_codes("findings", headed + inference_findings(analysis.inference)),
+        **_with_codes("caveats", caveats(analysis)),
+        "comparisons": [row for each in analysis.cases for row in _comparisons(run, each.case)],
     }
     if found := analysis.bisection:
         report["first_bad"] = found.first_bad and run.found(found.first_bad)
         report["bisect"] = {
             "last_good": found.last_good and run.found(found.last_good),
             "gradual": found.gradual,
-            "steps": found.steps,
+            "steps": {name: state.value for name, state in found.steps.items()},
         }
     return report
 

@@ -1,47 +1,64 @@
 """JUnit XML: one test per comparison that gates."""
 
+from dataclasses import dataclass
 from xml.etree import ElementTree
 
-from versus.analysis.comparison import BAD, GOOD
-from versus.analysis.whole import Analysis
-from versus.report import wording
+from versus.analysis.analyse import Analysis
+from versus.analysis.comparison import Comparison, JudgedCase, Outcome
+from versus.analysis.verdict import Judgement, Verdict
 from versus.report.text import printable
+from versus.report.words import rows, verdicts
+
+_BY_VERDICT = {Verdict.GO: None, Verdict.NO_GO: "failure", Verdict.INCONCLUSIVE: "error"}
+
+
+@dataclass(frozen=True)
+class _Test:
+    name: str
+    element: str | None
+    """`failure`, `error` or `skipped`; None if it passes."""
+    outcome: str
+    message: str
+
+
+def _element(case: JudgedCase, row: Comparison) -> str | None:
+    if row.outcome.is_good:
+        return None
+    if row.outcome.is_bad:
+        return "failure"
+    return "skipped" if row.outcome is Outcome.BOTH_FAILING and not case.rules.strict else "error"
+
+
+def _tests(analysis: Analysis, judgement: Judgement) -> list[_Test]:
+    # The verdict is a test too, so that a missing shard or an empty run cannot look green.
+    tests = [_Test("verdict", _BY_VERDICT[judgement.verdict], judgement.verdict.value, verdicts.reason(judgement))]
+    for case in (each.case for each in analysis.cases if each.case.candidate_id == judgement.candidate):
+        title = f"{case.pairing.title} on {case.slot.host}" if analysis.run.spans_hosts else case.pairing.title
+        tests += [
+            _Test(f"{title}: {rows.metric_title(row)}", _element(case, row), row.outcome.value, rows.sentence(row))
+            for row in case.comparisons
+            if case.decides_verdict(row)
+        ]
+    return tests
 
 
 def render(analysis: Analysis) -> str:
     root = ElementTree.Element("testsuites", name="versus")
-    hosts = analysis.run.spans_hosts
-    for verdict in analysis.verdicts:
-        name = printable(f"{analysis.run.targets[0].id} to {verdict.candidate}")
-        # The verdict is a test too, so that a missing shard or an empty run cannot look green.
-        tests = [
-            ("verdict", {"go": None, "no-go": "failure"}.get(verdict.verdict, "error"), verdict.verdict, verdict.reason)
-        ]
-        for case in (each.case for each in analysis.cases if each.case.candidate_id == verdict.candidate):
-            for row in (row for row in case.comparisons if row.gating):
-                skipped = row.outcome == "both-failing" and not analysis.rules.strict
-                kind = (
-                    None
-                    if row.outcome in GOOD
-                    else "failure"
-                    if row.outcome in BAD
-                    else "skipped"
-                    if skipped
-                    else "error"
-                )
-                title = f"{case.pairing.title}{f' on {case.slot.host}' * hosts}: {wording.metric_title(row)}"
-                tests.append((title, kind, row.outcome, wording.sentence(row)))
-        kinds = [kind for _, kind, _, _ in tests]
-        counts = {
-            "tests": len(tests),
-            "failures": kinds.count("failure"),
-            "errors": kinds.count("error"),
-            "skipped": kinds.count("skipped"),
-        }
-        suite = ElementTree.SubElement(root, "testsuite", {key: str(value) for key, value in counts.items()}, name=name)
-        for title, kind, outcome, message in tests:
-            test = ElementTree.SubElement(suite, "testcase", classname=name, name=printable(title))
-            if kind:
-                ElementTree.SubElement(test, kind, type=outcome, message=printable(message))
+    for judgement in analysis.judgements:
+        name, tests = printable(f"{analysis.run.targets[0].id} to {judgement.candidate}"), _tests(analysis, judgement)
+        elements = [test.element for test in tests]
+        suite = ElementTree.SubElement(
+            root,
+            "testsuite",
+            name=name,
+            tests=str(len(tests)),
+            failures=str(elements.count("failure")),
+            errors=str(elements.count("error")),
+            skipped=str(elements.count("skipped")),
+        )
+        for test in tests:
+            case = ElementTree.SubElement(suite, "testcase", classname=name, name=printable(test.name))
+            if test.element:
+                ElementTree.SubElement(case, test.element, type=test.outcome, message=printable(test.message))
     ElementTree.indent(root)
     return '<?xml version="1.0" encoding="utf-8"?>\n' + ElementTree.tostring(root, encoding="unicode") + "\n"

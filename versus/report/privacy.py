@@ -4,18 +4,20 @@ import getpass
 import os
 import platform
 import re
-from dataclasses import fields, replace
 from pathlib import Path
-from typing import Any
+from typing import TypeVar
 from urllib.parse import urlsplit
 
-from versus.models.model import ModelFile
-from versus.options import Options
+from versus.models.model import Attachment
 from versus.paths import cache
-from versus.store.records import Run, Sample
+from versus.plan.pairing import PlanNote
+from versus.spec.placement import Placement
+from versus.store.run import Run
+from versus.store.sample import Sample
 from versus.targets.images import REGISTRY
-from versus.targets.target import Target
+from versus.targets.target import Origin, Target
 
+A = TypeVar("A", bound=Attachment)
 _SECRET_NAME = re.compile(r"TOKEN|SECRET|PASSW|CREDENTIAL|API_?KEY|ACCESS_KEY|PRIVATE_KEY|_KEY$")
 _SHORTEST_SECRET = 6
 _HOMES = re.compile(r"(?<![\w.])/(?:home|Users)/[^/\s'\"]+")
@@ -43,10 +45,10 @@ class Scrubber:
             for name, value in os.environ.items()
             if _SECRET_NAME.search(name) and len(value) >= _SHORTEST_SECRET
         }
-        paths = [item.path for model in run.models for item in model.everything()]
-        paths += [path for path in (run.options.out, run.options.inputs, run.options.junit) if path]
+        paths = [item.path for model in run.models for item in model.attachments()]
+        paths += [path for path in (run.spec.out, run.spec.junit) if path]
         paths += [model.source for model in run.models] + [
-            target.source for target in run.targets if target.kind == "python"
+            target.source for target in run.targets if target.origin is Origin.PYTHON
         ]
         folders = {str(Path(path).parent) for path in paths if os.path.isabs(path)} | {str(cache()), str(Path.home())}
         exact |= dict.fromkeys(folders - {"/", "/usr/bin", "/usr/local/bin"}, "<folder>")
@@ -56,8 +58,8 @@ class Scrubber:
             parts = urlsplit(host)
             words |= {parts.username or "": "user", parts.hostname or "": f"host-{number}", host: f"host-{number}"}
         for image in (
-            run.options.base_image or "",
-            *(target.source for target in run.targets if target.kind == "image"),
+            run.spec.placement.base_image or "",
+            *(target.source for target in run.targets if target.origin is Origin.IMAGE),
         ):
             registry = image.split("/")[0]
             if "/" in image and registry != REGISTRY and re.search(r"[.:]", registry):
@@ -85,29 +87,24 @@ class Scrubber:
 
     def _target(self, target: Target) -> Target:
         source = self.text(target.source)
-        if target.kind == "image" and target.engine:
+        if target.origin is Origin.IMAGE and target.product:
             source = f"{REGISTRY}/nvidia/tensorrt:{target.source.rpartition(':')[2]}"
         return target.but(id=self._id(target.id), asked=self.text(target.asked), source=source)
 
     def run(self, run: Run) -> Run:
-        def file(item: ModelFile) -> ModelFile:
+        def file(item: A) -> A:
             return item.but(path=Path(item.path).name)
 
-        def option(value: Any) -> Any:
-            return (
-                self.text(value)
-                if isinstance(value, str)
-                else self._texts(list(value))
-                if isinstance(value, list | tuple)
-                else value
-            )
+        def note(item: PlanNote) -> PlanNote:
+            return item.but(target=item.target and self._id(item.target))
 
         models = [
             model.but(
                 file=file(model.file),
                 source=Path(model.source).name,
                 target_files={key: file(other) for key, other in model.target_files.items()},
-                plugins=[plugin.but(path=Path(plugin.path).name) for plugin in model.plugins],
+                plugins=[file(plugin) for plugin in model.plugins],
+                input_files=[file(each) for each in model.input_files],
             )
             for model in run.models
         ]
@@ -115,7 +112,7 @@ class Scrubber:
             slot.but(
                 host=self.text(slot.host),
                 address=None,
-                notes=self._texts(slot.notes),
+                referee_error=slot.referee_error and self.text(slot.referee_error),
                 error=slot.error and self.text(slot.error),
                 targets=[self._id(name) for name in slot.targets],
                 environments={self._id(name): environment for name, environment in slot.environments.items()},
@@ -123,15 +120,23 @@ class Scrubber:
                     pairing.but(
                         baseline=pairing.baseline.but(target=self._id(pairing.baseline.target)),
                         candidate=pairing.candidate.but(target=self._id(pairing.candidate.target)),
-                        notes=self._texts(pairing.notes),
+                        notes=[note(each) for each in pairing.notes],
+                        unsupported=pairing.unsupported and note(pairing.unsupported),
                     )
                     for pairing in slot.pairings
                 ],
             )
             for slot in run.slots
         ]
-        options = Options(**{field.name: option(getattr(run.options, field.name)) for field in fields(Options)})
-        options = replace(options, registry=None, gpu="none" if options.gpu == "none" else None, host=(), slurm=None)
-        return run.but(
-            models=models, slots=slots, options=options, targets=[self._target(target) for target in run.targets]
+        placement = run.spec.placement
+        spec = run.spec.but(
+            targets=[self._target(target) for target in run.targets],
+            placement=Placement(
+                runtime=placement.runtime,
+                forbids_gpu=placement.forbids_gpu,
+                base_image=placement.base_image and self.text(placement.base_image),
+                docker_runtime=placement.docker_runtime,
+                memory_limit=placement.memory_limit,
+            ),
         )
+        return run.but(models=models, slots=slots, spec=spec)

@@ -2,11 +2,11 @@
 
 from pathlib import Path
 
-from versus.analysis.whole import Analysis
+from versus.analysis.analyse import Analysis
 from versus.errors import InputError
+from versus.files import write_text
 from versus.paths import absolute
 from versus.report import html, json_report, junit, markdown, table
-from versus.store.folder import write_whole
 
 _EXPORTERS = {"report.json": json_report, "report.html": html, "report.md": markdown, "samples.csv": table}
 
@@ -22,7 +22,6 @@ def documents(analysis: Analysis) -> dict[str, str]:
 
 def publish(analysis: Analysis, folder: Path, junit_file: str | None) -> None:
     for name, text in documents(analysis).items():
-        write_whole(folder / name, text)
+        write_text(folder / name, text)
     if junit_file:
-        absolute(junit_file).parent.mkdir(parents=True, exist_ok=True)
-        write_whole(absolute(junit_file), junit.render(analysis))
+        write_text(absolute(junit_file), junit.render(analysis))

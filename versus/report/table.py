@@ -1,31 +1,51 @@
 """The timed samples as a table, and as `samples.csv`."""
 
+import csv
+import io
 from typing import TYPE_CHECKING
 
-from versus.analysis.whole import Analysis
-from versus.plan.planner import builds_of
+from versus.analysis.analyse import Analysis
+from versus.plan.pairing import builds_of
 from versus.report.text import cell
+from versus.spec.metrics import BUILD
+from versus.store.sample import Purpose
 
 if TYPE_CHECKING:
     import pandas as pd
 
-_FIELDS = ("target", "model", "status", "host", "gpu", "case", "segment", "round", "time", "signal", "error")
+_WHERE_AND_WHY = ("host", "gpu", "case", "segment", "round", "time", "signal", "error")
+
+
+def _table(analysis: Analysis) -> tuple[list[str], list[dict[str, object]]]:
+    """The columns, and a row per timed sample in the order taken."""
+    labels = {build.id: build.settings.label() for slot in analysis.run.slots for build in builds_of(slot.pairings)}
+    timed = [sample for sample in analysis.samples if sample.purpose is Purpose.TIMED]
+    rows: list[dict[str, object]] = [
+        {
+            "target": sample.target,
+            "model": sample.model,
+            "settings": labels.get(sample.build, ""),
+            "status": sample.status.value,
+            **sample.metrics,
+            **{name: getattr(sample, name) for name in _WHERE_AND_WHY},
+        }
+        for sample in timed
+    ]
+    metrics = sorted({name for sample in timed for name in sample.metrics} - {BUILD.name})
+    return ["target", "model", "settings", "status", BUILD.name, *metrics, *_WHERE_AND_WHY], rows
 
 
 def frame(analysis: Analysis) -> "pd.DataFrame":
-    """One row per timed sample, in the order taken."""
     import pandas as pd
 
-    labels = {build.id: build.settings.label() for slot in analysis.run.slots for build in builds_of(slot.pairings)}
-    timed = [sample for sample in analysis.samples if sample.purpose == "timed"]
-    rows = [
-        {name: getattr(s, name) for name in _FIELDS} | {"settings": labels.get(s.build, "")} | s.metrics for s in timed
-    ]
-    metrics = sorted({name for sample in timed for name in sample.metrics} - {"build_seconds"})
-    return pd.DataFrame(
-        rows, columns=["target", "model", "settings", "status", "build_seconds", *metrics, *_FIELDS[3:]]
-    )
+    columns, rows = _table(analysis)
+    return pd.DataFrame(rows, columns=columns)
 
 
 def render(analysis: Analysis) -> str:
-    return frame(analysis).map(cell).to_csv(index=False, lineterminator="\n")
+    columns, rows = _table(analysis)
+    text = io.StringIO()
+    writer = csv.DictWriter(text, columns, lineterminator="\n")
+    writer.writeheader()
+    writer.writerows({name: cell(value) for name, value in row.items()} for row in rows)
+    return text.getvalue()

@@ -5,17 +5,17 @@ import shlex
 from collections.abc import Sequence
 from pathlib import Path
 
-from versus.analysis.comparison import Case
-from versus.analysis.whole import Analysis, Explained
-from versus.plan.planner import Build, Pairing
-from versus.report import wording
+from versus.analysis.analyse import Analysis, Explained
+from versus.analysis.comparison import JudgedCase
+from versus.plan.pairing import Build, Pairing
 from versus.report.commands import python_lines
-from versus.report.text import templates
+from versus.report.pages import page
 from versus.report.trtexec import trtexec_line
-from versus.store.records import REFERENCE, Run, Sample
+from versus.report.words import rows
+from versus.store.run import Run
+from versus.store.sample import REFEREE, Purpose, Sample
 from versus.targets import images
-from versus.targets.target import numbers
-from versus.units import show_seconds
+from versus.targets.target import Origin, Product, numbers
 
 _ROLES = ("baseline", "candidate")
 
@@ -49,25 +49,24 @@ def model_files(run: Run, pairing: Pairing) -> dict[str, Path]:
 def logs(subject: Explained, samples: Sequence[Sample]) -> dict[str, Sample]:
     """Per side, the verbose log, and the log of a failure or else of any build."""
     found, case = {}, subject.case
-    for role, verbose, timed in zip(_ROLES, subject.verbose, (case.baseline, case.candidate), strict=True):
+    for role, verbose, timed in zip(_ROLES, subject.verbose, case.samples, strict=True):
         if verbose and verbose.log:
             found[f"logs/{role}-verbose.log"] = verbose
         canaries = [
             s
             for s in samples
-            if (s.slot, s.target, s.purpose) == (case.slot.id, _builds(case.pairing)[role].target, "canary")
+            if (s.slot, s.target, s.purpose) == (case.slot.id, _builds(case.pairing)[role].target, Purpose.CANARY)
         ]
         if kept := sorted((sample for sample in timed or canaries if sample.log), key=lambda sample: sample.ok):
             found[f"logs/{role}.log"] = kept[0]
     return found
 
 
-def stand_in_remark(original: Case, stand_in: Case) -> str:
+def stand_in_remark(original: JudgedCase, stand_in: JudgedCase) -> str:
     same = stand_in.comparison(original.worst.metric) or stand_in.worst
     shows = original.is_bad and original.worst.metric in stand_in.bad_metrics()
     figures = [
-        " ".join(filter(None, [wording.metric_title(row), row.outcome, wording.ratio(row)]))
-        for row in (same, original.worst)
+        " ".join(filter(None, [rows.metric_title(row), row.outcome, rows.ratio(row)])) for row in (same, original.worst)
     ]
     return (
         f"The stand-in {'still shows' if shows else 'does NOT show'} the regression: "
@@ -75,7 +74,7 @@ def stand_in_remark(original: Case, stand_in: Case) -> str:
     )
 
 
-def _commands(analysis: Analysis, case: Case, role: str) -> dict[str, str]:
+def _commands(analysis: Analysis, case: JudgedCase, role: str) -> dict[str, str]:
     run, pairing = analysis.run, case.pairing
     build, plugins = _builds(pairing)[role], list(_plugin_names(run, pairing, role))
     target, environment, onnx = (
@@ -84,36 +83,35 @@ def _commands(analysis: Analysis, case: Case, role: str) -> dict[str, str]:
         _model_name(run, pairing, role),
     )
     offers, script = environment.capabilities, shlex.join(["repro.py", role, onnx])
-    if target.kind == "image":
+    if target.origin is Origin.IMAGE:
         # Through bash, which sets up the image's driver libraries.
         gpus = "--gpus all " if environment.gpu else ""
         inside = shlex.join([target.source, "bash", "-c", f"python3 {script}"])
         repro = f'docker run --rm {gpus}-v "$PWD":/ticket -w /ticket {inside}'
     else:
-        package = {"rtx": "tensorrt-rtx", "ort": "onnxruntime", "tensorrt": "tensorrt"}[offers.engine]
-        package = re.split(r"[^\w.-]", target.source)[0] if target.kind == "wheel" else package
+        package = re.split(r"[^\w.-]", target.source)[0] if target.origin is Origin.WHEEL else offers.product.package
         repro = (
             f"python3 -m venv {role} && {role}/bin/pip install "
             f"{shlex.quote(f'{package}=={offers.version}')}\n{role}/bin/python {script}"
         )
     line = (
         ""
-        if offers.engine == "ort"
-        else trtexec_line(build, run.model(pairing.model), offers, onnx, plugins, analysis.rules.infer)
+        if offers.product is Product.ORT
+        else trtexec_line(build, run.model(pairing.model), offers, onnx, plugins, run.spec.infers)
     )
-    return {"role": role, "product": environment.product, "repro": repro, "trtexec": line}
+    return {"role": role, "product": environment.capabilities.full_name, "repro": repro, "trtexec": line}
 
 
-def _newest(analysis: Analysis, case: Case) -> str:
+def _newest(analysis: Analysis, case: JudgedCase) -> str:
     offers = case.slot.environments[case.candidate_id].capabilities
-    newest = {"rtx": images.RTX_RELEASES[-1], "tensorrt": images.table()[-1].tensorrt}.get(offers.engine)
+    newest = {Product.RTX: images.RTX_RELEASES[-1], Product.TENSORRT: images.table()[-1].tensorrt}.get(offers.product)
     if newest is None:
         return "Not known."
     for target in analysis.run.targets:
         environment = analysis.run.environment(target.id)
         if (
             environment
-            and environment.capabilities.engine == offers.engine
+            and environment.capabilities.product == offers.product
             and numbers(environment.capabilities.version)[:2] >= numbers(newest)[:2]
         ):
             same = [
@@ -122,19 +120,23 @@ def _newest(analysis: Analysis, case: Case) -> str:
                 if (e.case.candidate_id, e.case.pairing.baseline.id) == (target.id, case.pairing.baseline.id)
             ]
             return (
-                f"Yes, {environment.product}: "
-                + (wording.sentence(same[0].worst).rstrip(".") if same else "it is the baseline here")
+                f"Yes, {environment.capabilities.full_name}: "
+                + (rows.sentence(same[0].worst).rstrip(".") if same else "it is the baseline here")
                 + "."
             )
     return f"Not in this run; the newest known release is {newest}."
 
 
-def _elsewhere(analysis: Analysis, case: Case) -> str:
-    tried = [sample for sample in analysis.samples if sample.target == REFERENCE and sample.model == case.pairing.model]
+def _elsewhere(analysis: Analysis, case: JudgedCase) -> str:
+    tried = [sample for sample in analysis.samples if sample.target == REFEREE and sample.model == case.pairing.model]
     if not tried:
         return "Not tried in this run."
     outputs = case.comparison("outputs")
-    return f"Yes, ONNX Runtime runs it. {outputs.note if outputs else ''}" if tried[0].ok else f"No: {tried[0].error}"
+    return (
+        f"Yes, ONNX Runtime runs it. {rows.note(outputs) if outputs else ''}"
+        if tried[0].ok
+        else f"No: {tried[0].error}"
+    )
 
 
 def pages(analysis: Analysis, subject: Explained, with_model: bool, stand_in: str | None) -> dict[str, str]:
@@ -143,8 +145,7 @@ def pages(analysis: Analysis, subject: Explained, with_model: bool, stand_in: st
     sides = [
         {
             "role": role,
-            "engine": case.slot.environments[build.target].capabilities.engine,
-            "workspace": build.settings.workspace,
+            "product": case.slot.environments[build.target].capabilities.product.value,
             "lines": python_lines(build.settings),
             "warm": build.settings.warm_cache,
             "plugins": list(_plugin_names(run, case.pairing, role)),
@@ -175,7 +176,5 @@ def pages(analysis: Analysis, subject: Explained, with_model: bool, stand_in: st
         "elsewhere": _elsewhere(analysis, case),
         "layers": layers,
         "engines": engines,
-        "w": wording,
-        "seconds": show_seconds,
     }
-    return {name: templates.get_template(f"{name}.j2").render(context) for name in ("ticket.md", "repro.py")}
+    return {name: page(name, **context) for name in ("ticket.md", "repro.py")}

@@ -16,21 +16,11 @@ from filelock import FileLock, Timeout
 from pydantic import ValidationError
 
 from versus.errors import InputError
+from versus.files import write_text
 from versus.paths import absolute
-from versus.store.records import FORMAT, Run, Sample, Slot
-
-
-def write_whole(path: Path, text: str) -> None:
-    """The file holds its old content or the new one, never a part."""
-    partial = path.with_name(f".{path.name}.{os.getpid()}")
-    try:
-        with partial.open("w", encoding="utf-8", errors="replace", newline="") as file:
-            file.write(text)
-            file.flush()
-            os.fsync(file.fileno())
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
+from versus.store import migration
+from versus.store.run import FORMAT, Run, Slot
+from versus.store.sample import Sample
 
 
 def check_free(out: str | None) -> None:
@@ -104,7 +94,7 @@ class RunFolder:
         return next(slot for slot in self.run.slots if slot.id == name)
 
     def _save(self, run: Run) -> None:
-        write_whole(self.path / "run.json", run.model_dump_json(indent=1) + "\n")
+        write_text(self.path / "run.json", run.model_dump_json(indent=1) + "\n")
         self.run = run
 
     def add(self, sample: Sample, log: str = "") -> Sample:
@@ -122,7 +112,7 @@ class RunFolder:
         whole = path.stat().st_size
         try:
             with path.open("a", encoding="utf-8") as file:
-                file.writelines(sample.model_dump_json(exclude_defaults=True) + "\n" for sample in samples)
+                file.writelines(sample.line() for sample in samples)
                 file.flush()
                 os.fsync(file.fileno())
         except OSError:
@@ -131,18 +121,16 @@ class RunFolder:
         self.samples += samples
 
     def absorb(self, parts: Sequence["RunFolder"]) -> None:
-        """Replaces the samples with those of other folders, logs and all."""
-        self.samples = []
+        """Replaces the samples with those that other folders have of this run's slots, logs and all."""
+        slots, self.samples = {slot.id for slot in self.run.slots}, []
         for part in parts:
-            for sample in part.samples:
-                name = (
-                    f"logs/{sample.slot}-{Path(sample.log).name}" if (log := part.log(sample)) and sample.log else None
-                )
-                if name:
+            for sample in (sample for sample in part.samples if sample.slot in slots):
+                name = None
+                if log := part.log(sample):
+                    name = f"logs/{sample.slot}-{Path(str(sample.log)).name.removeprefix(f'{sample.slot}-')}"
                     (self.path / name).write_text(log, encoding="utf-8")
                 self.samples.append(sample.but(log=name))
-        lines = (sample.model_dump_json(exclude_defaults=True) + "\n" for sample in self.samples)
-        write_whole(self.path / "samples.jsonl", "".join(lines))
+        write_text(self.path / "samples.jsonl", "".join(sample.line() for sample in self.samples))
 
     def log(self, sample: Sample) -> str:
         """Only ever reads inside `logs/`, whatever a folder from elsewhere names."""
@@ -177,8 +165,8 @@ def _read_run(path: Path) -> Run:
             raise InputError(
                 f"{path} has format {document['format']}, and this versus reads {FORMAT}\n  upgrade versus"
             )
-        return Run.model_validate(document)
-    except (ValueError, KeyError, TypeError) as error:
+        return migration.run_from_format_1(document) if document["format"] == 1 else Run.model_validate(document)
+    except (ValueError, KeyError, TypeError, StopIteration) as error:
         detail = error.errors()[0]["loc"] if isinstance(error, ValidationError) else error
         raise InputError(f"{path} is damaged ({detail})\n  restore it from a copy, or measure again") from None
 
@@ -188,8 +176,11 @@ def _read_samples(path: Path) -> list[Sample]:
     samples = []
     for number, line in enumerate(lines, 1):
         try:
-            samples += [Sample.model_validate_json(line)] if line.strip() else []
-        except ValidationError:
+            if line.strip():
+                document = json.loads(line)
+                is_of_format_1 = "format" not in document
+                samples.append(migration.sample_from_format_1(document) if is_of_format_1 else Sample(**document))
+        except (ValueError, KeyError, TypeError, AttributeError):
             raise InputError(
                 f"line {number} of {path} is damaged\n  delete that line; only its sample is lost"
             ) from None

@@ -4,31 +4,47 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 
 from versus.errors import InputError
-from versus.plan.variants import read_variants
 from versus.record import short_hash
+from versus.spec.rules import RuleChanges
 from versus.store.folder import RunFolder
-from versus.store.records import Run
-
-
-def _settings(run: Run) -> object:
-    variants = read_variants(run.options, {}, 1, complete=False)
-    return sorted(short_hash(variant) for variant in variants), run.options.infer
-
+from versus.store.run import Run, RunKind
 
 _MUST_AGREE: dict[str, Callable[[Run], object]] = {
     "targets": lambda run: [target.id for target in run.targets],
     "models or shapes": lambda run: [(model.name, model.content()) for model in run.models],
-    "settings": _settings,
-    "margins or gates": lambda run: (run.rules.margins, sorted(run.rules.gates), run.rules.tolerance, run.rules.strict),
-    "inputs": lambda run: run.inputs_digest,
-    "number of shards": lambda run: {slot.shard[1] if slot.shard else 1 for slot in run.slots},
+    "settings": lambda run: [
+        (sorted(map(short_hash, terms.variants)), terms.own_settings, terms.sampling.infer)
+        for terms in run.spec.all_terms()
+    ],
+    "margins or gates": lambda run: [terms.rules.judging() for terms in run.spec.all_terms()],
+    "inputs": lambda run: {file.digest for model in run.models for file in model.input_files},
+    "number of shards": lambda run: {slot.shard.total if slot.shard else 1 for slot in run.slots},
 }
 
 
 def joined(parts: Sequence[RunFolder]) -> Run:
+    _check_alike(parts)
+    _check_each_once(parts)
+    first, slots = parts[0].run, [slot for part in parts for slot in part.run.slots]
+    rules = [part.run.spec.terms.rules for part in parts]
+    limit = max(each.round_limit for each in rules)
+    spec = first.spec
+    if any((each.round_limit, each.all_rounds) != (limit, rules[0].all_rounds) for each in rules):
+        spec = spec.rejudged(RuleChanges(round_limit=limit, all_rounds=False))
+    per_host = first.comparison_count // _hosts([first])
+    count = per_host * _hosts([part.run for part in parts])
+    return first.but(kind=RunKind.JOINED, slots=slots, spec=spec, comparison_count=count)
+
+
+def _hosts(runs: Sequence[Run]) -> int:
+    """How many times these runs measure each model."""
+    return max(Counter(slot.shard for run in runs for slot in run.slots).values())
+
+
+def _check_alike(parts: Sequence[RunFolder]) -> None:
     first = parts[0]
     for part in parts:
-        if part.run.kind == "bisect":
+        if part.run.kind is RunKind.BISECT:
             raise InputError(f"{part.path} is a bisection, which cannot be joined\n  report it on its own")
         for what, read in _MUST_AGREE.items():
             if read(part.run) != read(first.run):
@@ -39,14 +55,11 @@ def joined(parts: Sequence[RunFolder]) -> Run:
         if len(found := {part.run.found(target.id) for part in parts} - {None}) > 1:
             versions = " and ".join(sorted(map(str, found)))
             raise InputError(f"{target.id} was {versions} in these runs\n  pin the version, and measure again")
-    slots = [slot for part in parts for slot in part.run.slots]
-    places = Counter((slot.host, slot.gpu and slot.gpu.uuid, slot.shard) for slot in slots)
+
+
+def _check_each_once(parts: Sequence[RunFolder]) -> None:
+    places = Counter((slot.host, slot.gpu and slot.gpu.uuid, slot.shard) for part in parts for slot in part.run.slots)
     for (host, _, shard), times in places.items():
         if times > 1:
-            what = f"shard {shard[0]}/{shard[1]}" if shard else "the whole plan"
+            what = f"shard {shard}" if shard else "the whole plan"
             raise InputError(f"{what} on {host} is among these runs {times} times\n  give each shard of each host once")
-    copies = Counter(slot.shard for slot in slots).most_common(1)[0][1]
-    per_host = first.run.cases // max(1, Counter(slot.shard for slot in first.run.slots).most_common(1)[0][1])
-    limit = max(part.run.rules.limit for part in parts)
-    rules = first.run.rules.but(limit=limit, fixed=all(p.run.rules.fixed and p.run.rules.limit == limit for p in parts))
-    return first.run.but(kind="joined", slots=slots, rules=rules, cases=per_host * copies)

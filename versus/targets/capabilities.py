@@ -7,28 +7,40 @@ from functools import cache
 from versus.paths import shipped
 from versus.record import Record
 from versus.targets.images import RTX_RELEASES
-from versus.targets.target import Engine, Target, numbers
+from versus.targets.target import Product, Target, numbers
 
 
 class Capabilities(Record):
-    """Names that the builder takes, each with its default."""
+    """The settings that a release's builder takes, each with its default."""
 
-    engine: Engine
+    product: Product
     version: str
-    previews: dict[str, bool] = {}
-    tactics: dict[str, bool] = {}
-    flags: dict[str, bool] = {}
-    level: int | None = None
-    threads: int | None = None
+    switches: dict[str, dict[str, bool]] = {}
+    """Whether each is on, by kind (previews, tactics, flags) and name."""
+    numbers: dict[str, int] = {}
+    """Settings that are whole numbers, such as `level`."""
     timing_cache: bool = False
     compute_capabilities: list[int] = []
 
+    @property
+    def flags(self) -> dict[str, bool]:
+        return self.switches.get("flags", {})
+
+    @property
+    def strongly_typed(self) -> bool:
+        """Whether precision comes from the model's types alone."""
+        return "FP16" not in self.flags
+
+    @property
+    def full_name(self) -> str:
+        return f"{self.product.full_name} {self.version}"
+
 
 @dataclass(frozen=True)
-class Switch:
+class Offer:
     """One row of the table: a name that the releases from `first` up to `before` have."""
 
-    engine: str
+    product: str
     kind: str
     name: str
     first: str
@@ -36,56 +48,50 @@ class Switch:
     default: str
     trtexec: str
 
-    def is_in(self, engine: str, version: str) -> bool:
+    def is_in(self, product: Product, version: str) -> bool:
         release = numbers(version)
         in_range = numbers(self.first) <= release and (not self.before or release < numbers(self.before))
-        return engine == self.engine and in_range
+        return product == self.product and in_range
 
 
 @cache
-def switches() -> tuple[Switch, ...]:
+def table() -> tuple[Offer, ...]:
     with (shipped("containers") / "capabilities.csv").open(encoding="utf-8") as file:
-        return tuple(Switch(**{**row, "name": name}) for row in csv.DictReader(file) for name in row["name"].split())
+        return tuple(Offer(**{**row, "name": name}) for row in csv.DictReader(file) for name in row["name"].split())
 
 
 def expected(target: Target) -> Capabilities | None:
     """None for a target that only its probe can tell about."""
-    engine, version = target.engine, target.version
-    if not engine or not version:
+    product, version = target.product, target.version
+    if not product or not version:
         return None
-    rows = [row for row in switches() if row.is_in(engine, version)]
-
-    def defaults(kind: str) -> dict[str, bool]:
-        return {row.name: row.default == "on" for row in rows if row.kind == kind}
-
-    def since(*release: int) -> bool:
-        return engine == "rtx" or (engine == "tensorrt" and numbers(version) >= release)
-
+    rows = [row for row in table() if row.is_in(product, version)]
+    switches: dict[str, dict[str, bool]] = {}
+    for row in rows:
+        if row.kind in ("previews", "tactics", "flags"):
+            switches.setdefault(row.kind, {})[row.name] = row.default == "on"
     return Capabilities(
-        engine=engine,
+        product=product,
         version=version,
-        previews=defaults("previews"),
-        tactics=defaults("tactics"),
-        flags=defaults("flags"),
-        level=3 if since(8, 6) else None,
-        threads=1 if since(8, 4) else None,
-        timing_cache=engine == "tensorrt" and since(8),
-        compute_capabilities=[int(name) for name in defaults("compute_capabilities")],
+        switches=switches,
+        numbers={row.name: int(row.default) for row in rows if row.kind == "numbers"},
+        timing_cache=product is Product.TENSORRT and numbers(version) >= (8,),
+        compute_capabilities=[int(row.name) for row in rows if row.kind == "compute_capabilities"],
     )
 
 
 def is_in_table(target: Target) -> bool:
     """A release newer than the table may have names that the table lacks."""
-    newest = {"tensorrt": (11, 4), "rtx": numbers(RTX_RELEASES[-1])[:2]}
-    if not target.engine or not target.version:
+    newest = {Product.TENSORRT: (11, 4), Product.RTX: numbers(RTX_RELEASES[-1])[:2]}
+    if not target.product or not target.version:
         return False
-    return target.engine == "ort" or numbers(target.version)[:2] <= newest[target.engine]
+    return target.product is Product.ORT or numbers(target.version)[:2] <= newest[target.product]
 
 
 def documented_opset(target: Target) -> int | None:
     """The newest ONNX opset that a release's documentation lists, where that is known."""
     release = numbers(target.version or "")[:2]
-    if target.engine != "tensorrt" or not release:
+    if target.product is not Product.TENSORRT or not release:
         return None
     newest = (((7, 1), 11), ((8, 2), 13), ((8, 6), 17), ((9, 3), 19), ((10, 1), 20), ((11, 2), 24))
     return next((opset for last, opset in newest if release <= last), None)

@@ -1,7 +1,8 @@
 """Which releases run on which GPUs and drivers. These tables only warn: the canary decides."""
 
+from versus.record import Record
 from versus.targets import images
-from versus.targets.target import Target, Version, dotted, numbers
+from versus.targets.target import Product, Target, Version, dotted, numbers
 
 # From this compute capability on: the generation's name, and the first and last release that run on it.
 _GENERATIONS: tuple[tuple[Version, str, Version, Version | None], ...] = (
@@ -17,11 +18,21 @@ _GENERATIONS: tuple[tuple[Version, str, Version, Version | None], ...] = (
 _RTX_GPUS = ("7.5", "8.0", "8.6", "8.9", "12.0", "12.1")
 
 
+class Gpu(Record):
+    index: int
+    uuid: str
+    name: str
+    driver: str
+    compute_capability: str
+    persistence: bool | None = None
+    max_sm_mhz: int | None = None
+
+
 def gpu_problem(target: Target, gpu_name: str, compute_capability: str) -> tuple[str, str] | None:
     """Why the target is not expected to run on this GPU, and the fix."""
-    if target.engine == "rtx" and compute_capability not in _RTX_GPUS:
+    if target.product is Product.RTX and compute_capability not in _RTX_GPUS:
         return f"TensorRT-RTX does not list the {gpu_name} among its GPUs", "measure on the GPU that you deploy on"
-    if target.engine != "tensorrt" or not target.version or not numbers(compute_capability):
+    if target.product is not Product.TENSORRT or not target.version or not numbers(compute_capability):
         return None
     name, first, last = next(row[1:] for row in _GENERATIONS if numbers(compute_capability) >= row[0])
     release = numbers(target.version)[:2]

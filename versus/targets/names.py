@@ -12,7 +12,7 @@ from packaging.utils import canonicalize_name
 from versus.errors import InputError, raise_all
 from versus.paths import absolute
 from versus.targets import images
-from versus.targets.target import Engine, Target, Version, dotted, numbers
+from versus.targets.target import Origin, Product, Target, Version, dotted, numbers
 
 _DIGITS = r"([0-9]{1,6}(?:\.[0-9]{1,6}){0,3})(?:\.x)*"
 _RTX = re.compile(r"(?:(?:tensorrt|trt)[-_ ]?)?rtx[-_ ]?v?" + _DIGITS)
@@ -50,9 +50,9 @@ def read_target(name: str, registry: str | None = None) -> Target:
     if prefix == "docker":
         return _any_image(asked, rest, registry)
     if match := _RTX.fullmatch(typed):
-        return _named_wheel(asked, "rtx", "tensorrt-rtx", numbers(match[1]))
+        return _named_wheel(asked, Product.RTX, numbers(match[1]))
     if match := _ORT.fullmatch(typed):
-        return _named_wheel(asked, "ort", "onnxruntime", numbers(match[1]))
+        return _named_wheel(asked, Product.ORT, numbers(match[1]))
     if match := _TAG.fullmatch(typed):
         return _ngc(asked, match[1] + (match[2] or "-py3"), registry)
     if match := _CLASSIC.fullmatch(typed):
@@ -72,8 +72,7 @@ def _classic(asked: str, digits: str, early_access: bool, registry: str | None) 
         readings = [(*readings[0], 0)]
     for version in readings:
         if image := images.newest_holding(version):
-            remark = f"{digits} read as {dotted(version)}" if dotted(version) != digits else ""
-            return _ngc(asked, image.tag, registry).but(id=dotted(version), remark=remark)
+            return _ngc(asked, image.tag, registry).but(id=dotted(version))
     raise InputError(_no_image(readings[0]))
 
 
@@ -108,12 +107,11 @@ def _ngc(asked: str, tag: str, registry: str | None) -> Target:
     return Target(
         id=tag.removesuffix("-py3"),
         asked=asked,
-        kind="image",
+        origin=Origin.IMAGE,
         source=images.reference(tag, registry),
-        engine="tensorrt",
+        product=Product.TENSORRT,
         version=row.tensorrt if row else None,
         driver=row.driver if row else None,
-        remark="" if row else "not in the table of images",
     )
 
 
@@ -122,20 +120,20 @@ def _any_image(asked: str, image: str, registry: str | None) -> Target:
         raise InputError(f"{asked!r} is not the name of an image\n  write, for example: {_FORMS}")
     if match := re.fullmatch(r"nvcr\.io/nvidia/tensorrt:([\w.-]+)", image):
         return _ngc(asked, match[1], registry)
-    return Target(id=image.rsplit("/", 1)[-1].split("@")[0], asked=asked, kind="image", source=image)
+    return Target(id=image.rsplit("/", 1)[-1].split("@")[0], asked=asked, origin=Origin.IMAGE, source=image)
 
 
 def _pinned(package: str, version: Version) -> str:
     return f"{package}=={dotted(version)}" + (".*" if len(version) < 4 else "")
 
 
-def _named_wheel(asked: str, engine: Engine, package: str, version: Version) -> Target:
-    source = _pinned(package, version)
+def _named_wheel(asked: str, product: Product, version: Version) -> Target:
+    source = _pinned(product.package, version)
     if len(version) < 2:
-        example = "rtx-1.7" if engine == "rtx" else "ort-1.23"
+        example = "rtx-1.7" if product is Product.RTX else "ort-1.23"
         raise InputError(f"{asked!r} does not say which release\n  give two numbers, as in {example}")
-    name = f"{engine}-{dotted(version)}"
-    return Target(id=name, asked=asked, kind="wheel", source=source, engine=engine, version=dotted(version))
+    name = f"{product}-{dotted(version)}"
+    return Target(id=name, asked=asked, origin=Origin.WHEEL, source=source, product=product, version=dotted(version))
 
 
 def _wheel(asked: str, text: str) -> Target:
@@ -151,12 +149,11 @@ def _wheel(asked: str, text: str) -> Target:
             f"{asked!r} is not a pip requirement\n  write, for example: pip:tensorrt-cu12==10.12.0.36"
         ) from None
     package = canonicalize_name(requirement.name)
-    engines: dict[str, Engine] = {"tensorrt-rtx": "rtx", "onnxruntime": "ort", "tensorrt": "tensorrt"}
-    engine = next((engine for part, engine in engines.items() if part in package), None)
+    product = next((each for each in (Product.RTX, Product.ORT, Product.TENSORRT) if each.package in package), None)
     pins = [dotted(numbers(spec.version)) for spec in requirement.specifier if spec.operator == "=="]
     version = pins[0] if pins and "." in pins[0] else None
     name = f"{package}{requirement.specifier}"
-    return Target(id=name, asked=asked, kind="wheel", source=text.strip(), engine=engine, version=version)
+    return Target(id=name, asked=asked, origin=Origin.WHEEL, source=text.strip(), product=product, version=version)
 
 
 def _interpreter(asked: str, text: str) -> Target:
@@ -165,28 +162,28 @@ def _interpreter(asked: str, text: str) -> Target:
         raise InputError(f"{asked!r}: there is no such program\n  name an interpreter, as in python:/usr/bin/python3")
     path = absolute(found)
     place = path.parent.parent.name if path.parent.name == "bin" else path.name
-    return Target(id=f"python:{place or path.name}", asked=asked, kind="python", source=str(path))
+    return Target(id=f"python:{place or path.name}", asked=asked, origin=Origin.PYTHON, source=str(path))
 
 
 def releases_between(first: Target, last: Target, registry: str | None) -> list[Target]:
     """The releases strictly between two targets, in order from `first` to `last`."""
-    if not (first.version and last.version and first.engine == last.engine and first.kind == last.kind):
+    if not (first.version and last.version and first.product == last.product and first.origin == last.origin):
         raise InputError(
             f"the releases between {first.asked} and {last.asked} are not known\n"
             "  name two of one kind: 8.0 and 10.8, 22.12 and 24.05, rtx-1.4 and rtx-1.7, or ort-1.18 and ort-1.23"
         )
-    parts = 3 if first.kind == "image" else 2
+    parts = 3 if first.origin is Origin.IMAGE else 2
     low, high = sorted(numbers(version)[:parts] for version in (first.version, last.version))
     if low == high:
         raise InputError(f"{first.asked} and {last.asked} are the same release\n  use `versus compare` for these")
-    if first.kind == "image":
+    if first.origin is Origin.IMAGE:
         names = [dotted(image.version[:3]) for image in images.releases() if low < image.version[:3] < high]
-    elif first.engine == "tensorrt":
+    elif first.product is Product.TENSORRT:
         package = Requirement(first.source).name
         newest = {image.version[0]: image.version[1] for image in images.table()}
         minors = [(major, minor) for major in newest for minor in range(newest[major] + 1)]
         names = [f"pip:{_pinned(package, version)}" for version in minors if low < version < high]
     else:
-        names = [f"{first.engine}-{low[0]}.{minor}" for minor in range(low[1] + 1, min(high[1], 100))]
+        names = [f"{first.product}-{low[0]}.{minor}" for minor in range(low[1] + 1, min(high[1], 100))]
     between = read_targets(names, registry)
     return between if numbers(first.version)[:parts] == low else between[::-1]

@@ -1,12 +1,9 @@
 """A target: one version to test."""
 
 import re
-from typing import Literal
 
-from versus.record import Record
+from versus.record import Record, Word
 
-Engine = Literal["tensorrt", "rtx", "ort"]
-ENGINE_NAMES: dict[str, str] = {"tensorrt": "TensorRT", "rtx": "TensorRT-RTX", "ort": "ONNX Runtime"}
 Version = tuple[int, ...]
 
 
@@ -20,32 +17,51 @@ def dotted(version: Version) -> str:
     return ".".join(map(str, version))
 
 
+class Product(Word):
+    TENSORRT = "tensorrt"
+    RTX = "rtx"
+    ORT = "ort"
+
+    @property
+    def full_name(self) -> str:
+        return {Product.TENSORRT: "TensorRT", Product.RTX: "TensorRT-RTX", Product.ORT: "ONNX Runtime"}[self]
+
+    @property
+    def package(self) -> str:
+        return {Product.TENSORRT: "tensorrt", Product.RTX: "tensorrt-rtx", Product.ORT: "onnxruntime"}[self]
+
+    @property
+    def makes_engines(self) -> bool:
+        """Whether it builds an engine and runs it on a GPU. ONNX Runtime opens a session on the CPU."""
+        return self is not Product.ORT
+
+
+class Origin(Word):
+    """Where a target's libraries come from."""
+
+    IMAGE = "image"
+    WHEEL = "wheel"
+    PYTHON = "python"
+
+
 class Target(Record):
     id: str
     asked: str
-    kind: Literal["image", "wheel", "python"]
+    origin: Origin
     source: str
     """The image, the pip requirement or the interpreter."""
-    engine: Engine | None = None
+    product: Product | None = None
     version: str | None = None
     """What is expected. The probe tells what is really there."""
     driver: str | None = None
     """The driver that the image was built for."""
-    remark: str = ""
 
-    @property
-    def reading(self) -> str:
-        """How the name was read."""
-        what = f"{ENGINE_NAMES[self.engine]} {self.version or ''}".strip() if self.engine else "whatever TensorRT is"
-        where = {"image": "in the image", "wheel": "from the wheel", "python": "installed for"}[self.kind]
-        return f"{what} {where} {self.source}" + (f" ({self.remark})" if self.remark else "")
-
-    def is_called(self, name: str) -> bool:
-        """Whether a per-target key of a model list (`*`, `8.5`, `11`, `rtx`, `rtx-1.7`) means this target."""
-        if name in ("*", self.id, self.asked):
+    def is_called(self, key: str) -> bool:
+        """Whether a target key of a model list (`*`, `8.5`, `11`, `rtx`, `rtx-1.7`) means this target."""
+        if key in ("*", self.id, self.asked):
             return True
-        match = re.fullmatch(r"(rtx|ort)?-?([0-9.]*?)(\.x)?", name.lower())
-        if not match or self.engine != (match[1] or "tensorrt"):
+        match = re.fullmatch(r"(rtx|ort)?-?([0-9.]*?)(\.x)?", key.lower())
+        if not match or self.product != (match[1] or Product.TENSORRT):
             return False
         wanted = numbers(match[2])
         return bool(match[1] or wanted) and numbers(self.version or "")[: len(wanted)] == wanted

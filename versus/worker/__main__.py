@@ -15,21 +15,22 @@ from .journal import Journal, Json, Refused, Unsupported
 MODULES = (("tensorrt", "tensorrt"), ("rtx", "tensorrt_rtx"), ("ort", "onnxruntime"))
 
 
-def import_engine(request: Json) -> Any:
-    """Imports the engine asked for, or else the first that is installed, and names it in the request."""
-    wanted = [(engine, module) for engine, module in MODULES if request["engine"] in (None, engine)]
-    for engine, module in wanted:
+def import_product(request: Json) -> Any:
+    """Imports the product asked for, or else the first that is installed, and names it in the request."""
+    wanted = [(product, module) for product, module in MODULES if request["product"] in (None, product)]
+    for product, module in wanted:
         if importlib.util.find_spec(module):
-            request["engine"] = engine
+            request["product"] = product
             return importlib.import_module(module)
     raise Refused(f"{sys.executable} cannot import " + " or ".join(module for _, module in wanted))
 
 
 def serve(request: Json, journal: Journal) -> None:
     with journal.stage("import"):
-        library = import_engine(request)
-    family = "ort" if request["engine"] == "ort" else "trt"
-    adapter = {"ort": "ort", "trt": "trt_infer" if request["action"] == "infer" else "trt_build"}[family]
+        library = import_product(request)
+    adapter = "trt_infer" if request["action"] == "infer" else "trt_build"
+    if request["product"] == "ort":
+        adapter = "ort"
     getattr(importlib.import_module("." + adapter, __package__), request["action"])(library, request, journal)
 
 

@@ -1,4 +1,4 @@
-"""Runs one request in a fresh process, and tells how it ended, whatever the engine did."""
+"""Runs one request in a fresh process, and tells how it ended, whatever the product did."""
 
 import contextlib
 import ctypes
@@ -31,14 +31,14 @@ def _tie_to_parent() -> None:
 class Child:
     def __init__(self, request: Json) -> None:
         self._request = request
-        self._log = Log(_VERBOSE_LOG_CAP if request.get("verbose") else _LOG_CAP)
+        self._log = Log(_VERBOSE_LOG_CAP if request["verbose"] else _LOG_CAP)
         self._result: Json = {"stages": ["start"], "metrics": {}, "details": {}}
         self._journal = b""
         self._stage_began = time.monotonic()
 
     def run(self, tick: Callable[[], None]) -> Json:
         """`tick` is called while waiting; if it raises, the process is killed."""
-        gpu = nvml.find(self._request.get("gpu"))
+        gpu = nvml.find(self._request["gpu"])
         if gpu:
             self._result["metrics"]["other_gpu_processes"] = gpu.processes()
         with open("request.json", "w") as file:
@@ -95,7 +95,7 @@ class Child:
                 limit = max(limit, _START_UP_SECONDS)
             if time.monotonic() - self._stage_began > limit:
                 return "timeout"
-            if self._request.get("memory_limit") and machine.resident_bytes(pid) > self._request["memory_limit"]:
+            if self._request["memory_limit"] and machine.resident_bytes(pid) > self._request["memory_limit"]:
                 self._result["signal"] = "SIGKILL"
                 return "out-of-memory"
 

@@ -1,4 +1,4 @@
-"""Reads an engine's output as it comes: keeps a capped copy, the errors and warnings, and the tactics tried."""
+"""Reads a worker's output as it comes: keeps a capped copy, the errors and warnings, and the tactics tried."""
 
 import collections
 import re

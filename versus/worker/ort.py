@@ -11,21 +11,21 @@ from .journal import Journal, Json
 
 
 def probe(ort: Any, request: Json, journal: Journal) -> None:
-    journal.detail(facts=machine.facts(), gpu=None, capabilities={"engine": "ort", "version": ort.__version__})
+    journal.write(facts=machine.facts(), capabilities={"product": "ort", "version": ort.__version__})
 
 
-def _session(ort: Any, request: Json) -> Any:
+def _session(ort: Any, request: Json, profiled: bool) -> Any:
     options = ort.SessionOptions()
     # Its own default counts the machine's cores, not the ones that this process may use.
     options.intra_op_num_threads = len(os.sched_getaffinity(0))
-    options.log_severity_level = 0 if request.get("verbose") else 2
-    options.enable_profiling = request.get("mode") == "profile"
+    options.log_severity_level = 0 if request["verbose"] else 2
+    options.enable_profiling = profiled
     return ort.InferenceSession(request["model"], options, providers=["CPUExecutionProvider"])
 
 
 def build(ort: Any, request: Json, journal: Journal) -> None:
     with journal.build():
-        session = _session(ort, request)
+        session = _session(ort, request, profiled=False)
     journal.detail(read_back={"provider": session.get_providers()[0]})
 
 
@@ -36,7 +36,7 @@ def infer(ort: Any, request: Json, journal: Journal) -> None:
         for name, feed in request["feeds"].items()
     }
     with journal.stage("load"):
-        session = _session(ort, request)
+        session = _session(ort, request, profiled=request["mode"] == "profile")
     with journal.stage("first_run"):
         outputs = session.run(None, feeds)
 
@@ -54,7 +54,7 @@ def infer(ort: Any, request: Json, journal: Journal) -> None:
         else:
             if request["mode"] == "steady":
                 journal.metric(throughput_per_second=1 / timing.steady(once, journal))
-            journal.detail(outputs=_save(session, outputs))
+            journal.write(saved_outputs=_save(session, outputs))
 
 
 def _save(session: Any, outputs: List[Any]) -> List[Json]:

@@ -1,4 +1,4 @@
-"""The one timing loop, the same for every release and engine."""
+"""The one timing loop, the same for every release and product."""
 
 import math
 import statistics
@@ -51,5 +51,5 @@ def soak(once: Once, request: Json, journal: Journal) -> None:
             points.append(dict(point, **(gpu.clocks() if gpu else {})))
             stretch = []
         # Reading the clocks is part of the pause.
-        time.sleep(max(0.0, finished + request["idle"] - time.perf_counter()))
+        time.sleep(max(0.0, finished + request["idle_seconds"] - time.perf_counter()))
     journal.detail(soak=points)

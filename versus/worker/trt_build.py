@@ -13,9 +13,9 @@ from .journal import Journal, Json, Refused, Unsupported
 
 def start(trt: Any, request: Json) -> Any:
     """Loads the plugins and returns the logger. The built-in logger is the one kind that every release has."""
-    logger = trt.Logger(trt.Logger.VERBOSE if request.get("verbose") else trt.Logger.WARNING)
+    logger = trt.Logger(trt.Logger.VERBOSE if request["verbose"] else trt.Logger.WARNING)
     trt.init_libnvinfer_plugins(logger, "")
-    for path in request.get("plugins", ()):
+    for path in request["plugins"]:
         try:
             library = ctypes.CDLL(path.encode(), ctypes.RTLD_GLOBAL)
         except OSError as error:
@@ -30,28 +30,28 @@ def start(trt: Any, request: Json) -> Any:
 
 def probe(trt: Any, request: Json, journal: Journal) -> None:
     gpu = nvml.find(request["gpu"])
-    journal.detail(facts=machine.facts(), gpu=gpu and gpu.describe())
+    journal.write(facts=machine.facts(), gpu=gpu and gpu.describe())
     with journal.stage("builder"):
         logger = start(trt, request)
         builder = trt.Builder(logger)
         config = builder.create_builder_config()
     offered = trt_settings.read(trt, builder, config)
-    rtx = request["engine"] == "rtx"
+    rtx = request["product"] == "rtx"
     if rtx:
         # RTX 1.4 lists these, and refuses to build with any of them.
         offered["flags"] = {
             name: on for name, on in offered["flags"].items() if name not in trt_settings.PRECISION_FLAGS
         }
     names = trt_settings.members(trt, "ComputeCapability")
-    journal.detail(
-        capabilities=dict(
-            offered,
-            engine=request["engine"],
-            version=trt.__version__,
-            timing_cache=hasattr(config, "create_timing_cache") and not rtx,
-            compute_capabilities=sorted(int(name[2:]) for name in names if name.startswith("SM")),
-        )
-    )
+    capabilities = {
+        "product": request["product"],
+        "version": trt.__version__,
+        "switches": {kind: offered[kind] for kind in trt_settings.SWITCHES if offered[kind]},
+        "numbers": {name: offered[name] for name in trt_settings.NUMBERS if offered[name] is not None},
+        "timing_cache": hasattr(config, "create_timing_cache") and not rtx,
+        "compute_capabilities": sorted(int(name[2:]) for name in names if name.startswith("SM")),
+    }
+    journal.write(capabilities=capabilities)
 
 
 def _parse(parser: Any, path: str) -> None:
@@ -96,7 +96,7 @@ def _phase_monitor(trt: Any, own_seconds: Dict[str, float]) -> Any:
 def _attach_timing_cache(config: Any, request: Json) -> Any:
     """Every build starts from the primed file, and only the priming build writes it."""
     blob = b""
-    if not request.get("prime"):
+    if not request["prime"]:
         with open(request["timing_cache"], "rb") as file:
             blob = file.read()
     cache = config.create_timing_cache(blob)
@@ -111,7 +111,7 @@ def build(trt: Any, request: Json, journal: Journal) -> None:
         builder = trt.Builder(logger)
     with journal.stage("parse"):
         creation = trt_settings.members(trt, "NetworkDefinitionCreationFlag")
-        wanted = "STRONGLY_TYPED" if request["engine"] == "rtx" else "EXPLICIT_BATCH"
+        wanted = "STRONGLY_TYPED" if request["product"] == "rtx" else "EXPLICIT_BATCH"
         network = builder.create_network(1 << int(creation[wanted]) if wanted in creation else 0)
         parser = trt.OnnxParser(network, logger)
         _parse(parser, request["model"])
@@ -120,14 +120,15 @@ def build(trt: Any, request: Json, journal: Journal) -> None:
         config = builder.create_builder_config()
         trt_settings.apply(trt, builder, config, request["settings"])
         found = trt_settings.read(trt, builder, config)
-        cache = _attach_timing_cache(config, request) if request.get("timing_cache") else None
+        cache = _attach_timing_cache(config, request) if request["timing_cache"] else None
         flags_on = {name: on for name, on in found["flags"].items() if on or name in request["settings"]["flags"]}
         journal.detail(read_back=dict(found, flags=flags_on, timing_cache="cold" if cache is None else "warm"))
         wrong = trt_settings.mismatches(request["settings"], found)
         if wrong:
             raise Unsupported("; ".join(wrong))
-        trt_settings.add_profile(builder, network, config, request["inputs"])
-        if request.get("verbose") and hasattr(config, "progress_monitor"):
+        for profile in request["profiles"]:
+            trt_settings.add_profile(builder, network, config, profile)
+        if request["verbose"] and hasattr(config, "progress_monitor"):
             monitor = _phase_monitor(trt, phases)
             config.progress_monitor = monitor
     with journal.build():
@@ -141,11 +142,11 @@ def build(trt: Any, request: Json, journal: Journal) -> None:
     journal.metric(engine_bytes=plan.nbytes)
     if phases:
         journal.detail(phases=phases)
-    if request.get("digest"):
+    if request["digest"]:
         journal.detail(engine_digest=hashlib.sha1(plan).hexdigest())
-    if request.get("prime"):
+    if request["prime"]:
         _save(config.get_timing_cache().serialize(), request["timing_cache"])
-    if request.get("engine_file"):
+    if request["engine_file"]:
         _save(plan, request["engine_file"])
 
 

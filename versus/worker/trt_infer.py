@@ -54,7 +54,7 @@ def infer(trt: Any, request: Json, journal: Journal) -> None:
         with journal.stage("infer"):
             _steady_state(io, cuda, timing.steady(once, journal), request, journal)
             journal.metric(peak_gpu_bytes=max(0, free[0] - min(*free, cuda.free_bytes())))
-            journal.detail(outputs=io.save_outputs())
+            journal.write(saved_outputs=io.save_outputs())
             # The first context of a process also pays for start-up; code that makes one per call pays this.
             began = time.perf_counter()
             if engine.create_execution_context() is not None:

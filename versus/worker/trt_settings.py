@@ -8,6 +8,12 @@ from typing import Any, Dict, List
 from .journal import Json, Refused, Unsupported
 
 PRECISION_FLAGS = ("FP16", "BF16", "INT8", "FP8", "INT4", "FP4")
+SWITCHES = ("previews", "tactics", "flags")
+NUMBERS = {
+    "level": ("config", "builder_optimization_level"),
+    "threads": ("builder", "max_threads"),
+}
+"""For each setting that is a whole number, the object that has it and its attribute there."""
 
 
 def members(trt: Any, enum: str) -> Dict[str, Any]:
@@ -25,9 +31,9 @@ def read(trt: Any, builder: Any, config: Any) -> Json:
     mask = config.get_tactic_sources() if hasattr(config, "get_tactic_sources") else 0
     pools = hasattr(config, "get_memory_pool_limit")
     chosen = getattr(config, "num_compute_capabilities", 0)
+    owners = {"builder": builder, "config": config}
     return {
-        "level": getattr(config, "builder_optimization_level", None),
-        "threads": getattr(builder, "max_threads", None),
+        **{name: getattr(owners[owner], attribute, None) for name, (owner, attribute) in NUMBERS.items()},
         "previews": {name: config.get_preview_feature(it) for name, it in members(trt, "PreviewFeature").items()},
         "tactics": {name: bool(mask >> int(it) & 1) for name, it in members(trt, "TacticSource").items()},
         "flags": {name: config.get_flag(it) for name, it in members(trt, "BuilderFlag").items()},
@@ -45,10 +51,10 @@ def apply(trt: Any, builder: Any, config: Any, settings: Json) -> None:
     for name, on in settings["tactics"].items():
         bit = 1 << int(_member(trt, "TacticSource", name))
         config.set_tactic_sources(config.get_tactic_sources() | bit if on else config.get_tactic_sources() & ~bit)
-    if settings["level"] is not None:
-        config.builder_optimization_level = settings["level"]
-    if settings["threads"] is not None:
-        builder.max_threads = settings["threads"]
+    owners = {"builder": builder, "config": config}
+    for name, (owner, attribute) in NUMBERS.items():
+        if settings[name] is not None:
+            setattr(owners[owner], attribute, settings[name])
     if settings["workspace"] is not None:
         if hasattr(config, "set_memory_pool_limit"):
             config.set_memory_pool_limit(trt.MemoryPoolType.WORKSPACE, settings["workspace"])
@@ -61,8 +67,8 @@ def apply(trt: Any, builder: Any, config: Any, settings: Json) -> None:
 
 def mismatches(settings: Json, found: Json) -> List[str]:
     """The settings that did not read back as asked."""
-    triples = [(key, settings[key], found[key]) for key in ("level", "threads", "workspace", "compute_capability")]
-    for kind in ("previews", "tactics", "flags"):
+    triples = [(key, settings[key], found[key]) for key in (*NUMBERS, "workspace", "compute_capability")]
+    for kind in SWITCHES:
         triples += [(name, on, found[kind][name]) for name, on in settings[kind].items()]
     return [
         f"{name} was set to {asked} and reads back {got}" for name, asked, got in triples if asked not in (None, got)

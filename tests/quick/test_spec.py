@@ -1,0 +1,121 @@
+"""The spec, its tables, and what the architecture page says about adding to them."""
+
+import ast
+import json
+from dataclasses import fields, replace
+from pathlib import Path
+
+import pytest
+from pydantic import ValidationError
+
+import versus
+from tests.support.command_line import in_process
+from tests.support.fake_runtime import Behaviour, World, files, measure
+from tests.support.made_up_runs import judged, model, planned, reported, samples_of
+from tests.support.released import FOLDERS
+from versus.analysis.analyse import analyse
+from versus.options import Options
+from versus.parse.command import read_spec
+from versus.parse.terms import read_terms, read_variants
+from versus.report import commands
+from versus.spec.metrics import BUILD, METRICS
+from versus.spec.settings import SETTINGS, Settings
+from versus.spec.spec import Override, Spec
+from versus.store.folder import RunFolder
+from versus.worker import trt_settings
+
+EVERY_SETTING = Settings(
+    workspace=(1 << 30) + 5,
+    precision="fp16+int8",
+    batch=4,
+    level=0,
+    previews={"FASTER_DYNAMIC_SHAPES_0805": True, "PROFILE_SHARING_0806": False},
+    tactics={"CUDNN": False},
+    flags={"REFIT": True},
+    threads=2,
+    warm_cache=True,
+    compute_capability=75,
+)
+
+
+def test_each_setting_has_a_row_a_field_and_a_flag_and_the_worker_knows_it():
+    assert [setting.name for setting in SETTINGS] == list(Settings.model_fields)
+    assert {setting.option for setting in SETTINGS} <= {field.name for field in fields(Options)}
+    tuning = {setting.name for setting in SETTINGS if setting.tuning}
+    assert tuning == {*trt_settings.NUMBERS, *trt_settings.SWITCHES, "warm_cache"}
+
+
+def test_settings_read_back_as_they_are_written():
+    typed = {setting.option: setting.text(value) for setting, value in EVERY_SETTING.given()}
+    assert read_variants(Options(**typed)) == [EVERY_SETTING]
+    assert Settings.together(EVERY_SETTING.parts()) == EVERY_SETTING
+    assert ast.parse("\n".join(commands.python_lines(EVERY_SETTING))).body
+
+
+def test_a_spec_is_stored_whole_and_holds_no_flags_text():
+    options = Options(model=files("net"), opt_level=["0,3"], dim="batch=1:2:4", margin="10%", memory_limit="1G")
+    spec = read_spec(["8.6", "10.0"], options)
+    assert Spec.model_validate_json(spec.model_dump_json()) == spec
+    assert not any(text in spec.model_dump_json() for text in ("0,3", "1:2:4", "10%", "1G"))
+
+
+@pytest.mark.parametrize("change", [{"eror": "typo"}, {"segments": "many"}])
+def test_a_misspelt_field_or_a_wrong_type_is_an_error(change):
+    with pytest.raises(ValidationError):
+        planned().slots[0].but(**change)
+
+
+def test_a_model_and_a_target_can_have_terms_of_their_own():
+    lenient = read_terms(Options(opt_level="5", margin="200%"))
+    overrides = [
+        Override(model="b", terms=lenient),
+        Override(model="b", target="10", terms=lenient.but(own_settings=Settings(level=1))),
+    ]
+    run = planned(["8.6", "10.0"], [model("a"), model("b")], overrides)
+    levels = [[build.settings.level for build in pairing.builds] for pairing in run.slots[0].pairings]
+    assert levels == [[None, None], [5, 1]]
+    analysis = analyse(run, samples_of(run, lambda build: [1 if build.target == "8.6" else 2] * 3))
+    assert {each.case.pairing.model: each.case.outcome for each in analysis.cases} == {
+        "a": "regressed",
+        "b": "within-margin",
+    }
+
+
+def test_a_metric_that_is_added_to_the_table_is_judged_and_leaves_old_folders_alone(monkeypatch):
+    added = replace(BUILD, name="tactics_tried", key="tactics", title="tactics", verb="time", worse="{} more tactics")
+    monkeypatch.setitem(METRICS, added.name, added)
+    assert [versus.load_run(FOLDERS[name]).verdict for name in ("example-h200-inference", "slower-build")] == [
+        "go",
+        "no-go",
+    ]
+    folder = measure(World(lambda target, *_: Behaviour(more={added.name: 9 if target == "8.5" else 3})))
+    assert versus.load_run(folder.path).report()["verdicts"][0]["reason"] == "1 of 1 model times 25% more tactics"
+
+
+def test_format_2_holds_no_sentence_of_the_plan():
+    in_process("report", FOLDERS["interrupted-slurm"], "--out", "slurm")
+    assert RunFolder.open("slurm").run == RunFolder.open(FOLDERS["interrupted-slurm"]).run
+    in_process("report", FOLDERS["shard-1"], "--out", "run")
+    assert "timing cache does nothing" in " ".join(versus.load_run("run").report()["caveats"])
+    assert "does nothing" not in Path("run/run.json").read_text()
+    assert json.loads(Path("run/run.json").read_text())["format"] == 2
+
+
+def test_a_comparisons_key_names_its_case_and_metric_in_any_run():
+    def keys(**options):
+        return [row["key"] for row in reported(judged([1] * 3, [1] * 3, **options))["comparisons"]]
+
+    assert keys(names=("8.6", "10.0")) == keys(names=("10.0", "10.8"), margin="5%")
+    assert len(set(keys())) == len(keys())
+    assert not set(keys(names=("8.6", "10.0"))) & set(keys(names=("8.6", "10.0"), opt_level="1"))
+
+
+@pytest.mark.parametrize("name", FOLDERS)
+def test_every_sentence_of_report_json_has_its_code(name):
+    report = versus.load_run(FOLDERS[name]).report()
+    parts = [(report, key) for key in ("findings", "caveats")]
+    parts += [(each, key) for each in report["verdicts"] for key in ("reasons", "not_tested", "settle", "alternatives")]
+    assert all(len(holder[key]) == len(holder[f"{key}_codes"]) for holder, key in parts)
+    assert all(bool(row["note"]) == bool(row["code"]) for row in report["comparisons"])
+    assert all(len(each["sha256"]) == 64 for each in report["models"])
+    assert report["created"].startswith("2026-")

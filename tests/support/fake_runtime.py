@@ -1,0 +1,170 @@
+"""A runtime that starts nothing, so that the real bench and rounds can be driven in milliseconds.
+
+`World.behave(target, model, attempt)` says what a worker does; Behaviour lists what it can.
+"""
+
+from collections import Counter
+from collections.abc import Callable
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from unittest import mock
+
+import numpy as np
+
+from tests.support.scripted_models import scripted
+from versus.analysis.analyse import analyse
+from versus.events import BudgetSpent, Listener, Stop
+from versus.jobs.prepare import prepare
+from versus.jobs.schedulers.table import scheduler_of
+from versus.options import Options
+from versus.parse.command import read_spec
+from versus.runtimes.connection import Connection
+from versus.runtimes.runtime import Runtime
+from versus.runtimes.table import RUNTIMES, RuntimeKind
+from versus.store.folder import RunFolder
+from versus.store.run import RunKind
+from versus.store.sample import REFEREE
+from versus.targets.capabilities import expected
+from versus.targets.target import Origin
+
+BUILD_STAGES = ["start", "import", "builder", "parse", "settings", "build"]
+RUN_STAGES = ["start", "import", "cuda", "load", "context", "buffers", "first_run", "infer"]
+HEALTHY = {
+    "build_seconds": 10,
+    "engine_bytes": 1e8,
+    "peak_host_bytes": 1e9,
+    "latency_seconds": 1e-3,
+    "peak_gpu_bytes": 1e9,
+}
+RUN_METRICS = ("latency_seconds", "peak_gpu_bytes")
+
+
+@dataclass(frozen=True)
+class Behaviour:
+    factors: dict = field(default_factory=dict)
+    """How many times HEALTHY each metric is."""
+    lacks: tuple = ()
+    """Metrics that the worker does not write; `outputs` too."""
+    ends: tuple | None = None
+    """The stage that it does not finish, and how: refused, crash, timeout, …"""
+    scale: float = 1
+    """Its output is its input times this."""
+    says: str = ""
+    more: dict = field(default_factory=dict)
+    """Further metrics."""
+
+
+@dataclass
+class World:
+    behave: Callable = lambda target, model, attempt: Behaviour()
+    builds_left: float = float("inf")
+    """The budget ends after this many builds of models."""
+    opened: list = field(default_factory=list)
+    attempts: Counter = field(default_factory=Counter)
+
+
+class FakeConnection(Connection):
+    def __init__(self, launch, world):
+        super().__init__(launch.name, launch.stop)
+        self.gpu, self._target, self._world, self._files = launch.gpu, launch.target, world, {}
+
+    _launch = _write = start = close = lambda self, *_: None
+
+    def stage(self, file):
+        return file.path
+
+    def put(self, name, data):
+        self._files[name] = bytes(data)
+
+    def get(self, name, destination):
+        destination.write_bytes(self._files[name])
+
+    def ask(self, request):
+        if request["action"] == "probe":
+            offers = expected(self._target.but(version=self._target.version or "1.23"))
+            return {"end": "ok", "stages": ["start"], "capabilities": offers.model_dump()}
+        name, world, is_build = Path(request["model"]).stem, self._world, request["action"] == "build"
+        if is_build and name != "canary":
+            world.builds_left -= 1
+            if world.builds_left < 0:
+                raise BudgetSpent
+        world.attempts[self._target.id, name] += is_build
+        acts = world.behave(self._target.id, name, world.attempts[self._target.id, name])
+        stages = BUILD_STAGES if is_build else RUN_STAGES
+        metrics = {"wall_seconds": 1, **acts.more}
+        if acts.ends and acts.ends[0] in stages:
+            stage, end = acts.ends
+            reply = {"end": end, "error": acts.says or f"{end} in {stage}", "log": acts.says}
+            return reply | {"stages": stages[: stages.index(stage) + 1], "metrics": metrics}
+        metrics |= {f"{stage}_seconds": 0.01 for stage in stages[1:]}
+        for metric, value in HEALTHY.items():
+            if (metric in RUN_METRICS) != is_build:
+                metrics[metric] = value * acts.factors.get(metric, 1)
+        reply = {"end": "ok", "stages": stages, "metrics": {k: v for k, v in metrics.items() if k not in acts.lacks}}
+        return reply if is_build else reply | {"saved_outputs": self._outputs(request, acts)}
+
+    def _outputs(self, request, acts):
+        (feed,) = request["feeds"].values()
+        self._files["y"] = (np.frombuffer(self._files[feed["file"]], feed["dtype"]) * acts.scale).tobytes()
+        return [] if "outputs" in acts.lacks else [feed | {"name": "y", "file": "y"}]
+
+
+class FakeRuntime(Runtime):
+    world = World()
+
+    @contextmanager
+    def open(self, launch):
+        self.world.opened.append(launch.target.id)
+        yield FakeConnection(launch, self.world)
+
+    def readiness(self, target):
+        return None
+
+    def clean(self):
+        yield from ()
+
+    def elsewhere(self):
+        return "nowhere"
+
+
+@contextmanager
+def faked(world):
+    """Every target runs in this world, the referee included."""
+    kind = RuntimeKind(name="fake", implementation=f"{__name__}:FakeRuntime", runs=tuple(Origin), reaches_hosts=True)
+    with (
+        mock.patch.dict(RUNTIMES, {"fake": kind}, clear=True),
+        mock.patch.object(FakeRuntime, "world", world),
+        mock.patch("os.fsync"),
+    ):
+        yield world
+
+
+def files(*names):
+    return [str(path if (path := Path(f"{name}.onnx")).exists() else scripted(path, {name: {}})) for name in names]
+
+
+def by_side(behaviours):
+    """A world in which each (target, model) has one Behaviour, or a list that its attempts go round."""
+
+    def behave(target, model, attempt):
+        own = behaviours.get((target, model), Behaviour())
+        return own[(attempt - 1) % len(own)] if isinstance(own, list) else own
+
+    assert all(target != REFEREE or not isinstance(own, list) for (target, _), own in behaviours.items())
+    return World(behave)
+
+
+def measure(world, models=("net",), targets=("8.0", "8.5"), **options):
+    """The folder of a run, taken by the product's own loop. No report is written."""
+    with faked(world):
+        spec = read_spec(targets, Options(model=files(*models), **options))
+        scheduler, stop = scheduler_of(spec), Stop()
+        folder = RunFolder.create(spec.out, prepare(spec, RunKind.COMPARE, scheduler, Listener(), stop))
+        scheduler.measure(folder, Listener(), stop)
+    return folder
+
+
+def outcome_of(world, *arguments, **options):
+    folder = measure(world, *arguments, **options)
+    return analyse(folder.run, folder.samples)

@@ -1,0 +1,130 @@
+"""What a reader should know before trusting the figures."""
+
+from versus.analysis.note import Note
+from versus.plan.pairing import PlanNote
+from versus.spec.settings import Settings
+from versus.store.sample import Step
+
+
+class PartialRun(Note):
+    pass
+
+
+class OneShard(Note):
+    pass
+
+
+class QuickLook(Note):
+    pass
+
+
+class MarginChanged(Note):
+    metric: str
+    before: float
+    after: float
+
+
+class GatesChanged(Note):
+    before: list[str]
+
+
+class ToleranceChanged(Note):
+    before: float | None
+    after: float | None
+
+
+class StrictnessChanged(Note):
+    now_strict: bool
+
+
+class OnHost(Note):
+    host: str | None
+    """None if the run has only one slot."""
+
+
+class WaitedForTurn(OnHost):
+    pass
+
+
+class CpuDisturbed(OnHost):
+    share: float
+    """Of the CPU that other work took, in the median disturbed sample."""
+    samples: int
+    of: int
+
+
+class GpuShared(OnHost):
+    samples: int
+    of: int
+
+
+class EndedEarly(OnHost):
+    error: str
+
+
+class NoReferee(OnHost):
+    error: str
+
+
+class DiagnosticFailed(OnHost):
+    step: Step
+    model: str
+    target: str
+    error: str
+
+
+class DifferentProducts(Note):
+    pass
+
+
+class BatchAssumed(Note):
+    models: list[str]
+
+
+class SidesNotAlike(Note):
+    how: PlanNote
+    models: list[str]
+    """Empty if it is all of them."""
+
+    @property
+    def code(self) -> str:
+        return self.how.quirk.value
+
+
+class RefereeCannotRun(Note):
+    models: list[str]
+
+
+class BoundByEnqueue(Note):
+    cases: list[str]
+
+
+class SameEngine(Note):
+    """Settings that were meant to change the engine, and gave the very same bytes."""
+
+    target: str
+    models: list[str]
+    settings: list[Settings]
+
+
+Caveat = (
+    PartialRun
+    | OneShard
+    | QuickLook
+    | MarginChanged
+    | GatesChanged
+    | ToleranceChanged
+    | StrictnessChanged
+    | WaitedForTurn
+    | CpuDisturbed
+    | GpuShared
+    | EndedEarly
+    | NoReferee
+    | DiagnosticFailed
+    | DifferentProducts
+    | BatchAssumed
+    | SidesNotAlike
+    | RefereeCannotRun
+    | BoundByEnqueue
+    | SameEngine
+)

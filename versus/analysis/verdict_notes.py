@@ -1,0 +1,133 @@
+"""The reasons for a verdict, what stands in the way of one, and what it does not cover."""
+
+from versus.analysis.note import Note
+from versus.plan.pairing import PlanNote
+from versus.record import Record
+from versus.spec.settings import Settings
+
+
+class Share(Record):
+    """Some of a candidate's gating cases."""
+
+    some: int
+    of: int
+    are_models: bool
+    """Whether each model has just one case."""
+
+
+class WithinMargins(Note):
+    share: Share
+    metrics: list[str]
+
+
+class NewlyFails(Note):
+    share: Share
+
+
+class CandidateRejectsGpu(Note):
+    only_on_loading: bool
+
+
+class Regressed(Note):
+    share: Share
+    metric: str
+    margin: float | None
+    """None if the cases have different margins."""
+
+
+class PartsMissing(Note):
+    shards: list[str]
+    hosts: list[str]
+
+
+class UndecidedWithTimeOuts(Note):
+    share: Share
+
+
+class QuickLookOnly(Note):
+    pass
+
+
+class StoppedEarly(Note):
+    share: Share
+
+
+class OutputsNotJudged(Note):
+    share: Share
+
+
+class StillUndecided(Note):
+    share: Share
+
+
+class SomeTriesFailed(Note):
+    share: Share
+
+
+class NotExpressible(Note):
+    share: Share
+    why: PlanNote | str
+    """Of the first such case: what the plan foresaw, or what the worker said."""
+
+
+class FailsOnBothSides(Note):
+    share: Share
+
+
+class NothingGates(Note):
+    pass
+
+
+class NothingMeasured(Note):
+    pass
+
+
+Obstacle = (
+    PartsMissing
+    | UndecidedWithTimeOuts
+    | QuickLookOnly
+    | StoppedEarly
+    | OutputsNotJudged
+    | StillUndecided
+    | SomeTriesFailed
+    | NotExpressible
+    | FailsOnBothSides
+    | NothingGates
+    | NothingMeasured
+)
+Reason = WithinMargins | NewlyFails | CandidateRejectsGpu | Regressed | Obstacle
+
+
+class InferenceNotRun(Note):
+    pass
+
+
+class MetricNotMeasured(Note):
+    metric: str
+    cases: list[str] = []
+    """Their titles. Empty if it is all of them."""
+
+
+class CasesFailOnBothSides(Note):
+    cases: list[str]
+
+
+class CasesUnsupported(Note):
+    cases: list[str]
+
+
+NotTested = InferenceNotRun | MetricNotMeasured | CasesFailOnBothSides | CasesUnsupported
+
+
+class AlternativeFails(Note):
+    change: Settings
+    models: list[str]
+
+
+class AlternativeChangesVerdict(Note):
+    change: Settings
+    verdict: str
+    with_change: str
+
+
+AlternativeNote = AlternativeFails | AlternativeChangesVerdict

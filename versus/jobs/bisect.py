@@ -1,0 +1,42 @@
+"""The steps of a bisection. The good release stays open on the bench, and each release in turn is put beside it."""
+
+from versus.analysis.analyse import judge_all
+from versus.analysis.bisection import bisection
+from versus.errors import TargetError
+from versus.events import Listener, Stop
+from versus.jobs.segment import bench_for, errors_noted, measure_segment
+from versus.measure.recorder import Recorder
+from versus.store.folder import RunFolder
+from versus.store.run import Slot
+
+
+def search(folder: RunFolder, listener: Listener, stop: Stop) -> None:
+    first = folder.run.slots[0]
+    if not _next_slot(folder, listener):
+        return
+    with errors_noted(folder, first.id), bench_for(Recorder(folder, first.id), listener, stop) as bench:
+        while slot := _next_slot(folder, listener):
+            candidate = slot.targets[-1]
+            try:
+                measure_segment(bench, Recorder(folder, slot.id), is_step=slot.id != first.id)
+            except TargetError as error:
+                if slot.id == first.id:
+                    raise
+                listener.warn(f"stepping over {candidate}: {error}")
+                folder.change_slot(slot.id, skipped=True, pairings=[], error=str(error))
+            bench.shut(candidate)
+    folder.change_slot(first.id, error=None)
+
+
+def _next_slot(folder: RunFolder, listener: Listener) -> Slot | None:
+    run = folder.run
+    state = bisection(run, judge_all(run, folder.samples))
+    if state.next_target is None:
+        return None
+    for slot in run.slots:
+        if slot.targets[-1] == state.next_target:
+            return slot
+    slot = Slot.new([run.targets[0], run.target(state.next_target)], state.models, run.slots[0].address)
+    folder.change(slots=[*run.slots, slot])
+    listener.say(f"Trying {state.next_target}")
+    return slot

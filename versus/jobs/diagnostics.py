@@ -1,0 +1,31 @@
+"""What would disturb the timings, and so comes after the rounds: verbose builds, soaks and profiles."""
+
+from collections.abc import Sequence
+
+from versus.analysis.comparison import JudgedCase
+from versus.measure.bench import Bench
+from versus.measure.recorder import Recorder
+from versus.measure.rounds import task_name
+from versus.plan.pairing import Build, lead_builds
+from versus.store.sample import Purpose, Step
+
+
+def diagnose(bench: Bench, recorder: Recorder, worse: Sequence[JudgedCase]) -> None:
+    done = {(sample.build, sample.step) for sample in recorder.samples()}
+    due = {(build.id, step): build for build, step in _wanted(recorder, worse) if (build.id, step) not in done}
+    for position, ((_, step), build) in enumerate(due.items()):
+        what = "verbose build" if step is Step.VERBOSE else step
+        bench.listener.progress(task_name(recorder), position, len(due), f"{what} of {build.model} on {build.target}")
+        bench.diagnostic(build, step, recorder)
+
+
+def _wanted(recorder: Recorder, worse: Sequence[JudgedCase]) -> list[tuple[Build, Step]]:
+    ran = {sample.build for sample in recorder.samples() if sample.purpose is Purpose.TIMED and sample.ok}
+    soaks, profiles = [], []
+    for build in lead_builds(recorder.slot.pairings):
+        sampling = recorder.folder.run.terms_for(build.model, build.target).sampling
+        if sampling.infer and build.id in ran:
+            profiles.append((build, Step.PROFILE))
+            if sampling.soak:
+                soaks.append((build, Step.SOAK))
+    return [(build, Step.VERBOSE) for case in worse for build in case.pairing.builds] + soaks + profiles

@@ -1,0 +1,31 @@
+"""The plan of a slot, checked against what its targets offer."""
+
+from versus.errors import InputError, raise_all
+from versus.plan import checks
+from versus.plan.pairing import Pairing
+from versus.plan.planner import plan
+from versus.report.words.plan import plan_note
+from versus.spec.kinds.base import Offers
+from versus.store.run import Run, Slot
+from versus.targets.capabilities import expected, is_in_table
+
+
+def make_plan(run: Run, slot: Slot, probed: Offers | None = None) -> list[Pairing]:
+    """By the probes, or before them by the table. Empty while some target is known only to its probe."""
+    spec, probed = run.spec, probed or {}
+    offers = {target.id: offer for target in run.targets if (offer := expected(target))} | dict(probed)
+    problems = checks.model_problems(spec, run.models)
+    if all(target.id in probed or is_in_table(target) for target in run.targets):
+        problems += checks.setting_problems(spec, offers)
+    if len(offers) == len(run.targets):
+        problems += checks.plugin_problems(spec, offers)
+    raise_all(problems)
+    if not all(name in offers for name in slot.targets):
+        return []
+    pairings = plan(spec, [run.target(name) for name in slot.targets], offers, run.models)
+    obstacles = [pairing.unsupported for pairing in pairings if not pairing.is_alternative]
+    if slot.targets[-1] == run.targets[-1].id and obstacles and all(obstacles):
+        reasons = dict.fromkeys(plan_note(obstacle) for obstacle in obstacles if obstacle)
+        raise InputError("\n  ".join(["no case can be built on both sides", *reasons]))
+    names = set(slot.models)
+    return [pairing for pairing in pairings if pairing.model in names]

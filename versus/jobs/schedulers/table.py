@@ -1,0 +1,12 @@
+"""The table of schedulers."""
+
+from versus.jobs.schedulers.scheduler import Scheduler
+from versus.jobs.schedulers.slurm import SlurmScheduler
+from versus.jobs.schedulers.threads import ThreadScheduler
+from versus.spec.spec import Spec
+
+_SCHEDULERS: dict[str, type[Scheduler]] = {"threads": ThreadScheduler, "slurm": SlurmScheduler}
+
+
+def scheduler_of(spec: Spec) -> Scheduler:
+    return _SCHEDULERS[spec.placement.scheduler.name](spec)

@@ -1,0 +1,78 @@
+"""A slot for each host, measured side by side in threads of this process."""
+
+import threading
+import time
+from collections.abc import Sequence
+from contextlib import closing
+
+from versus.analysis.analyse import judge_all
+from versus.errors import Interrupted
+from versus.events import BudgetSpent, Listener, Stop
+from versus.jobs import doctor
+from versus.jobs.schedulers.scheduler import Scheduler
+from versus.jobs.segment import bench_for, errors_noted, measure_segment
+from versus.measure.recorder import Recorder
+from versus.runtimes.host import Host
+from versus.store.folder import RunFolder
+from versus.store.run import Slot
+from versus.targets.target import Target
+
+_CLEAN_UP_SECONDS = 20
+
+
+class ThreadScheduler(Scheduler):
+    def slots(self, targets: Sequence[Target]) -> list[Slot]:
+        placement = self._spec.placement
+        return [Slot.new(targets, self._models, address, placement.shard) for address in placement.addresses()]
+
+    def check(self, targets: Sequence[Target], listener: Listener) -> None:
+        addresses = self._spec.placement.addresses()
+        for address in addresses:
+            with closing(Host(self._spec.placement, address, self._spec.infers)) as host:
+                if len(addresses) == 1:
+                    doctor.require(host, targets, listener)
+                else:
+                    # Only a wrong name stops the run here. A host that is down drops out later, and the others go on.
+                    doctor.examine(host, targets)
+
+    def measure(self, folder: RunFolder, listener: Listener, stop: Stop) -> None:
+        # A finished host that is gone must not keep the others from being completed.
+        due = {case.slot.id for case in judge_all(folder.run, folder.samples) if case.rounds_to_go}
+        slots = [slot for slot in folder.run.slots if slot.id in due or slot.error or not slot.pairings]
+        _side_by_side(folder, slots or folder.run.slots, listener, stop)
+
+
+def _side_by_side(folder: RunFolder, slots: Sequence[Slot], listener: Listener, stop: Stop) -> None:
+    """A slot that fails leaves the others to finish; the first failure is raised after them."""
+    failures: list[Exception] = []
+
+    def work(slot: Slot, done: threading.Event) -> None:
+        recorder = Recorder(folder, slot.id)
+        try:
+            with errors_noted(folder, slot.id), bench_for(recorder, listener, stop) as bench:
+                measure_segment(bench, recorder)
+        except (Interrupted, BudgetSpent):
+            pass
+        except Exception as error:
+            failures.append(error)
+            if len(slots) > 1:
+                listener.warn(f"{slot.host} has dropped out: {error}")
+        finally:
+            done.set()
+
+    events = [threading.Event() for _ in slots]
+    try:
+        for slot, done in zip(slots, events, strict=True):
+            threading.Thread(target=work, args=(slot, done), daemon=True).start()
+        for done in events:
+            # In short waits, since a signal that reaches another thread does not wake this one.
+            while not done.wait(Stop.POLL_SECONDS):
+                pass
+    except BaseException:
+        stop.request()
+        deadline = time.monotonic() + _CLEAN_UP_SECONDS
+        for done in events:
+            done.wait(max(0, deadline - time.monotonic()))
+        raise
+    if failures:
+        raise failures[0]

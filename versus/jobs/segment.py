@@ -1,0 +1,124 @@
+"""One segment of one slot: open the targets, measure until the rule says stop, try remedies, then diagnose."""
+
+import os
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
+from functools import partial
+
+from versus.analysis.judge import Judge
+from versus.errors import InputError, MachineError, VersusError
+from versus.events import Listener, Stop
+from versus.jobs import doctor
+from versus.jobs.diagnostics import diagnose
+from versus.jobs.planning import make_plan
+from versus.jobs.remedies import add_remedies
+from versus.measure.bench import Bench
+from versus.measure.recorder import Recorder
+from versus.measure.rounds import Rounds, task_name
+from versus.runtimes.host import Host
+from versus.runtimes.locks import turn
+from versus.spec.spec import Sampling
+from versus.store.folder import RunFolder
+from versus.store.run import Environment, Slot
+from versus.store.sample import Status
+
+
+@contextmanager
+def errors_noted(folder: RunFolder, slot_id: str) -> Iterator[None]:
+    """Writes into the slot why its segment ended early."""
+    try:
+        yield
+    except (VersusError, OSError) as error:
+        cause = VersusError.of(error) if isinstance(error, OSError) else error
+        with suppress(OSError):
+            folder.change_slot(slot_id, error=str(cause))
+        raise cause from None
+
+
+@contextmanager
+def bench_for(recorder: Recorder, listener: Listener, stop: Stop) -> Iterator[Bench]:
+    """A bench on the slot's host, once it is this run's turn there."""
+    folder, slot = recorder.folder, recorder.slot
+    spec, targets = folder.run.spec, [folder.run.target(name) for name in slot.targets]
+
+    def on_wait() -> None:
+        if not recorder.slot.waited:
+            listener.warn("Another versus is using this machine, so this run waits for its turn.")
+            folder.change_slot(slot.id, waited=True)
+
+    with closing(Host(spec.placement, slot.address, spec.infers)) as host:
+        was_just_checked = not slot.segments and not slot.roaming and len(spec.placement.hosts) <= 1
+        if not was_just_checked:
+            doctor.require(host, targets, listener)
+        with turn(host.resources(targets), stop, on_wait), closing(Bench(host, listener, stop)) as bench:
+            try:
+                yield bench
+            finally:
+                listener.finish(task_name(recorder))
+
+
+def measure_segment(bench: Bench, recorder: Recorder, is_step: bool = False) -> None:
+    """`is_step` marks a release between the ends of a bisection."""
+    folder, slot = recorder.folder, recorder.slot
+    folder.change_slot(slot.id, segments=slot.segments + 1, error=None)
+    for name in slot.models:
+        bench.stage(folder.run.model(name), partial(_sampling, folder, name))
+    _adopt(recorder, {name: bench.open(folder.run.target(name)) for name in slot.targets})
+    for name in slot.targets:
+        canary = bench.canary(name, recorder)
+        is_finding = canary.status is Status.GPU_REJECTED and name != slot.targets[0] and not is_step
+        if not canary.ok and not is_finding:
+            raise bench.cannot_run(canary)
+    if bench.host.infer:
+        _open_referee(bench, recorder)
+    rounds = Rounds(bench, recorder)
+    rounds.measure(recorder.slot.pairings, _judge(recorder).next_round)
+    if folder.run.spec.try_remedies and not is_step:
+        add_remedies(recorder, _judge(recorder).worse(recorder.samples()))
+        rounds.measure(recorder.slot.pairings, _judge(recorder).next_round)
+    diagnose(bench, recorder, _judge(recorder).worse(recorder.samples()))
+
+
+def _sampling(folder: RunFolder, model: str, target: str) -> Sampling:
+    return folder.run.terms_for(model, target).sampling
+
+
+def _judge(recorder: Recorder) -> Judge:
+    return Judge(recorder.folder.run, recorder.slot, recorder.samples())
+
+
+def _adopt(recorder: Recorder, found: dict[str, Environment]) -> None:
+    """Plans by what the probes found; or, on a resume, makes sure that it is what they found before."""
+    folder, slot = recorder.folder, recorder.slot
+    if slot.pairings:
+        for name, environment in found.items():
+            _refuse_change(slot, name, environment)
+        return
+    pairings = make_plan(folder.run, slot, {name: each.capabilities for name, each in found.items()})
+    host = os.uname().nodename if slot.roaming else slot.host
+    folder.change_slot(slot.id, environments=found, pairings=pairings, host=host)
+
+
+def _refuse_change(slot: Slot, target: str, found: Environment) -> None:
+    def identity(environment: Environment) -> dict[str, str | None]:
+        known = {"version": environment.capabilities.full_name, "image": environment.image, "GPU": None, "driver": None}
+        if gpu := environment.gpu:
+            known |= {"GPU": gpu.name if slot.roaming else f"{gpu.name} ({gpu.uuid})", "driver": gpu.driver}
+        return known
+
+    then, now = identity(slot.environments[target]), identity(found)
+    for what in then:
+        if then[what] != now[what]:
+            raise InputError(
+                f"the {what} of {target} has changed, from {then[what] or 'none'} to {now[what] or 'none'}\n"
+                "  samples from before and after would not be one experiment: put it back, or start a new run"
+            )
+
+
+def _open_referee(bench: Bench, recorder: Recorder) -> None:
+    try:
+        bench.open_referee()
+    except MachineError as error:
+        cause = str(error).splitlines()[0]
+        bench.listener.warn(f"ONNX Runtime cannot be had, so the outputs have no referee: {cause}")
+        recorder.folder.change_slot(recorder.slot.id, referee_error=cause)

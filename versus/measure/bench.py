@@ -1,0 +1,215 @@
+"""A bench: the targets that are open on one host, and the samples that can be taken on them."""
+
+import importlib.util
+import sys
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass
+
+from versus.errors import InputError, MachineError
+from versus.events import Listener, Stop
+from versus.measure.open_target import OpenTarget, Task
+from versus.measure.outputs import OutputStore
+from versus.measure.recorder import Recorder
+from versus.measure.status import error_of, status_of
+from versus.measure.wire import End, Mode, Reply
+from versus.models import shapes, starter
+from versus.models.inspection import inspect
+from versus.models.model import ONLY_PROFILE, Model
+from versus.models.request import ShapeRequest
+from versus.plan.pairing import Build
+from versus.record import short_hash
+from versus.runtimes import scratch
+from versus.runtimes.host import Host
+from versus.spec.placement import Placement
+from versus.spec.settings import Settings
+from versus.spec.spec import Sampling
+from versus.store.run import Environment
+from versus.store.sample import REFEREE, Purpose, Sample, Status, Step
+from versus.targets.target import Origin, Product, Target
+from versus.units import GIB
+
+_CANARY_SECONDS = 600
+_ENGINE = "engine"
+"""The file of an engine that is not kept."""
+
+
+@dataclass(frozen=True)
+class _Staged:
+    model: Model
+    sampling_on: Callable[[str], Sampling]
+    stamp: list[tuple[int, int]]
+
+
+def _stamp(model: Model) -> list[tuple[int, int]]:
+    paths = [path for file in model.needed_by_workers() for path in file.paths()]
+    return [(path.stat().st_size, path.stat().st_mtime_ns) if path.exists() else (0, 0) for path in paths]
+
+
+def _canary() -> Model:
+    file = inspect(starter.generated("canary"))
+    sizes = shapes.resolve("canary", file.inputs, ShapeRequest()).sizes
+    return Model(name="canary", file=file, source=file.path, profiles={ONLY_PROFILE: sizes})
+
+
+class Bench:
+    """Targets are opened and models staged in any order. Each sample goes to the recorder that is given for it."""
+
+    def __init__(self, host: Host, listener: Listener, stop: Stop) -> None:
+        self.host, self.listener, self.stop = host, listener, stop
+        self._canary = _canary()
+        self._targets: dict[str, OpenTarget] = {}
+        self._closers: dict[str, ExitStack] = {}
+        self._staged: dict[str, _Staged] = {}
+        self._scratch = ExitStack()
+        self._outputs = OutputStore(self._scratch.enter_context(scratch.temporary()))
+
+    def close(self) -> None:
+        with self._scratch:
+            for name in list(self._closers):
+                self._scratch.callback(self.shut, name)
+
+    def stage(self, model: Model, sampling_on: Callable[[str], Sampling]) -> None:
+        """`sampling_on` says how the model is sampled on the target with a given id."""
+        self._staged[model.name] = _Staged(model, sampling_on, _stamp(model))
+
+    def open(self, target: Target) -> Environment:
+        """Starts and probes the target, unless it is open already."""
+        if target.id not in self._targets:
+            opened = self._open(self.host, target)
+            offers, gpu, name = opened.environment.capabilities, opened.environment.gpu, opened.connection.name
+            self.listener.say(f"{name}: found {offers.full_name}" + (f" on {gpu.name}" if gpu else ""))
+            if self.host.infer and offers.product.makes_engines and not opened.connection.gpu:
+                raise MachineError(
+                    f"--infer runs the engines of {target.id}, which needs a GPU, and there is none\n"
+                    "  use a machine with one, or drop --infer"
+                )
+        return self._targets[target.id].environment
+
+    def _open(self, host: Host, target: Target) -> OpenTarget:
+        models = [self._canary, *(staged.model for staged in self._staged.values())]
+        files = {file.digest: file for model in models for file in model.needed_by_workers()}
+        with ExitStack() as stack:
+            connection = stack.enter_context(host.open(target, list(files.values()), self.listener, self.stop))
+            self._targets[target.id] = OpenTarget(target, connection, host.placement.memory_limit, host.wants_gpu)
+            self._closers[target.id] = stack.pop_all()
+        return self._targets[target.id]
+
+    def shut(self, target: str) -> None:
+        if self._targets.pop(target, None):
+            self._closers.pop(target).close()
+
+    def open_referee(self) -> None:
+        """ONNX Runtime on this machine's CPU: the one installed beside versus, a target's, or the newest."""
+        if REFEREE in self._targets:
+            return
+        targets = [each.target for each in self._targets.values()]
+        wheels = [each.source for each in targets if each.product is Product.ORT and each.origin is Origin.WHEEL]
+        source = next(iter(wheels), Product.ORT.package)
+        referee = Target(id=REFEREE, asked=REFEREE, origin=Origin.WHEEL, source=source, product=Product.ORT)
+        if importlib.util.find_spec("onnxruntime"):
+            referee = referee.but(origin=Origin.PYTHON, source=sys.executable)
+        found = self._open(Host(Placement(), None, infer=True), referee).environment
+        self.listener.say(f"Outputs are also held against {found.capabilities.full_name}")
+
+    def cannot_run(self, canary: Sample) -> MachineError:
+        return self._targets[canary.target].cannot_run(canary.status, canary.error)
+
+    def canary(self, target: str, recorder: Recorder) -> Sample:
+        """A tiny untimed build, which warms the target up and shows that it can run. It gets two tries."""
+        settings = Settings(workspace=GIB).fitted(self._targets[target].environment.capabilities)
+        build = Build(id="canary", target=target, model="canary", case="canary", settings=settings)
+        task = Task(build, self._canary, Sampling(timeout_seconds=_CANARY_SECONDS, infer=self.host.infer))
+        first = recorder.keep(self._build_and_run(task, recorder), build, Purpose.CANARY)
+        return first if first.ok else recorder.keep(self._build_and_run(task, recorder), build, Purpose.CANARY)
+
+    def timed(
+        self, build: Build, recorder: Recorder, *, round: int, baselines: Sequence[str], keep_engine: bool, digest: bool
+    ) -> Sample:
+        """One sample. Its outputs are held against those of the builds whose ids are in `baselines`."""
+        task = self._task(build)
+        referee = self._refereed(task, recorder)
+        engine_file = _kept_engine(build) if keep_engine else _ENGINE
+        reply = self._despite_the_machine(
+            task, recorder, lambda: self._build_and_run(task, recorder, engine_file, digest)
+        )
+        if _stamp(task.model) != self._staged[build.model].stamp:
+            raise InputError(
+                f"{task.model.file.path}, or a file that goes with it, changed during the run\n  put it back and resume"
+            )
+        reply = self._outputs.compare(self._targets[build.target].connection, reply, build.id, baselines, referee)
+        return recorder.keep(reply, build, Purpose.TIMED, round=round)
+
+    def diagnostic(self, build: Build, step: Step, recorder: Recorder) -> Sample:
+        """A verbose build; or a soak or profile of the engine kept from the rounds, or after a resume of a new one."""
+        task, target = self._task(build), self._targets[build.target]
+        if step is Step.VERBOSE:
+            reply = self._build(task, recorder, verbose=True)
+        else:
+            engine_file = _kept_engine(build)
+            built = None if target.holds(engine_file) else self._build(task, recorder, engine_file=engine_file)
+            reply = built if built and built.end is not End.OK else target.infer(task, Mode(step), engine_file)
+        return recorder.keep(reply, build, Purpose.DIAGNOSTIC, step=step)
+
+    def _task(self, build: Build) -> Task:
+        staged = self._staged[build.model]
+        return Task(build, staged.model, staged.sampling_on(build.target))
+
+    def _despite_the_machine(self, task: Task, recorder: Recorder, attempt: Callable[[], Reply]) -> Reply:
+        """A fault of the machine gets one restart and then ends the run: it is never the model's."""
+        target = self._targets[task.build.target]
+        for is_last_try in (False, True):
+            reply = attempt()
+            status, error = status_of(reply), error_of(reply)
+            if status in (Status.OK, Status.TIMEOUT, Status.UNSUPPORTED):
+                return reply
+            if status is not Status.START_ERROR:
+                canary = self.canary(task.build.target, recorder)
+                if canary.ok:
+                    return reply
+                error = canary.error
+            recorder.keep(reply, task.build, Purpose.DIAGNOSTIC, step=Step.FAULT)
+            if not is_last_try:
+                target.restart()
+        raise MachineError(str(target.cannot_run(status, error)))
+
+    def _build(
+        self,
+        task: Task,
+        recorder: Recorder,
+        *,
+        engine_file: str | None = None,
+        digest: bool = False,
+        verbose: bool = False,
+    ) -> Reply:
+        target = self._targets[task.build.target]
+        if target.is_unprimed(task.build):
+            primed = target.prime(task)
+            if not recorder.keep(primed, task.build, Purpose.PRIMING).ok:
+                return primed
+        return target.build(task, engine_file=engine_file, digest=digest, verbose=verbose)
+
+    def _build_and_run(self, task: Task, recorder: Recorder, engine_file: str = _ENGINE, digest: bool = False) -> Reply:
+        if not task.sampling.infer:
+            return self._build(task, recorder, digest=digest)
+        built = self._build(task, recorder, engine_file=engine_file, digest=digest)
+        if built.end is not End.OK:
+            return built
+        return built.followed_by(self._targets[task.build.target].infer(task, Mode.STEADY, engine_file))
+
+    def _refereed(self, task: Task, recorder: Recorder) -> str | None:
+        """Has the referee run the model once at this build's batch size, and gives the id of its outputs."""
+        if REFEREE not in self._targets or not task.sampling.infer:
+            return None
+        batch, referee = task.build.settings.batch, self._targets[REFEREE]
+        name = f"{REFEREE}-{short_hash(task.model.name, batch)}"
+        if not self._outputs.has_tried(name):
+            build = Build(id=name, target=REFEREE, model=task.model.name, case=name, settings=Settings(batch=batch))
+            reply = referee.infer(Task(build, task.model, task.sampling), Mode.OUTPUTS, engine_file="")
+            reply = self._outputs.compare(referee.connection, reply, name, baselines=(), referee=None)
+            recorder.keep(reply, build, Purpose.DIAGNOSTIC, step=Step.OUTPUTS)
+        return name
+
+
+def _kept_engine(build: Build) -> str:
+    return f"engine-{build.id}"

@@ -1,0 +1,167 @@
+"""A target whose supervisor is running: the requests that can be made of it."""
+
+import os
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from versus.errors import TargetError
+from versus.measure.status import error_of, status_of
+from versus.measure.wire import BuildRequest, End, InferRequest, Mode, ProbeRequest, Reply, Request, TensorFile
+from versus.models.feeds import feeds, read_inputs
+from versus.models.model import Model
+from versus.plan.pairing import Build
+from versus.runtimes.connection import Connection
+from versus.spec.spec import Sampling
+from versus.store.run import Environment
+from versus.store.sample import Status
+from versus.targets.capabilities import expected
+from versus.targets.target import Product, Target
+
+_PROBE_SECONDS = 600
+
+
+@dataclass(frozen=True)
+class Task:
+    """A build, with what it takes to make a sample of it."""
+
+    build: Build
+    model: Model
+    sampling: Sampling
+
+
+class OpenTarget:
+    def __init__(
+        self, target: Target, connection: Connection, memory_limit: int | None, wants_gpu: Callable[[Product], bool]
+    ) -> None:
+        """Probes the target. If it turns out to be a product that needs no GPU here, it gets none."""
+        self.target, self.connection = target, connection
+        self._memory_limit = None if connection.limits_memory else memory_limit
+        self._product = target.product
+        self._files: set[str] = set()
+        """What has been put or made in the worker's folder since the supervisor started."""
+        self.environment = self._probe(wants_gpu)
+
+    def _common(self, timeout: float) -> dict[str, Any]:
+        # Images differ in these defaults, so both sides are told.
+        env = {
+            "CUDA_MODULE_LOADING": os.environ.get("CUDA_MODULE_LOADING", "LAZY"),
+            "CUDA_CACHE_DISABLE": "1",
+            "CUDA_VISIBLE_DEVICES": self.connection.gpu or "",
+            "PYTHONUTF8": "1",
+        }
+        gpu = self.connection.gpu
+        return {
+            "product": self._product,
+            "gpu": gpu,
+            "env": env,
+            "timeout": timeout,
+            "memory_limit": self._memory_limit,
+        }
+
+    def _about(self, task: Task) -> dict[str, Any]:
+        build, model = task.build, task.model
+        return self._common(task.sampling.timeout_seconds) | {
+            "model": self.connection.stage(build.file(model)),
+            "plugins": [self.connection.stage(model.plugins[index]) for index in build.plugins],
+            "settings": build.settings.model_dump() | {"flags": build.settings.builder_flags()},
+            "profiles": [model.sizes_at(build.settings.batch, name) for name in model.profiles],
+        }
+
+    def _ask(self, request: Request) -> Reply:
+        reply = Reply.model_validate(self.connection.ask(request.model_dump(mode="json")))
+        if reply.end is End.TIMEOUT:
+            return reply.but(details=reply.details.but(limit_seconds=request.timeout))
+        return reply
+
+    def _probe(self, wants_gpu: Callable[[Product], bool]) -> Environment:
+        reply = self._ask(ProbeRequest(**self._common(_PROBE_SECONDS)))
+        capabilities = reply.capabilities
+        if not capabilities and status_of(reply) is Status.GPU_REJECTED:
+            capabilities = expected(self.target)
+        if not capabilities:
+            raise self.cannot_run(status_of(reply), error_of(reply))
+        self._product = capabilities.product
+        if not wants_gpu(capabilities.product):
+            self.connection.gpu = None
+        return Environment(
+            capabilities=capabilities,
+            facts=self.connection.facts | reply.facts,
+            gpu=reply.gpu if self.connection.gpu else None,
+            image=self.connection.image,
+        )
+
+    def cannot_run(self, status: Status, error: str) -> TargetError:
+        fix = "run `versus doctor` with the same targets, and check that `nvidia-smi` works"
+        if status is Status.OUT_OF_MEMORY:
+            fix = "raise --memory-limit, or free some memory"
+        elif status is Status.GPU_REJECTED:
+            fix = "it does not support this GPU; `versus doctor` names the releases that do"
+        elif "cannot import" in error:
+            fix = "install it there, or name another target"
+        elif "space left" in error or "quota" in error:
+            fix = "free some disk space"
+        return TargetError(f"{self.connection.name} cannot run here: {error}\n  {fix}")
+
+    def restart(self) -> None:
+        self.connection.close()
+        self._files.clear()
+        self.connection.start()
+
+    def holds(self, name: str) -> bool:
+        return name in self._files
+
+    def is_unprimed(self, build: Build) -> bool:
+        return build.settings.warm_cache and not self.holds(_timing_cache(build))
+
+    def prime(self, task: Task) -> Reply:
+        """Writes the timing cache that every later build of this task starts from."""
+        reply = self._ask(BuildRequest(**self._about(task), timing_cache=_timing_cache(task.build), prime=True))
+        if reply.end is End.OK:
+            self._files.add(_timing_cache(task.build))
+        return reply
+
+    def build(
+        self, task: Task, *, engine_file: str | None = None, digest: bool = False, verbose: bool = False
+    ) -> Reply:
+        cache = _timing_cache(task.build) if task.build.settings.warm_cache else None
+        reply = self._ask(
+            BuildRequest(
+                **self._about(task), engine_file=engine_file, digest=digest, verbose=verbose, timing_cache=cache
+            )
+        )
+        if reply.end is End.OK and engine_file:
+            self._files.add(engine_file)
+        return reply
+
+    def infer(self, task: Task, mode: Mode, engine_file: str) -> Reply:
+        sampling = task.sampling
+        request = InferRequest(
+            **self._about(task),
+            mode=mode,
+            engine_file=engine_file,
+            feeds=self._feeds(task),
+            soak=sampling.soak,
+            idle_seconds=sampling.idle_seconds,
+        )
+        if mode is Mode.SOAK:
+            request = request.but(timeout=request.timeout + (sampling.soak or 0) * sampling.idle_seconds)
+        return self._ask(request)
+
+    def _feeds(self, task: Task) -> dict[str, TensorFile]:
+        build, model = task.build, task.model
+        file, sizes = build.file(model), model.sizes_at(build.settings.batch)
+        described = {
+            item.name: TensorFile(file=f"input-{build.id}-{index}", dtype=item.dtype, shape=sizes[item.name].shapes[1])
+            for index, item in enumerate(file.inputs)
+        }
+        if not self.holds(f"input-{build.id}"):
+            given = read_inputs([each.path for each in model.input_files])
+            for name, values in feeds(model, file, build.settings.batch, given).items():
+                self.connection.put(described[name].file, values.tobytes())
+            self._files.add(f"input-{build.id}")
+        return described
+
+
+def _timing_cache(build: Build) -> str:
+    return f"timing-{build.id}"

@@ -1,0 +1,54 @@
+"""Turns workers' replies into the samples of one slot."""
+
+import time
+
+from versus.measure.status import error_of, status_of
+from versus.measure.wire import Reply
+from versus.plan.pairing import Build
+from versus.store.folder import RunFolder
+from versus.store.run import FORMAT, Slot
+from versus.store.sample import Purpose, Sample, Status, Step
+
+
+class Recorder:
+    def __init__(self, folder: RunFolder, slot_id: str) -> None:
+        self.folder, self._slot_id = folder, slot_id
+        self._logged: set[tuple[str, str]] = set()
+
+    @property
+    def slot(self) -> Slot:
+        return self.folder.slot(self._slot_id)
+
+    def samples(self) -> list[Sample]:
+        return [sample for sample in self.folder.samples if sample.slot == self._slot_id]
+
+    def keep(self, reply: Reply, build: Build, purpose: Purpose, *, round: int = 0, step: Step | None = None) -> Sample:
+        """Of the timed samples that went well, only a build's first keeps its log."""
+        status, slot = status_of(reply), self.slot
+        environment = slot.environments.get(build.target)
+        sample = Sample(
+            format=FORMAT,
+            slot=slot.id,
+            host=slot.host,
+            gpu=environment.gpu.name if environment and environment.gpu else None,
+            target=build.target,
+            model=build.model,
+            case=build.case,
+            build=build.id,
+            segment=slot.segments,
+            round=round,
+            purpose=purpose,
+            step=step,
+            time=int(time.time() * 1000) / 1000,
+            status=status,
+            stages=dict.fromkeys(reply.stages, Status.OK) | {reply.stage: status},
+            error=error_of(reply),
+            signal=reply.signal,
+            errors=reply.errors,
+            warnings=reply.warnings,
+            metrics=reply.metrics,
+            details=reply.details.but(backends=reply.backends),
+        )
+        is_repeat = sample.ok and purpose is not Purpose.DIAGNOSTIC and (build.target, build.id) in self._logged
+        self._logged.add((build.target, build.id))
+        return self.folder.add(sample, "" if is_repeat else reply.log)

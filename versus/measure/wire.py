@@ -1,0 +1,131 @@
+"""What is said to a worker, and what it answers. The worker itself speaks plain JSON, which is checked here, once."""
+
+from typing import Any, Literal
+
+from versus.models.model import Profile
+from versus.record import Record, Word
+from versus.store.sample import Backend, Details, Stage
+from versus.targets.capabilities import Capabilities
+from versus.targets.hardware import Gpu
+from versus.targets.target import Product
+
+
+class Request(Record):
+    """What every request holds."""
+
+    product: Product | None
+    """None takes the first that is installed."""
+    gpu: str | None
+    env: dict[str, str]
+    timeout: float
+    """Seconds, for each stage."""
+    memory_limit: int | None
+    verbose: bool = False
+    plugins: list[str] = []
+
+
+class ProbeRequest(Request):
+    action: Literal["probe"] = "probe"
+
+
+class _AboutModel(Request):
+    model: str
+    """Where the worker finds the ONNX file."""
+    settings: dict[str, Any]
+    """By the names in the table of settings, with the precision among the flags."""
+    profiles: list[Profile]
+
+
+class BuildRequest(_AboutModel):
+    action: Literal["build"] = "build"
+    engine_file: str | None = None
+    """Where to save the engine, in the worker's folder."""
+    digest: bool = False
+    """Whether to take the engine's checksum."""
+    timing_cache: str | None = None
+    prime: bool = False
+    """Whether to write the timing cache rather than read it."""
+
+
+class Mode(Word):
+    STEADY = "steady"
+    OUTPUTS = "outputs"
+    SOAK = "soak"
+    PROFILE = "profile"
+
+
+class TensorFile(Record):
+    """Raw values, in the worker's folder."""
+
+    file: str
+    dtype: str
+    shape: list[int]
+
+
+class InferRequest(_AboutModel):
+    action: Literal["infer"] = "infer"
+    mode: Mode
+    engine_file: str
+    feeds: dict[str, TensorFile]
+    soak: int | None
+    idle_seconds: float
+
+
+class End(Word):
+    """How a worker ended."""
+
+    OK = "ok"
+    UNSUPPORTED = "unsupported"
+    REFUSED = "refused"
+    RAISED = "raised"
+    DISK = "disk"
+    CRASH = "crash"
+    TIMEOUT = "timeout"
+    OUT_OF_MEMORY = "out-of-memory"
+
+
+class SavedOutput(TensorFile):
+    name: str
+
+
+class Reply(Record):
+    end: End
+    stages: list[Stage]
+    """Those that were entered."""
+    error: str = ""
+    signal: str | None = None
+    log: str = ""
+    errors: list[str] = []
+    warnings: list[str] = []
+    metrics: dict[str, float] = {}
+    details: Details = Details()
+    backends: dict[str, Backend] = {}
+    saved_outputs: list[SavedOutput] | None = None
+    facts: dict[str, str] = {}
+    gpu: Gpu | None = None
+    capabilities: Capabilities | None = None
+
+    @property
+    def stage(self) -> Stage:
+        return self.stages[-1]
+
+    def followed_by(self, ran: "Reply") -> "Reply":
+        """A build and the inference of its engine, which were two processes, as one sample."""
+        metrics = (
+            ran.metrics | self.metrics | {"wall_seconds": self.metrics["wall_seconds"] + ran.metrics["wall_seconds"]}
+        )
+        for name in _DISTURBANCES:
+            if name in metrics:
+                metrics[name] = max(self.metrics.get(name, 0), ran.metrics.get(name, 0))
+        later = [stage for stage in ran.stages if stage not in (Stage.START, Stage.IMPORT)] or [Stage.CUDA]
+        return ran.but(
+            stages=self.stages + later,
+            metrics=metrics,
+            details=self.details.but(**{name: getattr(ran.details, name) for name in ran.details.model_fields_set}),
+            log=self.log + ran.log,
+            errors=self.errors + ran.errors,
+            warnings=self.warnings + ran.warnings,
+        )
+
+
+_DISTURBANCES = ("other_cpu_share", "other_gpu_processes")

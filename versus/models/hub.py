@@ -1,0 +1,81 @@
+"""Files from a Hugging Face repository. Its own client brings the user's login, retries and resumed downloads."""
+
+import os
+from functools import partial
+from pathlib import Path, PurePosixPath
+from typing import Any
+
+from httpx2 import HTTPError
+from huggingface_hub import errors, hf_hub_download, try_to_load_from_cache
+from tqdm import tqdm
+
+from versus.errors import InputError, MachineError
+from versus.events import Listener, Stop
+from versus.models.request import HubFile
+from versus.paths import cache
+from versus.units import show_bytes
+
+_WRONG_ENTRY = (
+    errors.RepositoryNotFoundError,
+    errors.RevisionNotFoundError,
+    errors.RemoteEntryNotFoundError,
+    errors.HFValidationError,
+)
+
+
+def _folder() -> Path:
+    return cache() / "models" / "hub"
+
+
+def cached(source: HubFile) -> Path | None:
+    """The file as it was last downloaded, without asking the hub."""
+    try:
+        found = try_to_load_from_cache(source.repo, source.file, cache_dir=_folder(), revision=source.revision)
+    except errors.HFValidationError as error:
+        raise InputError(f"{source.repo!r} is not the name of a repository\n  {error}") from None
+    return Path(found) if isinstance(found, str) else None
+
+
+def beside(source: HubFile, model: Path, location: str) -> HubFile:
+    """The external data of a downloaded model, from the same commit."""
+    file = PurePosixPath(source.file)
+    commit = model.parents[len(file.parts) - 1].name
+    return HubFile(repo=source.repo, file=str(file.parent / location), revision=commit)
+
+
+def fetch(source: HubFile, name: str, listener: Listener, stop: Stop) -> Path:
+    task = f"Downloading {name}"
+
+    class Progress(tqdm):  # type: ignore[type-arg]
+        def __init__(self, *_: Any, total: int | None = None, initial: int = 0, **__: Any) -> None:
+            super().__init__(total=total, initial=initial, disable=True)
+
+        def update(self, n: float | None = 1) -> None:
+            stop.check()
+            self.n += n or 0
+            listener.progress(task, self.n, self.total, show_bytes(self.n))
+
+    download = partial(
+        hf_hub_download,
+        source.repo,
+        source.file,
+        revision=source.revision,
+        cache_dir=_folder(),
+        endpoint=os.environ.get("HF_ENDPOINT", "").rstrip("/") or None,
+        tqdm_class=Progress,
+    )
+    what = f"cannot download {source.file} from {source.repo}"
+    try:
+        return Path(str(stop.wait_for(download)))
+    except errors.GatedRepoError:
+        raise InputError(f"{what}: the repository is gated\n  ask for access, then run `hf auth login`") from None
+    except _WRONG_ENTRY:
+        raise InputError(
+            f"{what}: there is no such repository, revision or file\n"
+            "  check the entry; for a private repository, run `hf auth login`"
+        ) from None
+    except (HTTPError, errors.LocalEntryNotFoundError, errors.FileMetadataError) as error:
+        cause = str(error.__cause__ or error).strip().partition("\n")[0]
+        raise MachineError(f"{what}: {cause}\n  check the network, or give -m a local copy") from None
+    finally:
+        listener.finish(task)

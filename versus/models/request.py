@@ -1,0 +1,74 @@
+"""A model as it was asked for: where it is, and what was said about its shapes and the files that go with it."""
+
+from versus.record import Record
+
+Shapes = dict[str, list[int]]
+"""Sizes by input name."""
+
+
+class LocalFile(Record):
+    path: str
+    sha256: str | None = None
+
+
+class Download(Record):
+    urls: list[str]
+    """Tried in order."""
+    sha256: str
+
+
+class HubFile(Record):
+    repo: str
+    file: str
+    revision: str = "main"
+    sha256: str | None = None
+
+
+class Starter(Record):
+    starter: str
+    """The name of a model that versus generates."""
+
+
+Source = LocalFile | Download | HubFile | Starter
+
+
+class ShapeRequest(Record):
+    """What the flags, or a list's entry, say about sizes."""
+
+    dims: dict[str, tuple[int, int, int]] = {}
+    """Minimum, optimum and maximum, by the name of a dynamic dimension."""
+    minimum: Shapes = {}
+    optimum: Shapes = {}
+    maximum: Shapes = {}
+    values: Shapes = {}
+    """The values of shape tensors. As in trtexec, the three ends may hold them too."""
+
+    @property
+    def ends(self) -> tuple[Shapes, Shapes, Shapes]:
+        return self.minimum, self.optimum, self.maximum
+
+
+class PluginRequest(Record):
+    target: str
+    """A target key, or `*`."""
+    path: str
+    from_flag: bool = False
+    """A list may name targets that a run does not have; a flag may not."""
+
+
+class ModelRequest(Record):
+    name: str
+    """Unique in its run."""
+    source: Source
+    listed_in: str | None = None
+    """The TOML list that it stands in."""
+    shapes: ShapeRequest = ShapeRequest()
+    profiles: dict[str, ShapeRequest] = {}
+    """Named optimization profiles of one engine, each on top of `shapes`. With none, `shapes` is the only one."""
+    files: dict[str, str] = {}
+    """The path of another file, by target key."""
+    plugins: list[PluginRequest] = []
+
+    @property
+    def is_remote(self) -> bool:
+        return isinstance(self.source, Download | HubFile)

@@ -1,0 +1,65 @@
+"""Reads the options that say where a run is measured."""
+
+import re
+
+from versus.errors import InputError
+from versus.options import Options
+from versus.runtimes.table import RUNTIMES
+from versus.spec.placement import JobArray, Placement, Shard, Threads
+from versus.units import MIB, listing, parse_size
+
+_SET_BY_VERSUS = ("array", "output", "error", "job-name", "exclusive", "no-requeue", "wrap")
+
+
+def read_placement(options: Options) -> Placement:
+    hosts, gpu = options.texts("host"), "".join(options.texts("gpu")).strip()
+    if options.run_in is not None and options.run_in not in RUNTIMES:
+        raise InputError(f"--run-in {options.run_in!r} is not known\n  the runtimes are {listing(list(RUNTIMES))}")
+    if len(set(hosts)) < len(hosts):
+        raise InputError("a --host is given twice\n  name each once")
+    if hosts and options.slurm is not None:
+        raise InputError("--host names the machines, and under --slurm the cluster does\n  drop one of them")
+    if options.shard and options.slurm is not None:
+        raise InputError("--slurm makes the shards itself\n  drop --shard; shards=N in --slurm sets their number")
+    forbids_gpu = gpu.lower() == "none"
+    return Placement(
+        runtime=options.run_in,
+        hosts=hosts,
+        gpu=None if forbids_gpu else gpu or None,
+        forbids_gpu=forbids_gpu,
+        base_image=options.base_image,
+        registry=options.registry,
+        docker_runtime=options.docker_runtime,
+        memory_limit=_memory_limit(options.memory_limit) if options.memory_limit else None,
+        shard=None if options.shard is None else _shard(options.shard),
+        scheduler=Threads() if options.slurm is None else _job_array(options.slurm),
+    )
+
+
+def _memory_limit(text: str) -> int:
+    if (limit := parse_size(text, "--memory-limit")) < 32 * MIB:
+        raise InputError(f"--memory-limit {text} is too little to start Python\n  give 32MiB or more")
+    return limit
+
+
+def _shard(text: str) -> Shard:
+    match = re.fullmatch(r"\s*([0-9]{1,6})\s*/\s*([0-9]{1,6})\s*", text)
+    if not match or not 1 <= int(match[1]) <= int(match[2]):
+        raise InputError(f"--shard {text!r} cannot be read\n  write I/N with I from 1 to N, as in 1/4")
+    return Shard(int(match[1]), int(match[2]))
+
+
+def _job_array(text: str) -> JobArray:
+    parameters = {}
+    # A comma starts a new item only before `key=`, so that partition=a,b stays whole.
+    for item in filter(None, re.split(r",(?=\s*[\w-]+=)", text.strip())):
+        match = re.fullmatch(r"\s*-*([a-z][a-z_-]*)=([^\s\"'`$;\\]+)\s*", item)
+        if not match or match[1].replace("_", "-") in _SET_BY_VERSUS:
+            raise InputError(
+                f"--slurm: cannot use {item!r}\n  write sbatch's options as in partition=gpu,gres=gpu:1,time=8:00:00"
+            )
+        parameters[match[1].replace("_", "-")] = match[2]
+    shards = parameters.pop("shards", None)
+    if shards is not None and not re.fullmatch(r"[1-9][0-9]{0,5}", shards):
+        raise InputError(f"--slurm: shards={shards} is not a number of jobs\n  write, for example: shards=4")
+    return JobArray(parameters=parameters, shards=int(shards) if shards else None)

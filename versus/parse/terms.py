@@ -1,0 +1,100 @@
+"""Reads the builder, inference and judging options."""
+
+import itertools
+import math
+
+from versus.errors import InputError, suggest
+from versus.options import Options
+from versus.paths import absolute
+from versus.spec.metrics import BUILD, METRICS, OUTPUTS, Metric
+from versus.spec.rules import HIGHEST_ROUND_LIMIT, RuleChanges, Rules
+from versus.spec.settings import SETTINGS, Settings
+from versus.spec.spec import DEFAULT_WORKSPACE, MOST_CASES, Sampling, Terms, check_measured
+from versus.units import parse_duration, parse_share
+
+
+def read_terms(options: Options) -> Terms:
+    sampling, changes = read_sampling(options), read_rule_changes(options)
+    check_measured(changes, sampling.infer)
+    rules = changes.applied_to(Rules.default(sampling.infer))
+    return Terms(variants=read_variants(options), sampling=sampling, rules=rules)
+
+
+def read_variants(options: Options) -> list[Settings]:
+    """Every combination of builder settings that was asked for."""
+    workspace = DEFAULT_WORKSPACE if options.workspace is None else None
+    axes = [[Settings(workspace=workspace, flags={} if options.tf32 is None else {"TF32": options.tf32})]]
+    for setting in SETTINGS:
+        if values := setting.read(options.texts(setting.option)):
+            axes.append([Settings.of(setting, value) for value in values])
+    if (cases := math.prod(map(len, axes))) > MOST_CASES:
+        raise InputError(f"these settings make {cases:,} cases, and the most is {MOST_CASES:,}\n  try fewer at a time")
+    return [Settings.together(parts) for parts in itertools.product(*axes)]
+
+
+def read_duration(text: str | None, flag: str) -> float | None:
+    seconds = None if text is None else parse_duration(text, flag)
+    if seconds == 0:
+        raise InputError(f"{flag} {text} leaves no time\n  give more, or leave it out")
+    return seconds
+
+
+def read_sampling(options: Options) -> Sampling:
+    for name in ("batch", "soak", "idle", "inputs"):
+        if options.texts(name) and not options.infer:
+            raise InputError(f"--{name} is about inference\n  add --infer")
+    if options.soak is not None and options.soak < 1:
+        raise InputError("--soak needs a number of inferences\n  for example: --soak 1000")
+    if options.idle and not options.soak:
+        raise InputError("--idle is the pause between the inferences of a soak\n  add, for example: --soak 1000")
+    return Sampling(
+        timeout_seconds=read_duration(options.sample_timeout, "--sample-timeout") or Sampling().timeout_seconds,
+        infer=options.infer,
+        inputs=[str(absolute(path)) for path in options.texts("inputs")],
+        soak=options.soak,
+        idle_seconds=parse_duration(options.idle, "--idle", bare_seconds=False) if options.idle else 0,
+    )
+
+
+def read_rule_changes(options: Options) -> RuleChanges:
+    if options.rounds is not None and options.max_rounds is not None:
+        raise InputError("--rounds fixes the number of rounds, so --max-rounds has no say\n  give one of them")
+    all_rounds = options.rounds is not None
+    limit = options.rounds if all_rounds else options.max_rounds
+    if limit is not None and not 1 <= limit <= HIGHEST_ROUND_LIMIT:
+        raise InputError(
+            f"{'--rounds' if all_rounds else '--max-rounds'} {limit} is out of range\n"
+            f"  give 1 to {HIGHEST_ROUND_LIMIT}; a verdict needs 3 or more"
+        )
+    return RuleChanges(
+        margins={} if options.margin is None else _margins(options.margin),
+        gates=None if options.gate is None else [read_metric(key, "--gate").name for key in options.gate.split(",")],
+        strict=options.strict,
+        tolerance=None if options.tolerance is None else parse_share(options.tolerance, "--tolerance"),
+        round_limit=limit,
+        all_rounds=None if limit is None else all_rounds,
+    )
+
+
+def read_metric(typed: str, flag: str) -> Metric:
+    key = typed.strip().lower()
+    for metric in METRICS.values():
+        if key == metric.name or key.replace("_", "-") == metric.key:
+            return metric
+    keys = [metric.key for metric in METRICS.values()]
+    raise InputError(f"{flag}: there is no metric {typed!r}{suggest(key, keys)}\n  the metrics are: {', '.join(keys)}")
+
+
+def _margins(text: str) -> dict[str, float]:
+    margins = {}
+    for item in text.split(","):
+        key, _, share = item.rpartition("=")
+        metric = read_metric(key, "--margin") if key else BUILD
+        if metric is OUTPUTS:
+            raise InputError("outputs have a tolerance, not a margin\n  use --tolerance")
+        if metric.name in margins:
+            raise InputError(
+                f"--margin {text} gives {metric.key} two margins\n  write, for example: build=12.5%,size=50%"
+            )
+        margins[metric.name] = parse_share(share, "--margin")
+    return margins

@@ -1,0 +1,110 @@
+"""What a plan is made of: builds, and the pairings that hold one against another."""
+
+from collections.abc import Iterable
+from typing import Generic, TypeVar
+
+from typing_extensions import NamedTuple
+
+from versus.models.model import Model, ModelFile
+from versus.record import Record, Word
+from versus.spec.settings import Settings
+
+T = TypeVar("T")
+
+
+class Pair(NamedTuple, Generic[T]):
+    baseline: T
+    candidate: T
+
+
+class Build(Record):
+    """One model under one set of settings on one target."""
+
+    id: str
+    target: str
+    model: str
+    case: str
+    """A hash of the model's content and the settings."""
+    settings: Settings
+    """Only what this target has, and what differs from its defaults."""
+    file_key: str | None = None
+    """The key of the model's file for this target, if it has one of its own."""
+    plugins: list[int] = []
+    """Positions in the model's plugins."""
+
+    def file(self, model: Model) -> ModelFile:
+        return model.file if self.file_key is None else model.target_files[self.file_key]
+
+
+class Quirk(Word):
+    """A way in which the two sides of a pairing are not alike."""
+
+    LACKS_SETTING = "lacks-setting"
+    TIMING_CACHE_DOES_NOTHING = "timing-cache-does-nothing"
+    FILES_DIFFER = "files-differ"
+    ONE_SIDE_STRONGLY_TYPED = "one-side-strongly-typed"
+    NO_PRECISION_FLAG = "no-precision-flag"
+    MODEL_IS_NOT_FP32 = "model-is-not-fp32"
+    NO_SUCH_COMPUTE_CAPABILITY = "no-such-compute-capability"
+
+
+class PlanNote(Record):
+    quirk: Quirk
+    target: str | None = None
+    setting: Settings = Settings()
+    """The one setting that it is about, if any."""
+
+
+class Pairing(Record):
+    """One case on the baseline and on one candidate."""
+
+    id: str
+    model: str
+    settings: Settings
+    """As asked for, less the tuning that neither side has."""
+    baseline: Build
+    candidate: Build
+    alternative_to: str | None = None
+    """The id of the pairing that this one varies. An alternative does not gate."""
+    change: Settings = Settings()
+    """What the alternative changes."""
+    remedy: bool = False
+    """Whether --try-remedies added the alternative."""
+    unsupported: PlanNote | None = None
+    """Why a side cannot express the case. Such a pairing is never built."""
+    files_differ: bool = False
+    notes: list[PlanNote] = []
+
+    @property
+    def is_alternative(self) -> bool:
+        return self.alternative_to is not None
+
+    @property
+    def builds(self) -> Pair[Build]:
+        return Pair(self.baseline, self.candidate)
+
+    @property
+    def title(self) -> str:
+        return " · ".join(filter(None, [self.model, self.settings.label()]))
+
+
+class NextRound(NamedTuple):
+    """What the rule for stopping asks of one model."""
+
+    builds: list[Build]
+    rounds_to_go: int
+    """The fewest that could settle it."""
+
+
+def builds_of(pairings: Iterable[Pairing]) -> list[Build]:
+    """Each distinct build once; a baseline's build comes just before the first build held against it."""
+    wanted = (build for pairing in pairings if not pairing.unsupported for build in pairing.builds)
+    return list({build.id: build for build in wanted}.values())
+
+
+def lead_builds(pairings: Iterable[Pairing]) -> list[Build]:
+    """One build per model and target: the one that is soaked and profiled."""
+    lead: dict[tuple[str, str], Build] = {}
+    for build in builds_of(pairing for pairing in pairings if not pairing.is_alternative):
+        lead.setdefault((build.model, build.target), build)
+    return list(lead.values())

@@ -1,0 +1,78 @@
+"""One side of a pairing: a target, with what it offers, fitted to a case."""
+
+from dataclasses import dataclass
+
+from versus.models.model import Model
+from versus.plan.pairing import Build, PlanNote, Quirk
+from versus.record import short_hash
+from versus.spec.settings import Settings
+from versus.targets.capabilities import Capabilities
+from versus.targets.target import Product, Target
+
+
+def as_found(target: Target, offers: Capabilities) -> Target:
+    """Which target keys mean a target follows from what was found in it."""
+    return target.but(product=offers.product, version=offers.version)
+
+
+@dataclass(frozen=True)
+class Side:
+    target: Target
+    offers: Capabilities
+    settings: Settings
+    """As asked of this target."""
+    fitted: Settings
+    """What is left of them for this release."""
+
+    @classmethod
+    def of(cls, target: Target, offers: Capabilities, settings: Settings) -> "Side":
+        return cls(as_found(target, offers), offers, settings, settings.fitted(offers))
+
+    def _file_key(self, model: Model) -> str | None:
+        """The most exact key wins. A converted file is not used for a case that asks for another precision."""
+        allowed = {*model.file.precisions, *self.settings.reduced_precisions()}
+        fitting = [
+            key
+            for key, file in model.target_files.items()
+            if self.target.is_called(key) and (not self.settings.precision or set(file.precisions) <= allowed)
+        ]
+        return max(fitting, key=len, default=None)
+
+    def build(self, model: Model) -> Build:
+        key = self._file_key(model)
+        plugins = [index for index, plugin in enumerate(model.plugins) if self.target.is_called(plugin.target)]
+        file = model.file if key is None else model.target_files[key]
+        digests = [model.plugins[index].digest for index in plugins]
+        case = short_hash(file.digest, digests, model.shape_identity(), self.fitted)
+        return Build(
+            id=short_hash(self.target.id, model.name, case),
+            target=self.target.id,
+            model=model.name,
+            case=case,
+            settings=self.fitted,
+            file_key=key,
+            plugins=plugins,
+        )
+
+    def obstacle(self, model: Model, build: Build) -> PlanNote | None:
+        """Why this release cannot express the case."""
+        name, offers, settings, file = self.target.id, self.offers, self.settings, build.file(model)
+        for part in settings.reduced_precisions():
+            if part.upper() not in offers.flags and part not in file.precisions and file.is_checked:
+                return PlanNote(quirk=Quirk.NO_PRECISION_FLAG, target=name, setting=Settings(precision=part))
+        if settings.precision == "fp32" and offers.strongly_typed and {"fp16", "bf16"} & set(file.precisions):
+            return PlanNote(quirk=Quirk.MODEL_IS_NOT_FP32, target=name)
+        if offers.product is Product.RTX and settings.compute_capability not in (None, *offers.compute_capabilities):
+            generation = Settings(compute_capability=settings.compute_capability)
+            return PlanNote(quirk=Quirk.NO_SUCH_COMPUTE_CAPABILITY, target=name, setting=generation)
+        return None
+
+    def lacks(self) -> list[PlanNote]:
+        """The tuning settings that this release is built without."""
+        notes = []
+        for part in self.settings.tuning():
+            if part.warm_cache and self.offers.product is Product.RTX:
+                notes.append(PlanNote(quirk=Quirk.TIMING_CACHE_DOES_NOTHING))
+            elif not part.is_offered(self.offers):
+                notes.append(PlanNote(quirk=Quirk.LACKS_SETTING, target=self.target.id, setting=part))
+        return notes

@@ -1,0 +1,35 @@
+"""Fills the templates. Each can call on the words, and on the filters that keep users' text as text."""
+
+from pathlib import Path
+
+from jinja2 import Environment, FileSystemLoader, StrictUndefined, select_autoescape
+
+from versus.report import text
+from versus.report.words import caveats, findings, inference, plan, rows, targets, verdicts
+from versus.units import show_bytes, show_seconds, show_share
+
+_TEMPLATES = Environment(
+    loader=FileSystemLoader(Path(__file__).parent / "templates"),
+    autoescape=select_autoescape(["html.j2"]),
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+    keep_trailing_newline=True,
+)
+_TEMPLATES.filters.update(md=text.markdown, fenced=text.fenced, literal=ascii)
+_TEMPLATES.globals.update(
+    rows=rows,
+    targets=targets,
+    verdicts=verdicts,
+    findings=findings,
+    inference_words=inference,
+    caveats=caveats.caveats,
+    plan_note=plan.plan_note,
+    seconds=show_seconds,
+    size=show_bytes,
+    share=show_share,
+)
+
+
+def page(name: str, **values: object) -> str:
+    return _TEMPLATES.get_template(f"{name}.j2").render(values)

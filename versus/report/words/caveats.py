@@ -1,0 +1,80 @@
+"""What a reader should know before trusting the figures."""
+
+from versus.analysis import caveat_notes as notes
+from versus.analysis.analyse import Analysis
+from versus.analysis.sequential import FIRST_LOOK
+from versus.report.words.plan import plan_note
+from versus.report.words.sentence import Sentence, distinct
+from versus.spec.metrics import METRICS
+from versus.units import listing, show_share
+
+
+def caveats(analysis: Analysis) -> list[Sentence]:
+    found = []
+    for each in analysis.caveats:
+        where = f"{each.host}: " if isinstance(each, notes.OnHost) and each.host else ""
+        found.append(Sentence(each.code, where + _caveat(each), "Note"))
+    return distinct(found)
+
+
+def _tolerance(share: float | None) -> str:
+    return "the precision's default" if share is None else show_share(share)
+
+
+def _caveat(caveat: notes.Caveat) -> str:
+    match caveat:
+        case notes.PartialRun():
+            return "This report is partial: the run stopped early, and `versus resume` finishes it."
+        case notes.OneShard():
+            return "This is one shard's share of the models. `versus report RUN… --out DIR` judges all shards together."
+        case notes.QuickLook():
+            return f"This is a quick look: under {FIRST_LOOK} rounds give no interval, and no verdict on timings."
+        case notes.MarginChanged():
+            before, after = show_share(caveat.before), show_share(caveat.after)
+            return f"The margin for {METRICS[caveat.metric].title} was changed afterwards, from {before} to {after}."
+        case notes.GatesChanged():
+            titles = [METRICS[name].title for name in caveat.before]
+            return f"What gates was changed afterwards; it was {listing(titles, len(titles))}."
+        case notes.ToleranceChanged():
+            before, after = _tolerance(caveat.before), _tolerance(caveat.after)
+            return f"The tolerance for outputs was changed afterwards, from {before} to {after}."
+        case notes.StrictnessChanged():
+            return f"--strict was changed afterwards, from {'off to on' if caveat.now_strict else 'on to off'}."
+        case notes.WaitedForTurn():
+            return "Another versus was using this machine, and this run waited for its turn."
+        case notes.CpuDisturbed():
+            return (
+                f"The machine was disturbed: other work took about {caveat.share:.0%} of the CPU during "
+                f"{caveat.samples} of {caveat.of} samples."
+            )
+        case notes.GpuShared():
+            samples = f"{caveat.samples} of {caveat.of} samples"
+            return f"The machine was disturbed: other processes were on the GPU before {samples}."
+        case notes.EndedEarly():
+            return f"The run ended early: {caveat.error}"
+        case notes.NoReferee():
+            return f"ONNX Runtime could not be had, so the outputs had no referee: {caveat.error}"
+        case notes.DiagnosticFailed():
+            return f"The {caveat.step} of {caveat.model} on {caveat.target} did not finish: {caveat.error}"
+        case notes.DifferentProducts():
+            return (
+                "These are different products, whose builds do different work: build time, "
+                "size and host memory are shown, and never gate."
+            )
+        case notes.BatchAssumed():
+            return f"No batch size was given for {listing(caveat.models)}, so it is 1."
+        case notes.SidesNotAlike():
+            return f"{listing(caveat.models)}: {plan_note(caveat.how)}" if caveat.models else plan_note(caveat.how)
+        case notes.RefereeCannotRun():
+            return f"ONNX Runtime cannot run {listing(caveat.models)}, so the outputs had no referee."
+        case notes.BoundByEnqueue():
+            return (
+                f"Enqueueing takes most of the latency of {listing(caveat.cases)}, so the CPU may be the limit there, "
+                "and hide a slower kernel."
+            )
+        case notes.SameEngine():
+            labels = [settings.label() or "the default" for settings in caveat.settings]
+            return (
+                f"On {caveat.target}, settings made no difference to the engine of {listing(caveat.models)}: "
+                f"{listing(labels)} gave the same bytes."
+            )

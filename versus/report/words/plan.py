@@ -1,0 +1,27 @@
+"""The ways in which the two sides of a pairing are not alike."""
+
+from versus.plan.pairing import PlanNote, Quirk
+
+_CONVERT = (
+    "convert the model (for FP16: `python -m modelopt.onnx.autocast`), and name the result in a model list, "
+    'as in files = { "11" = "model.fp16.onnx" }'
+)
+
+
+def plan_note(note: PlanNote) -> str:
+    target, setting = note.target, note.setting.label()
+    match note.quirk:
+        case Quirk.LACKS_SETTING:
+            return f"{target} lacks {setting}, and was built without it."
+        case Quirk.TIMING_CACHE_DOES_NOTHING:
+            return "A timing cache does nothing on TensorRT-RTX, so none was used."
+        case Quirk.FILES_DIFFER:
+            return "The files differ: each side builds its own, so the model itself may explain a difference."
+        case Quirk.ONE_SIDE_STRONGLY_TYPED:
+            return "Only one side takes FP16 from the model's types: add --precision fp16 to compare like with like."
+        case Quirk.NO_PRECISION_FLAG:
+            return f"{target} has no {setting.upper()} flag, and takes precision from the model's types: {_CONVERT}"
+        case Quirk.MODEL_IS_NOT_FP32:
+            return f"{target} takes precision from the model's types, which are not FP32: give an FP32 model"
+        case Quirk.NO_SUCH_COMPUTE_CAPABILITY:
+            return f"{target} cannot build for {setting}: choose another --compute-capability"

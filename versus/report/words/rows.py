@@ -1,0 +1,156 @@
+"""A comparison: its figures, its outcome and its note."""
+
+from versus.analysis import row_notes as notes
+from versus.analysis.comparison import STATUS, Comparison, JudgedCase, Outcome
+from versus.analysis.verdict import Verdict
+from versus.report.words.plan import plan_note
+from versus.spec.metrics import BUILD, LATENCY, METRICS, OUTPUTS, Phase
+from versus.store.sample import Stage
+from versus.units import show_seconds, show_share
+
+_MARKS = {"bad": "✗", "good": "✓", "open": "?", "none": "–"}
+
+
+def tone(outcome: Outcome | Verdict) -> str:
+    """Bad, good, open or none: the name of its colour."""
+    if isinstance(outcome, Verdict):
+        return {Verdict.GO: "good", Verdict.NO_GO: "bad", Verdict.INCONCLUSIVE: "open"}[outcome]
+    if outcome.is_bad or outcome.is_good:
+        return "bad" if outcome.is_bad else "good"
+    return "open" if outcome in (Outcome.UNDECIDED, Outcome.FLAKY) else "none"
+
+
+def mark(outcome: Outcome | Verdict) -> str:
+    return _MARKS[tone(outcome)]
+
+
+def marked(outcome: Outcome) -> str:
+    return f"{mark(outcome)} {outcome}"
+
+
+def metric_title(row: Comparison) -> str:
+    if row.metric != STATUS:
+        return METRICS[row.metric].title
+    if not row.failure or row.failure.stage.phase is Phase.BUILD:
+        return "building"
+    return "loading" if row.failure.stage in (Stage.LOAD, Stage.CONTEXT) else "running"
+
+
+def medians(row: Comparison) -> str:
+    old, new = row.figures.baseline_median, row.figures.candidate_median
+    if old is None or new is None or row.metric == OUTPUTS.name:
+        return ""
+    show = METRICS[row.metric].show
+    return f"{show(old)} → {show(new)}"
+
+
+def _times(ratio: float) -> str:
+    return f"{ratio:.2f}" if ratio < 100 else f"{ratio:.3g}"
+
+
+def ratio(row: Comparison) -> str:
+    figures = row.figures
+    if figures.ratio is None:
+        return ""
+    if figures.low and figures.high is None:
+        return f"≥ {_times(figures.ratio)}×"
+    if figures.high and figures.low is None:
+        return f"≤ {_times(figures.ratio)}×"
+    return f"{_times(figures.ratio)}×"
+
+
+def interval(row: Comparison) -> str:
+    low, high = row.figures.low, row.figures.high
+    return "" if low is None or high is None else f"{_times(low)}–{_times(high)}"
+
+
+def change(row: Comparison | None) -> str:
+    if not row or not row.figures.baseline_median or row.figures.candidate_median is None:
+        return ""
+    percent = round((row.figures.candidate_median / row.figures.baseline_median - 1) * 100)
+    return f"{percent:+}%".replace("-", "−") if percent else "0%"
+
+
+def _about(share: float) -> str:
+    return show_share(float(f"{share:.2g}"))
+
+
+def _gap(gap: notes.OutputGap) -> str:
+    text = f"off the baseline by {_about(gap.from_baseline)} ({_about(gap.allowed)} allowed)"
+    if gap.from_referee is None or gap.baseline_from_referee is None:
+        return text
+    return (
+        f"{text}; off ONNX Runtime by {_about(gap.from_referee)}, the baseline by {_about(gap.baseline_from_referee)}"
+    )
+
+
+def row_note(note: notes.RowNote) -> str:
+    match note:
+        case notes.Failed():
+            text = "; ".join(f"{each.target} failed {each.failures} of {each.tries}" for each in note.tallies)
+            if note.timed_out:
+                return f"{text}, and {note.timed_out} timed out"
+            return text if note.confirmed else f"{text}, which is not yet confirmed"
+        case notes.NotMeasuredYet():
+            return "not measured yet"
+        case notes.RejectsGpu():
+            return "it rejects this GPU even for a tiny model"
+        case notes.CannotBeExpressed():
+            return plan_note(note.why)
+        case notes.TimedOut():
+            return f"timed out in {note.rounds} of {note.of} rounds"
+        case notes.TimeLimitIsABound():
+            return f"{note.target} timed out after {show_seconds(note.seconds)}, so the true gap is larger"
+        case notes.UnderFloor():
+            metric = METRICS[note.metric]
+            return f"the difference is under the floor of {metric.show(metric.floor)}"
+        case notes.OutputsCompared():
+            if note.both_off_referee:
+                return f"{_gap(note.gap)}: the two agree, but neither agrees with ONNX Runtime"
+            return _gap(note.gap)
+        case notes.OutputDiffers():
+            return f"{note.output} is {_gap(note.gap)}, in {note.builds} of {note.of} builds"
+        case notes.NewNonFinite():
+            return f"{note.values:,} values are NaN or infinite, in {note.builds} of {note.of} builds"
+        case notes.NonFiniteOnBothSides():
+            return "both sides give NaN or infinite values on these inputs: give real ones with --inputs"
+        case notes.DiscreteOutputDiffers():
+            text = f"{note.output} differs in its size, or in {_about(note.share)} of its values"
+            if note.may_be_near_ties:
+                return f"{text}; random inputs make near ties, so give real ones with --inputs"
+            return text
+        case notes.RandomOutputs():
+            return f"even two builds of the baseline differ by {_about(note.spread)}, as they do if the model is random"
+
+
+def note(row: Comparison) -> str:
+    return row_note(row.note) if row.note else ""
+
+
+def detail(row: Comparison) -> str:
+    """What a row says beyond its figures."""
+    if not row.failure:
+        return note(row)
+    text = str(row.failure.status)
+    if not text.startswith(row.failure.stage):
+        text += f" in the {row.failure.stage} stage"
+    if row.note:
+        text += f" ({note(row)})"
+    return f"{text}: {row.failure.error}"
+
+
+def sentence(row: Comparison) -> str:
+    figures = f"{medians(row)}, {ratio(row)}" if row.figures.ratio else ""
+    if interval(row):
+        figures += f" (interval {interval(row)}, {row.figures.pairs} pairs)"
+    return f"{metric_title(row)} {row.outcome}: " + "; ".join(filter(None, [figures, detail(row)]))
+
+
+def lead_rows(case: JudgedCase) -> list[Comparison]:
+    """The comparisons that stand for a case: its timings, and whatever else is not fine."""
+    rows = [
+        row
+        for row in case.comparisons
+        if row.metric in (STATUS, BUILD.name, LATENCY.name) or (row.gates and not row.outcome.is_good)
+    ]
+    return rows or case.comparisons[:1]

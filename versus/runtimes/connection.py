@@ -1,0 +1,123 @@
+"""The line to a target's supervisor, wherever that runs."""
+
+import base64
+import json
+import queue
+import threading
+import time
+from abc import ABC, abstractmethod
+from collections import deque
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from versus.errors import MachineError, TargetError
+from versus.events import Stop
+from versus.models.model import Attachment
+from versus.paths import PACKAGE
+from versus.worker.supervisor import MARK
+
+Json = dict[str, Any]
+WORKER_FILES = sorted((PACKAGE / "worker").glob("*.py"))
+SUPERVISOR = "versus_worker.supervisor"
+_CHUNK_BYTES = 4 << 20
+_LONGEST_SILENCE_SECONDS = 180
+
+
+class Connection(ABC):
+    """A subclass says how to start a supervisor, talk to it and end it."""
+
+    gpu: str | None = None
+    """The GPU's index or UUID, as the worker sees it."""
+    image: str | None = None
+    """The image's id, if it runs in one."""
+    limits_memory = False
+    """Whether the runtime enforces --memory-limit. If not, the supervisor does."""
+
+    def __init__(self, name: str, stop: Stop) -> None:
+        self.name, self._stop = name, stop
+        self.facts: dict[str, str] = {}
+        self._replies: queue.Queue[Json | None] = queue.Queue()
+        self._chatter: deque[str] = deque(maxlen=8)
+
+    @abstractmethod
+    def _launch(self) -> Iterator[bytes]:
+        """Starts the supervisor, and returns its output."""
+
+    @abstractmethod
+    def _write(self, data: bytes) -> None: ...
+
+    @abstractmethod
+    def stage(self, file: Attachment) -> str:
+        """Makes the file and its external data readable to workers, and says where they find it."""
+
+    @abstractmethod
+    def close(self) -> None:
+        """Ends the supervisor and any build in flight, and leaves nothing behind. Safe to call twice."""
+
+    def start(self) -> None:
+        self._replies = queue.Queue()
+        threading.Thread(target=self._read, args=(self._launch(), self._replies), daemon=True).start()
+        try:
+            self._receive()
+        except MachineError as error:
+            raise TargetError(f"{self.name} did not start; it needs Python 3.6 or newer\n  {error}") from None
+
+    def _read(self, output: Iterator[bytes], replies: "queue.Queue[Json | None]") -> None:
+        pending = bytearray()
+        try:
+            for chunk in output:
+                pending += chunk
+                if b"\n" not in chunk:
+                    continue
+                *lines, pending = pending.split(b"\n")
+                for line in (line.decode(errors="replace") for line in lines):
+                    if line.startswith(MARK):
+                        replies.put(json.loads(line[len(MARK) :]))
+                    elif line.strip():
+                        self._chatter.append(line[:300])
+        except (OSError, ValueError) as error:
+            self._chatter.append(str(error))
+        finally:
+            replies.put(None)
+
+    def _receive(self) -> Json:
+        heard = time.monotonic()
+        while time.monotonic() - heard < _LONGEST_SILENCE_SECONDS:
+            self._stop.check()
+            try:
+                reply = self._replies.get(timeout=Stop.POLL_SECONDS)
+            except queue.Empty:
+                continue
+            if reply is None:
+                break
+            if "fault" in reply:
+                raise MachineError(f"{self.name}: {reply['fault']}\n  check the disk and memory of its machine")
+            if "beat" not in reply:
+                self._chatter.clear()
+                return reply
+            heard = time.monotonic()
+        self._stop.check()
+        said = "".join(f"\n  {line}" for line in self._chatter)
+        raise MachineError(f"lost contact with {self.name}: its process, Docker engine or host has stopped{said}")
+
+    def ask(self, request: Json) -> Json:
+        self._stop.check()
+        try:
+            self._write(json.dumps(request).encode() + b"\n")
+        except OSError as error:
+            self._chatter.append(str(error))
+            self._replies.put(None)
+        return self._receive()
+
+    def put(self, name: str, data: bytes) -> None:
+        """Writes a file in the worker's folder."""
+        for offset in range(0, len(data) or 1, _CHUNK_BYTES):
+            chunk = base64.b64encode(data[offset : offset + _CHUNK_BYTES]).decode()
+            self.ask({"action": "put", "name": name, "offset": offset, "data": chunk})
+
+    def get(self, name: str, destination: Path) -> None:
+        with destination.open("wb") as file:
+            request = {"action": "get", "name": name, "size": _CHUNK_BYTES}
+            while file.write(base64.b64decode(self.ask({**request, "offset": file.tell()})["data"])) == _CHUNK_BYTES:
+                pass

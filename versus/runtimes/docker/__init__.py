@@ -1,0 +1,1 @@
+"""Targets in Docker containers, on this machine or another."""

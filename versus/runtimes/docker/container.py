@@ -1,0 +1,156 @@
+"""A worker in a container that is kept for the whole run.
+
+The supervisor is the container's main process, and its standard input is our connection. If versus dies, the
+input closes, the supervisor exits and Docker removes the container.
+"""
+
+import os
+import shlex
+import socket
+import struct
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import Any
+
+from docker.errors import APIError
+from docker.types import DeviceRequest, Mount
+
+from versus.models.model import Attachment
+from versus.runtimes.connection import SUPERVISOR, WORKER_FILES, Connection
+from versus.runtimes.docker import staging
+from versus.runtimes.docker.client import LABEL, DockerClient, doing
+from versus.runtimes.locks import owner
+from versus.runtimes.runtime import Launch
+from versus.spec.placement import Placement
+
+# Through bash where there is one: NGC's images set up the driver's compatibility libraries from BASH_ENV.
+_SCRIPT = (
+    'cd "$(mktemp -d)" && cp -r /opt/versus/versus_worker . && unset PYTHONDONTWRITEBYTECODE PYTHONSAFEPATH && '
+    f'exec "$(command -v python3 || echo python)" -m {SUPERVISOR}'
+)
+_COMMAND = ["sh", "-c", f"if command -v bash >/dev/null; then exec bash -c {shlex.quote(_SCRIPT)}; fi; {_SCRIPT}"]
+
+
+_LATE_ROOT = "versus-staged"
+"""For files that come after the start, when nothing more can be mounted."""
+
+
+class ContainerConnection(Connection):
+    limits_memory = True
+
+    def __init__(self, launch: Launch, client: DockerClient, image: dict[str, Any], placement: Placement) -> None:
+        super().__init__(launch.name, launch.stop)
+        self._listener, self._files, self._host_gpu = launch.listener, launch.files, launch.gpu
+        self._client, self._description, self._placement = client, image, placement
+        self._mount = client.is_here
+        self._roots: dict[str, str] = {}
+        """Where each file is, by its digest."""
+        self._container: str | None = None
+        self._socket: Any = None
+        self.image, self.gpu = image["Id"], "0" if launch.gpu else None
+        digest = (image.get("RepoDigests") or [image["Id"]])[0].rpartition("@")[2]
+        self.facts.update({"Runs in": f"Docker {client.info.get('ServerVersion', '')}", "Image digest": digest})
+
+    def start(self) -> None:
+        super().start()
+        paths = [f"{staging.ROOT}/{name}" for file in self._files for name in staging.layout(file)]
+        if self._mount and self.ask({"action": "check", "paths": paths})["unreadable"]:
+            # SELinux, a remapped user or an image that does not run as root: copies are readable by anyone.
+            self.close()
+            self._mount = False
+            super().start()
+
+    def _launch(self) -> Iterator[bytes]:
+        api = self._client.api
+        self._roots = {file.digest: staging.ROOT for file in self._files}
+        with doing(f"start {self.name}"):
+            self._container = self._create_with_models()
+            worker = [(f"opt/versus/versus_worker/{file.name}", file) for file in WORKER_FILES]
+            api.put_archive(self._container, "/", b"".join(staging.tar_stream(worker)))
+            self._attached = api.attach_socket(self._container, {"stdin": 1, "stdout": 1, "stderr": 1, "stream": 1})
+            self._socket = getattr(self._attached, "_sock", self._attached)
+            # A build may be silent for longer than any time-out of the SDK.
+            self._socket.settimeout(None)
+            api.start(self._container)
+        return _frames(self._socket)
+
+    def _create_with_models(self) -> str:
+        if self._mount:
+            try:
+                return self._create(staging.mounts(self._files))
+            except APIError as error:
+                # The engine does not see our files: versus runs in a container itself, or Docker in a virtual machine.
+                if "mount" not in str(error.explanation).lower():
+                    raise
+                self._mount = False
+        return self._create(staging.copies(self._client, str(self.image), self._files, self._listener, self._stop))
+
+    def _create(self, mounts: list[Mount]) -> str:
+        api, placement, gpu = self._client.api, self._placement, self._host_gpu
+        by_request = gpu and not placement.docker_runtime
+        cores = os.sched_getaffinity(0) if self._client.is_here else set()
+        config = api.create_host_config(
+            auto_remove=True,
+            network_mode="none",
+            security_opt=["no-new-privileges"],
+            log_config={"type": "none"},  # type: ignore[arg-type]
+            mounts=mounts,
+            device_requests=[DeviceRequest(device_ids=[str(gpu)], capabilities=[["gpu"]])] if by_request else None,
+            runtime=placement.docker_runtime,
+            mem_limit=placement.memory_limit,
+            memswap_limit=placement.memory_limit,
+            cpuset_cpus=",".join(map(str, sorted(cores)))
+            if 0 < len(cores) < self._client.info["NCPU"] == os.cpu_count()
+            else None,
+        )
+        # A script that sets things up and hands over is kept; a program, such as a server, is not.
+        entrypoint = self._description["Config"].get("Entrypoint") or []
+        hands_over = any(part.endswith(".sh") or "entrypoint" in part for part in entrypoint)
+        created = api.create_container(
+            str(self.image),
+            _COMMAND if hands_over else _COMMAND[1:],
+            entrypoint=None if hands_over else _COMMAND[:1],
+            environment={
+                "NVIDIA_VISIBLE_DEVICES": gpu or "void",
+                "NVIDIA_DRIVER_CAPABILITIES": "compute,utility",
+            },
+            stdin_open=True,
+            healthcheck={"test": ["NONE"]},
+            host_config=config,
+            labels={LABEL: owner()},
+        )
+        return str(created["Id"])
+
+    def _write(self, data: bytes) -> None:
+        self._socket.sendall(data)
+
+    def stage(self, file: Attachment) -> str:
+        layout = staging.layout(file)
+        if file.digest not in self._roots:
+            archive = staging.tar_stream((f"{_LATE_ROOT}/{name}", path) for name, path in layout.items())
+            with doing(f"copy {file.path} to {self.name}"):
+                self._client.api.put_archive(str(self._container), "/", archive)
+            self._roots[file.digest] = f"/{_LATE_ROOT}"
+        return f"{self._roots[file.digest]}/{next(iter(layout))}"
+
+    def close(self) -> None:
+        if self._socket:
+            for end in (lambda: self._socket.shutdown(socket.SHUT_RDWR), self._socket.close):
+                with suppress(OSError):
+                    end()
+        if self._container:
+            self._client.remove(self._container)
+        self._socket = self._container = None
+
+
+def _frames(connection: Any) -> Iterator[bytes]:
+    """The payloads of Docker's multiplexed stream. The SDK's own reader does not work over the ssh program."""
+
+    def exactly(size: int) -> bytes:
+        data = b""
+        while len(data) < size and (more := connection.recv(size - len(data))):
+            data += more
+        return data
+
+    while len(header := exactly(8)) == 8:
+        yield exactly(struct.unpack(">4xI", header)[0])

@@ -1,0 +1,83 @@
+"""Gets models into containers: by read-only mounts where the engine is here, else by copies in a volume."""
+
+import tarfile
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+
+from docker.errors import NotFound
+from docker.types import Mount
+
+from versus.errors import MachineError
+from versus.events import Listener, Stop
+from versus.models.model import Attachment, Plugin
+from versus.runtimes.docker.client import LABEL, DockerClient, doing
+from versus.runtimes.locks import owner
+from versus.units import show_bytes
+
+ROOT, VOLUME = "/versus-models", "versus-models"
+
+
+def layout(file: Attachment) -> dict[str, Path]:
+    """Each file's place under ROOT, the main file first. Its name is ASCII, whatever the image's locale."""
+    key, (main, *external) = file.digest[:24], file.paths()
+    places = {f"{key}/{key}{'.so' if isinstance(file, Plugin) else '.onnx'}": main}
+    return places | {f"{key}/{name}": path for name, path in zip(file.external, external, strict=True)}
+
+
+def mounts(files: Sequence[Attachment]) -> list[Mount]:
+    """File by file and with links resolved, so that a cache of links works and nothing else is exposed."""
+    places = {name: path for file in files for name, path in layout(file).items()}
+    return [Mount(f"{ROOT}/{name}", str(path.resolve()), type="bind", read_only=True) for name, path in places.items()]
+
+
+def tar_stream(files: Iterable[tuple[str, Path | None]]) -> Iterator[bytes]:
+    """A tar archive that is never whole in memory or on disk. None stands for an empty file."""
+    for name, path in files:
+        header = tarfile.TarInfo(name)
+        header.size, header.mode = path.stat().st_size if path else 0, 0o755
+        yield header.tobuf()
+        if path:
+            with path.open("rb") as file:
+                while block := file.read(1 << 20):
+                    yield block
+        if padding := -header.size % tarfile.BLOCKSIZE:
+            yield bytes(padding)
+    yield bytes(2 * tarfile.BLOCKSIZE)
+
+
+def copies(
+    client: DockerClient, image: str, files: Sequence[Attachment], listener: Listener, stop: Stop
+) -> list[Mount]:
+    """Copies what the engine's volume lacks, through a container that is never started."""
+    api = client.api
+    with doing("copy the models"):
+        api.create_volume(VOLUME, labels={LABEL: "models"})
+        config = api.create_host_config(mounts=[Mount(ROOT, VOLUME)])
+        helper = api.create_container(image, ["true"], host_config=config, labels={LABEL: owner()})["Id"]
+        try:
+            for file in files:
+                marker = f"{file.digest[:24]}.whole"
+                try:
+                    b"".join(api.get_archive(helper, f"{ROOT}/{marker}")[0])
+                except NotFound:
+                    task = f"Copying {Path(file.path).name} to {client.address or 'Docker'}"
+                    total = sum(path.stat().st_size for path in layout(file).values())
+                    # The marker comes last, so a copy that was cut off is made again.
+                    stream = tar_stream([*layout(file).items(), (marker, None)])
+                    if not api.put_archive(helper, ROOT, _watched(stream, task, total, listener, stop)):
+                        raise MachineError(f"Docker did not take {file.path}\n  check its disk") from None
+        finally:
+            client.remove(helper)
+    return [Mount(ROOT, VOLUME, read_only=True)]
+
+
+def _watched(stream: Iterator[bytes], task: str, total: int, listener: Listener, stop: Stop) -> Iterator[bytes]:
+    done = 0
+    try:
+        for block in stream:
+            stop.check()
+            done += len(block)
+            listener.progress(task, min(done, total), total, show_bytes(total))
+            yield block
+    finally:
+        listener.finish(task)

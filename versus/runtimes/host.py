@@ -1,0 +1,78 @@
+"""A machine that measures: this one, or one given with --host."""
+
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
+from functools import cached_property
+from pathlib import Path
+
+from versus.events import Listener, Stop
+from versus.models.model import Attachment
+from versus.runtimes.connection import Connection
+from versus.runtimes.runtime import Launch, Runtime
+from versus.runtimes.table import kinds_for
+from versus.spec.placement import Placement
+from versus.targets.hardware import Gpu
+from versus.targets.target import Product, Target
+from versus.worker import nvml
+
+
+def is_jetson() -> bool:
+    return Path("/etc/nv_tegra_release").exists()
+
+
+class Host:
+    def __init__(self, placement: Placement, address: str | None, infer: bool) -> None:
+        self.placement, self.address, self.infer = placement, address, infer
+        self._runtimes: dict[str, Runtime] = {}
+
+    def close(self) -> None:
+        for runtime in self._runtimes.values():
+            runtime.close()
+
+    def runtime_for(self, target: Target) -> Runtime:
+        kind = kinds_for(target, self.placement)[0]
+        if kind.name not in self._runtimes:
+            self._runtimes[kind.name] = kind.on(self.placement, self.address)
+        return self._runtimes[kind.name]
+
+    def wants_gpu(self, product: Product | None) -> bool:
+        """None is a product that only the probe can tell. TensorRT-RTX builds without a GPU."""
+        if self.placement.forbids_gpu or product is Product.ORT:
+            return False
+        return product is not Product.RTX or self.infer or self.placement.gpu is not None
+
+    @cached_property
+    def local_gpu(self) -> Gpu | None:
+        """By default the first that CUDA_VISIBLE_DEVICES allows, which is how Slurm hands one out."""
+        found = nvml.find(self.placement.gpu or os.environ.get("CUDA_VISIBLE_DEVICES", "0").split(",")[0])
+        return Gpu.model_validate(found.describe()) if found else None
+
+    def gpu_for(self, target: Target) -> str | None:
+        """Pinned by UUID where that is known, since CUDA and Docker may count GPUs differently."""
+        if not self.wants_gpu(target.product):
+            return None
+        runtime = self.runtime_for(target)
+        if runtime.elsewhere():
+            return self.placement.gpu or ("0" if target.product or runtime.offers_gpus() else None)
+        if self.local_gpu:
+            return self.local_gpu.uuid
+        # Jetson has a GPU, and before JetPack 6 no NVML.
+        return "0" if is_jetson() else None
+
+    def resources(self, targets: Sequence[Target]) -> list[str]:
+        """What a run must have to itself. Runs that are pinned to different cores and GPUs need not take turns."""
+        for target in targets:
+            if machine := self.runtime_for(target).elsewhere():
+                return [f"engine-{machine}"]
+        gpus = {f"gpu-{gpu}" for target in targets if (gpu := self.gpu_for(target))}
+        return [*gpus, *(f"cpu-{core}" for core in os.sched_getaffinity(0))]
+
+    @contextmanager
+    def open(self, target: Target, files: Sequence[Attachment], listener: Listener, stop: Stop) -> Iterator[Connection]:
+        """Installs or pulls the target, and starts it."""
+        name = f"{target.id} on {self.address}" if self.address else target.id
+        launch = Launch(name=name, target=target, gpu=self.gpu_for(target), files=files, listener=listener, stop=stop)
+        with self.runtime_for(target).open(launch) as connection, closing(connection):
+            connection.start()
+            yield connection

@@ -1,0 +1,70 @@
+"""A supervisor that is a child process of versus."""
+
+import os
+import shutil
+import subprocess
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+
+from versus.errors import TargetError
+from versus.events import Stop
+from versus.models.model import Attachment
+from versus.runtimes import scratch
+from versus.runtimes.connection import SUPERVISOR, WORKER_FILES, Connection
+
+
+class PipeConnection(Connection):
+    def __init__(self, name: str, stop: Stop, python: Sequence[str], hidden_variables: Sequence[str]) -> None:
+        """`python` is the command that starts an interpreter which sees this machine's files."""
+        super().__init__(name, stop)
+        self._python = python
+        self._hidden = ("PYTHONSAFEPATH", "PYTHONDONTWRITEBYTECODE", *hidden_variables)
+        self._process: subprocess.Popen[bytes] | None = None
+        self._folder: Path | None = None
+
+    def _launch(self) -> Iterator[bytes]:
+        self._folder = scratch.make()
+        (self._folder / "versus_worker").mkdir()
+        for file in WORKER_FILES:
+            shutil.copyfile(file, self._folder / "versus_worker" / file.name)
+        try:
+            self._process = subprocess.Popen(
+                [*self._python, "-m", SUPERVISOR],
+                cwd=self._folder,
+                env={name: value for name, value in os.environ.items() if name not in self._hidden},
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.STDOUT,
+                start_new_session=True,
+            )
+        except OSError as error:
+            raise TargetError(f"cannot start {self._python[0]}: {error.strerror}\n  name a working Python") from None
+        return self._output(self._process)
+
+    @staticmethod
+    def _output(process: "subprocess.Popen[bytes]") -> Iterator[bytes]:
+        assert process.stdout
+        with process.stdout:
+            yield from iter(partial(os.read, process.stdout.fileno(), 1 << 20), b"")
+
+    def _write(self, data: bytes) -> None:
+        assert self._process and self._process.stdin
+        self._process.stdin.write(data)
+        self._process.stdin.flush()
+
+    def stage(self, file: Attachment) -> str:
+        return file.path
+
+    def close(self) -> None:
+        if self._process and self._process.stdin:
+            with suppress(OSError):
+                self._process.stdin.close()
+            try:
+                self._process.wait(1)
+            except subprocess.TimeoutExpired:
+                self._process.kill()
+                self._process.wait()
+        if self._folder:
+            shutil.rmtree(self._folder, ignore_errors=True)

@@ -1,0 +1,90 @@
+"""What a runtime is: one way to run targets on one host."""
+
+import shutil
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from pathlib import Path
+
+from versus.events import Listener, Stop
+from versus.models.model import Attachment
+from versus.record import Word
+from versus.runtimes.connection import Connection
+from versus.spec.placement import Placement
+from versus.targets.target import Target
+from versus.units import show_bytes
+
+
+class Level(Word):
+    OK = "ok"
+    WARNING = "warning"
+    ERROR = "error"
+
+
+@dataclass(frozen=True)
+class Check:
+    """One line of `versus doctor`."""
+
+    level: Level
+    text: str
+    """If not ok, its second line names the fix."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Launch:
+    """What it takes to start a target."""
+
+    name: str
+    """For messages."""
+    target: Target
+    gpu: str | None
+    """The GPU's UUID, or its index where that is all that is known. None gives it no GPU."""
+    files: Sequence[Attachment]
+    """Those that its workers are known to need. More can be staged later."""
+    listener: Listener
+    stop: Stop
+
+
+class Runtime(ABC):
+    def __init__(self, placement: Placement, address: str | None) -> None:
+        self.placement, self.address = placement, address
+
+    @abstractmethod
+    def open(self, launch: Launch) -> AbstractContextManager[Connection]:
+        """Installs or pulls the target if need be, and gives a connection that is not yet started."""
+
+    @abstractmethod
+    def readiness(self, target: Target) -> str | None:
+        """For a dry run: whether the target is here or has to be fetched. None if there is nothing to fetch."""
+
+    @abstractmethod
+    def clean(self) -> Iterator[str]:
+        """Removes what this runtime made and nothing uses, and yields the name of each thing."""
+
+    def checks(self, targets: Sequence[Target], needs_gpu: bool) -> list[Check]:
+        return []
+
+    def elsewhere(self) -> str | None:
+        """A name for the machine that it runs targets on, unless that is this one."""
+        return None
+
+    def offers_gpus(self) -> bool:
+        """Whether that other machine shows signs of a GPU."""
+        return False
+
+    def close(self) -> None:
+        return
+
+
+def check_space(path: Path, wanted: int, who: str) -> list[Check]:
+    for place in (path, *path.parents):
+        try:
+            free = shutil.disk_usage(place).free
+        except OSError:
+            continue
+        if free >= wanted:
+            return [Check(Level.OK, f"{who} has {show_bytes(free)} free")]
+        problem = f"{who} has only {show_bytes(free)} free in {place}, and may need {show_bytes(wanted)}"
+        return [Check(Level.WARNING, f"{problem}\n  free some; `versus clean` removes cached environments")]
+    return []

@@ -1,0 +1,36 @@
+"""Targets on this machine: wheels in environments of our own, and interpreters that the user names."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from versus.runtimes import wheels
+from versus.runtimes.connection import Connection
+from versus.runtimes.pipe import PipeConnection
+from versus.runtimes.runtime import Launch, Runtime
+from versus.targets.target import Origin, Target
+
+
+class Venv(Runtime):
+    @contextmanager
+    def open(self, launch: Launch) -> Iterator[Connection]:
+        if launch.target.origin is Origin.PYTHON:
+            yield self._connection(launch, Path(launch.target.source), "an installed Python", hidden=())
+            return
+        with wheels.environment(launch.target.source, launch.listener, launch.stop) as python:
+            yield self._connection(launch, python, "a virtual environment", hidden=("PYTHONPATH", "PYTHONHOME"))
+
+    @staticmethod
+    def _connection(launch: Launch, python: Path, runs_in: str, hidden: tuple[str, ...]) -> Connection:
+        connection = PipeConnection(launch.name, launch.stop, python=[str(python)], hidden_variables=hidden)
+        connection.gpu = launch.gpu
+        connection.facts["Runs in"] = runs_in
+        return connection
+
+    def readiness(self, target: Target) -> str | None:
+        if target.origin is Origin.PYTHON:
+            return None
+        return "installed" if wheels.is_ready(wheels.folder_for(target.source)) else "to install"
+
+    def clean(self) -> Iterator[str]:
+        return wheels.remove_unused()

@@ -1,0 +1,106 @@
+"""The table of the metrics that can be judged."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from versus.record import Word
+from versus.units import KIB, MIB, show_bytes, show_seconds, show_share
+
+
+class Phase(Word):
+    """The two halves of a sample, each in a process of its own."""
+
+    BUILD = "build"
+    RUN = "run"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Metric:
+    name: str
+    """As the worker writes it, and as the run folder and `report.json` hold it."""
+    key: str
+    """As typed in --gate and --margin."""
+    title: str
+    verb: str
+    worse: str
+    """With the verb, completes "2 of 3 models …". {} stands for the margin."""
+    phase: Phase
+    margin: float
+    """By default, how much larger the candidate's value may be, as a share of the baseline's."""
+    floor: float
+    """A difference smaller than this, in the metric's own unit, is too small to matter whatever the ratio."""
+    show: Callable[[float], str]
+    gates: bool = True
+    """Whether it gates in a new run that does not say."""
+
+
+BUILD = Metric(
+    name="build_seconds",
+    key="build",
+    title="build time",
+    verb="build",
+    worse="more than {} slower",
+    phase=Phase.BUILD,
+    margin=0.25,
+    floor=0.1,
+    show=show_seconds,
+)
+SIZE = Metric(
+    name="engine_bytes",
+    key="size",
+    title="size",
+    verb="give",
+    worse="an engine more than {} larger",
+    phase=Phase.BUILD,
+    margin=0.5,
+    floor=256 * KIB,
+    show=show_bytes,
+)
+HOST_MEMORY = Metric(
+    name="peak_host_bytes",
+    key="host-memory",
+    title="host memory",
+    verb="take",
+    worse="over {} more host memory",
+    phase=Phase.BUILD,
+    margin=0.5,
+    floor=64 * MIB,
+    show=show_bytes,
+    gates=False,
+)
+LATENCY = Metric(
+    name="latency_seconds",
+    key="latency",
+    title="latency",
+    verb="run",
+    worse="more than {} slower",
+    phase=Phase.RUN,
+    margin=0.1,
+    floor=10e-6,
+    show=show_seconds,
+)
+GPU_MEMORY = Metric(
+    name="peak_gpu_bytes",
+    key="gpu-memory",
+    title="GPU memory",
+    verb="take",
+    worse="over {} more GPU memory",
+    phase=Phase.RUN,
+    margin=0.5,
+    floor=64 * MIB,
+    show=show_bytes,
+)
+OUTPUTS = Metric(
+    name="outputs",
+    key="outputs",
+    title="outputs",
+    verb="give",
+    worse="wrong outputs",
+    phase=Phase.RUN,
+    margin=0,
+    floor=0,
+    show=show_share,
+)
+"""Not a figure: it has a tolerance in place of a margin."""
+
+METRICS = {metric.name: metric for metric in (BUILD, SIZE, HOST_MEMORY, LATENCY, GPU_MEMORY, OUTPUTS)}

@@ -1,0 +1,112 @@
+"""The spec: all that a run was asked to do. Jobs take it, and the run folder stores it."""
+
+from collections.abc import Callable
+
+from versus.errors import InputError
+from versus.models.request import ModelRequest, ShapeRequest
+from versus.record import Record
+from versus.spec.metrics import METRICS, Metric, Phase
+from versus.spec.placement import Placement
+from versus.spec.rules import RuleChanges, Rules
+from versus.spec.settings import Settings
+from versus.targets.target import Target
+from versus.units import GIB
+
+MOST_CASES = 10_000
+DEFAULT_WORKSPACE = 4 * GIB
+"""On every target, because the releases' own default went from nothing to the whole GPU in 8.4."""
+
+
+class Sampling(Record):
+    """How a sample is taken."""
+
+    timeout_seconds: float = 3600
+    """For each stage of a sample."""
+    infer: bool = False
+    """Whether each engine is also run."""
+    inputs: list[str] = []
+    """Files of input values. Inputs that they do not cover get generated ones."""
+    soak: int | None = None
+    """How many inferences to time in a row, after the rounds."""
+    idle_seconds: float = 0
+    """The pause between them."""
+
+
+class Terms(Record):
+    """How a model is built, run and judged."""
+
+    variants: list[Settings]
+    """Each makes one case."""
+    own_settings: Settings = Settings()
+    """What one target is given on top of every variant."""
+    sampling: Sampling
+    rules: Rules
+    first_rules: Rules | None = None
+    """The rules that the run began with, if they were changed afterwards."""
+
+    def metrics(self) -> list[Metric]:
+        return [metric for metric in METRICS.values() if self.sampling.infer or metric.phase is Phase.BUILD]
+
+    def changed(self, changes: RuleChanges) -> "Terms":
+        first, rules = self.first_rules or self.rules, changes.applied_to(self.rules)
+        if not self.sampling.infer:
+            rules = rules.but(gates=[name for name in rules.gates if METRICS[name].phase is Phase.BUILD])
+        return self.but(rules=rules, first_rules=None if rules.judging() == first.judging() else first)
+
+
+class Override(Record):
+    """The whole terms of one model, of one target, or of one model on one target."""
+
+    model: str | None = None
+    target: str | None = None
+    """A target key, as in a model list."""
+    terms: Terms
+
+
+class Spec(Record):
+    targets: list[Target]
+    """The first is the baseline."""
+    models: list[ModelRequest]
+    shapes: ShapeRequest = ShapeRequest()
+    """From the flags, which override each model's own."""
+    terms: Terms
+    overrides: list[Override] = []
+    placement: Placement = Placement()
+    try_remedies: bool = False
+    junit: str | None = None
+    out: str | None = None
+    budget_seconds: float | None = None
+    """Of the command that began the run. A resume has its own."""
+
+    def terms_for(self, model: str, target: Target | None = None) -> Terms:
+        """A model's own terms come before a target's, and a longer target key before a shorter one."""
+        fitting = [
+            each
+            for each in self.overrides
+            if each.model in (None, model) and (each.target is None or (target and target.is_called(each.target)))
+        ]
+        if not fitting:
+            return self.terms
+        return max(fitting, key=lambda each: (each.model is not None, len(each.target or ""))).terms
+
+    def all_terms(self) -> list[Terms]:
+        return [self.terms, *(each.terms for each in self.overrides)]
+
+    @property
+    def infers(self) -> bool:
+        return any(terms.sampling.infer for terms in self.all_terms())
+
+    def with_each_terms(self, change: Callable[[Terms], Terms]) -> "Spec":
+        overrides = [each.but(terms=change(each.terms)) for each in self.overrides]
+        return self.but(terms=change(self.terms), overrides=overrides)
+
+    def rejudged(self, changes: RuleChanges) -> "Spec":
+        check_measured(changes, self.infers)
+        return self.with_each_terms(lambda terms: terms.changed(changes))
+
+
+def check_measured(changes: RuleChanges, infer: bool) -> None:
+    if changes.needs_inference and not infer:
+        raise InputError(
+            "latency, GPU memory and outputs are only measured with --infer\n  compare with --infer to judge them"
+        )

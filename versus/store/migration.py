@@ -1,0 +1,147 @@
+"""Reads a run folder of format 1 as one of today's. The files stay as they are until something is added to them.
+
+Format 1 (release 0.1.0) stored the options as they were typed, and its plan held English sentences.
+"""
+
+import re
+from typing import Any
+
+from versus.models.model import ONLY_PROFILE, Model
+from versus.options import Options
+from versus.parse.placement import read_placement
+from versus.parse.terms import read_sampling, read_variants
+from versus.plan.pairing import PlanNote, Quirk
+from versus.spec.placement import JobArray, Threads
+from versus.spec.rules import Method, Rules
+from versus.spec.settings import Settings
+from versus.spec.spec import Spec, Terms
+from versus.store.run import FORMAT, Run, RunKind, Slot
+from versus.store.sample import REFEREE, Sample
+from versus.targets.target import Target
+
+Json = dict[str, Any]
+_QUIRKS = {
+    Quirk.LACKS_SETTING: r"(?P<target>.*) lacks (?P<label>.*), and was built without it\.",
+    Quirk.TIMING_CACHE_DOES_NOTHING: "A timing cache does nothing",
+    Quirk.FILES_DIFFER: "The files differ",
+    Quirk.ONE_SIDE_STRONGLY_TYPED: "Only one side takes FP16",
+    Quirk.NO_PRECISION_FLAG: r"(?P<target>.*) has no (?P<precision>\w+) flag",
+    Quirk.MODEL_IS_NOT_FP32: r"(?P<target>.*) takes precision from the model's types, which are not FP32",
+    Quirk.NO_SUCH_COMPUTE_CAPABILITY: r"(?P<target>.*) cannot build for SM(?P<generation>\d+)",
+}
+_NO_REFEREE = "ONNX Runtime could not be had, so the outputs had no referee: "
+
+
+def run_from_format_1(old: Json) -> Run:
+    options = Options(**old["options"])
+    placement, variants = read_placement(options), read_variants(options)
+    kind, under_slurm = RunKind(old["kind"]), isinstance(placement.scheduler, JobArray)
+    # A job array was marked as joined, and the folder of each of its jobs as a comparison.
+    if under_slurm and kind is RunKind.JOINED:
+        kind = RunKind.COMPARE
+    elif under_slurm:
+        placement = placement.but(scheduler=Threads())
+    inputs = [{"path": options.inputs, "digest": old["inputs_digest"]}] if old["inputs_digest"] else []
+    models = [_model(model, inputs) for model in old["models"]]
+    rules = Rules(method=Method.PAIRED, **_renamed(old["rules"], limit="round_limit", fixed="all_rounds", infer=None))
+    spec = Spec(
+        targets=[Target(**_renamed(each, kind="origin", engine="product", remark=None)) for each in old["targets"]],
+        models=[model.as_request() for model in models],
+        terms=Terms(variants=variants, sampling=read_sampling(options), rules=rules),
+        placement=placement,
+        try_remedies=options.try_remedies,
+        junit=options.junit,
+        out=options.out,
+    )
+    return Run(
+        versus=old["versus"],
+        created=old["created"],
+        kind=kind,
+        spec=spec,
+        models=models,
+        comparison_count=old["cases"],
+        slots=[_slot(slot, variants, roaming=under_slurm) for slot in old["slots"]],
+    )
+
+
+def sample_from_format_1(old: Json) -> Sample:
+    details = dict(old.get("details", {}))
+    outputs = details.pop("outputs", None)
+    # A canary's were never compared, and only list files that went with its worker.
+    if isinstance(outputs, dict):
+        against = dict(outputs["against"])
+        details["outputs"] = {
+            "non_finite": outputs["non_finite"],
+            "from_own_first": against.pop("self", None),
+            "from_referee": against.pop(REFEREE, None),
+            "from_builds": against,
+        }
+    return Sample.model_validate(old | {"format": FORMAT, "step": old.get("step") or None, "details": details})
+
+
+def _renamed(old: Json, **names: str | None) -> Json:
+    """A field whose new name is None is dropped."""
+    return {new: value for name, value in old.items() if (new := names.get(name, name))}
+
+
+def _model(old: Json, inputs: list[Json]) -> Model:
+    def file(each: Json) -> Json:
+        return each | {"sha256": None if each["external"] else each["digest"]}
+
+    changes = {
+        "file": file(old["file"]),
+        "target_files": {key: file(each) for key, each in old["target_files"].items()},
+        "input_files": inputs,
+        "profiles": {ONLY_PROFILE: old["sizes"]},
+        "batch_assumed": bool(old["notes"]),
+    }
+    return Model.model_validate(_renamed(old, sizes=None, notes=None) | changes)
+
+
+def _slot(old: Json, variants: list[Settings], roaming: bool) -> Slot:
+    known = [*variants, *(Settings(**pairing["settings"]) for pairing in old["pairings"])]
+    by_label = {part.label(): part for settings in known for part in settings.tuning()}
+    errors = [note.removeprefix(_NO_REFEREE) for note in old["notes"] if note.startswith(_NO_REFEREE)]
+    changes = {
+        "roaming": roaming,
+        "environments": {name: _environment(each) for name, each in old["environments"].items()},
+        "pairings": [_pairing(pairing, by_label) for pairing in old["pairings"]],
+        # The only other notes were of soaks and profiles that failed, which their samples show.
+        "waited": any(note.startswith("Another versus") for note in old["notes"]),
+        "referee_error": next(iter(errors), None),
+    }
+    return Slot.model_validate(_renamed(old, notes=None) | changes)
+
+
+def _environment(old: Json) -> Json:
+    offers = old["capabilities"]
+    capabilities = {
+        "product": offers["engine"],
+        "switches": {kind: offers[kind] for kind in ("previews", "tactics", "flags") if offers[kind]},
+        "numbers": {name: offers[name] for name in ("level", "threads") if offers[name] is not None},
+        **{name: offers[name] for name in ("version", "timing_cache", "compute_capabilities")},
+    }
+    return old | {"capabilities": capabilities}
+
+
+def _pairing(old: Json, by_label: dict[str, Settings]) -> Json:
+    def setting(label: str) -> Settings:
+        # A switch was labelled as its target spelt it, which need not be as it was typed.
+        return by_label.get(label) or Settings(previews={label[1:]: label[0] == "+"})
+
+    def note(sentence: str) -> PlanNote:
+        quirk, match = next((quirk, match) for quirk, form in _QUIRKS.items() if (match := re.match(form, sentence)))
+        said = match.groupdict()
+        about = Settings(
+            precision=said["precision"].lower() if "precision" in said else None,
+            compute_capability=int(said["generation"]) if "generation" in said else None,
+        )
+        return PlanNote(
+            quirk=quirk, target=said.get("target"), setting=setting(said["label"]) if "label" in said else about
+        )
+
+    return old | {
+        "change": Settings.together(setting(label) for label in old["change"].split(", ") if label),
+        "unsupported": old["unsupported"] and note(old["unsupported"]),
+        "notes": [note(sentence) for sentence in old["notes"]],
+    }

@@ -1,0 +1,124 @@
+"""What `run.json` holds. A change that breaks old folders needs a new FORMAT, and a step in migration.py."""
+
+import os
+import uuid
+from collections.abc import Sequence
+from functools import cached_property
+
+from versus.models.model import Model
+from versus.plan.pairing import Pairing
+from versus.plan.side import as_found
+from versus.record import Record, Word
+from versus.spec.placement import Shard
+from versus.spec.spec import Spec, Terms
+from versus.targets.capabilities import Capabilities
+from versus.targets.hardware import Gpu
+from versus.targets.target import Target
+
+FORMAT = 2
+
+
+class Environment(Record):
+    """What a target turned out to be."""
+
+    capabilities: Capabilities
+    facts: dict[str, str] = {}
+    gpu: Gpu | None = None
+    image: str | None = None
+    """The image's id, where it ran in one."""
+
+
+class Slot(Record):
+    """The part of a run that one machine and GPU measure. Samples are only ever paired within a slot."""
+
+    id: str
+    host: str
+    address: str | None = None
+    """What was given to --host."""
+    roaming: bool = False
+    """Whether a scheduler picks the machine, which may then be another of the same kind after a break."""
+    shard: Shard | None = None
+    targets: list[str]
+    models: list[str]
+    environments: dict[str, Environment] = {}
+    pairings: list[Pairing] = []
+    """Empty until the targets have been probed."""
+    segments: int = 0
+    """How many times measuring has begun."""
+    waited: bool = False
+    """Whether it had to wait for another versus to finish with the machine."""
+    referee_error: str | None = None
+    """Why ONNX Runtime could not be had."""
+    error: str | None = None
+    """Why its last segment ended early."""
+    skipped: bool = False
+    """Whether it is a step of a bisection whose release cannot run."""
+
+    @classmethod
+    def new(
+        cls, targets: Sequence[Target], models: Sequence[str], address: str | None = None, shard: Shard | None = None
+    ) -> "Slot":
+        return cls(
+            id=uuid.uuid4().hex[:8],
+            host=address or os.uname().nodename,
+            address=address,
+            shard=shard,
+            targets=[target.id for target in targets],
+            models=list(models[shard.number - 1 :: shard.total] if shard else models),
+        )
+
+    @property
+    def gpu(self) -> Gpu | None:
+        return next((found.gpu for found in self.environments.values() if found.gpu), None)
+
+
+class RunKind(Word):
+    COMPARE = "compare"
+    BISECT = "bisect"
+    JOINED = "joined"
+    """Put together from other runs by `versus report`."""
+
+
+class Run(Record):
+    format: int = FORMAT
+    versus: str
+    """The release that began it."""
+    created: str
+    kind: RunKind = RunKind.COMPARE
+    spec: Spec
+    models: list[Model]
+    comparison_count: int
+    """Cases × candidates × hosts, over all shards: what the risk of a false NO-GO is shared among."""
+    slots: list[Slot]
+
+    @property
+    def targets(self) -> list[Target]:
+        return self.spec.targets
+
+    @property
+    def spans_hosts(self) -> bool:
+        return len({slot.host for slot in self.slots}) > 1
+
+    @cached_property
+    def _models(self) -> dict[str, Model]:
+        return {model.name: model for model in self.models}
+
+    def model(self, name: str) -> Model:
+        return self._models[name]
+
+    def target(self, name: str) -> Target:
+        return next(target for target in self.targets if target.id == name)
+
+    def environment(self, target: str) -> Environment | None:
+        return next((slot.environments[target] for slot in self.slots if target in slot.environments), None)
+
+    def found(self, target: str) -> str | None:
+        environment = self.environment(target)
+        return environment.capabilities.version if environment else None
+
+    def terms_for(self, model: str, target: str) -> Terms:
+        """A pairing is judged by its candidate's."""
+        environment = self.environment(target) if self.spec.overrides else None
+        return self.spec.terms_for(
+            model, as_found(self.target(target), environment.capabilities) if environment else None
+        )

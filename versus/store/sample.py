@@ -1,0 +1,158 @@
+"""What a line of `samples.jsonl` holds."""
+
+from versus.record import Record, Word
+from versus.spec.metrics import Phase
+
+REFEREE = "reference"
+"""The target id of ONNX Runtime as the referee of outputs."""
+
+
+class Status(Word):
+    OK = "ok"
+    PARSE_ERROR = "parse-error"
+    BUILD_ERROR = "build-error"
+    LOAD_ERROR = "load-error"
+    INFER_ERROR = "infer-error"
+    CRASH = "crash"
+    OUT_OF_MEMORY = "out-of-memory"
+    GPU_REJECTED = "gpu-rejected"
+    TIMEOUT = "timeout"
+    UNSUPPORTED = "unsupported"
+    START_ERROR = "start-error"
+    """The machine's fault."""
+
+
+class Stage(Word):
+    """The steps of a worker, in their order."""
+
+    START = "start"
+    IMPORT = "import"
+    BUILDER = "builder"
+    PARSE = "parse"
+    SETTINGS = "settings"
+    BUILD = "build"
+    CUDA = "cuda"
+    LOAD = "load"
+    CONTEXT = "context"
+    BUFFERS = "buffers"
+    FIRST_RUN = "first_run"
+    INFER = "infer"
+    SOAK = "soak"
+    PROFILE = "profile"
+
+    @property
+    def phase(self) -> Phase:
+        return Phase.BUILD if self in _BUILD_STAGES else Phase.RUN
+
+
+_BUILD_STAGES = (Stage.START, Stage.IMPORT, Stage.BUILDER, Stage.PARSE, Stage.SETTINGS, Stage.BUILD)
+
+
+class Purpose(Word):
+    TIMED = "timed"
+    CANARY = "canary"
+    PRIMING = "priming"
+    DIAGNOSTIC = "diagnostic"
+
+
+class Step(Word):
+    """Which diagnostic a sample is."""
+
+    VERBOSE = "verbose"
+    SOAK = "soak"
+    PROFILE = "profile"
+    OUTPUTS = "outputs"
+    FAULT = "fault"
+    """A timed sample that the machine spoilt."""
+
+
+class Backend(Record):
+    """What a verbose log shows of one of the builder's backends."""
+
+    seconds: float
+    tactics: int
+
+
+class SoakPoint(Record):
+    run: int
+    at: float
+    """Seconds since the soak began."""
+    latency: float
+    sm_mhz: int | None = None
+    power_state: int | None = None
+    throttled: list[str] | None = None
+    """The driver's reasons. None where there is no GPU to ask."""
+
+
+class Distance(Record):
+    """How far two builds' outputs are apart, at the worst output of each kind."""
+
+    error: float
+    """The largest difference, as a share of the output's largest magnitude."""
+    error_in: str | None = None
+    discrete: float
+    """The share of an integer output's values that differ; 1 if an output's size does."""
+    discrete_in: str | None = None
+
+
+class OutputDistances(Record):
+    non_finite: int
+    from_builds: dict[str, Distance] = {}
+    """By the id of a baseline's build, from its first outputs."""
+    from_own_first: Distance | None = None
+    from_referee: Distance | None = None
+
+
+class Details(Record):
+    """What a sample holds beyond its figures."""
+
+    read_back: dict[str, dict[str, bool] | int | str | None] = {}
+    """The settings as the builder reported them, by name."""
+    engine_digest: str | None = None
+    phases: dict[str, float] | None = None
+    """The builder's own time in each phase, of a verbose build."""
+    backends: dict[str, Backend] = {}
+    limit_seconds: float | None = None
+    """The time limit that it ran into."""
+    outputs: OutputDistances | None = None
+    soak: list[SoakPoint] = []
+    layers: dict[str, float] = {}
+    """Seconds per inference, by layer."""
+
+
+class Sample(Record):
+    format: int
+    """Each line has its own, since a resumed run keeps the lines that an older release wrote."""
+    slot: str
+    host: str
+    gpu: str | None = None
+    target: str
+    model: str
+    case: str
+    build: str
+    segment: int
+    round: int
+    purpose: Purpose
+    step: Step | None = None
+    time: float
+    status: Status
+    stages: dict[Stage, Status] = {}
+    error: str = ""
+    signal: str | None = None
+    errors: list[str] = []
+    warnings: list[str] = []
+    metrics: dict[str, float] = {}
+    details: Details = Details()
+    log: str | None = None
+
+    @property
+    def ok(self) -> bool:
+        return self.status is Status.OK
+
+    @property
+    def stage(self) -> Stage:
+        """The last stage that was entered."""
+        return next(reversed(self.stages), Stage.START)
+
+    def line(self) -> str:
+        return self.model_dump_json(exclude_defaults=True) + "\n"
