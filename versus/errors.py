@@ -3,6 +3,9 @@
 import difflib
 from collections.abc import Iterable, Sequence
 
+MOST_PROBLEMS = 100
+"""No more are listed, or looked for."""
+
 
 class VersusError(Exception):
     """Something that the user can mend. `exit_status` is what the command line exits with."""
@@ -19,6 +22,12 @@ class InputError(VersusError):
     """The command or one of its inputs is wrong."""
 
     exit_status = 2
+
+
+class OutOfTime(VersusError):
+    """The budget ended before there was a run to judge. That is no verdict, like any other run that it cuts."""
+
+    exit_status = 3
 
 
 class MachineError(VersusError):
@@ -43,7 +52,10 @@ def raise_all(problems: Sequence[str]) -> None:
     if len(distinct) == 1:
         raise InputError(distinct[0])
     if distinct:
-        raise InputError("\n".join([f"{len(distinct)} problems", *(f"- {problem}" for problem in distinct)]))
+        heading = (
+            f"{len(distinct)} problems" if len(distinct) < MOST_PROBLEMS else f"the first {MOST_PROBLEMS} problems"
+        )
+        raise InputError("\n".join([heading, *(f"- {problem}" for problem in distinct[:MOST_PROBLEMS])]))
 
 
 def suggest(typed: str, known: Iterable[str]) -> str:

@@ -3,10 +3,14 @@
 import hashlib
 import os
 import threading
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
+
+Stamp = list[tuple[int, int, int, int] | None]
+_STAMPS: dict[tuple[Path, str], Stamp] = {}
+"""How files stood when this process took their checksum, by the first path and that checksum."""
 
 
 @contextmanager
@@ -14,14 +18,25 @@ def written_whole(path: Path) -> Iterator[BinaryIO]:
     """A file to write to. Whatever happens, `path` holds its old content or all of the new one."""
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".{path.name}.{os.getpid()}-{threading.get_ident()}.partial")
+    unnamed = _unnamed_file(path.parent)
     try:
-        with partial.open("wb") as file:
+        with open(partial if unnamed is None else unnamed, "wb") as file:
             yield file
             file.flush()
             os.fsync(file.fileno())
+            if unnamed is not None:
+                # Only with a descriptor for the folder does Python follow the link in /proc.
+                os.link(f"/proc/self/fd/{unnamed}", partial, src_dir_fd=unnamed)
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
+
+
+def _unnamed_file(folder: Path) -> int | None:
+    """A file that goes with its process, even after `kill -9`. None on a file system that has no such files."""
+    with suppress(AttributeError, OSError):
+        return os.open(folder, os.O_TMPFILE | os.O_WRONLY, 0o666)
+    return None
 
 
 def write_text(path: Path, text: str) -> None:
@@ -29,11 +44,23 @@ def write_text(path: Path, text: str) -> None:
         file.write(text.encode(errors="replace"))
 
 
-def sha256(paths: Iterable[Path]) -> str:
+def stamp(paths: Sequence[Path]) -> Stamp:
+    """Differs once a file has been written to, replaced or removed, even if its date was put back."""
+    stats = (path.stat() if path.exists() else None for path in paths)
+    return [each and (each.st_ino, each.st_size, each.st_mtime_ns, each.st_ctime_ns) for each in stats]
+
+
+def sha256(paths: Sequence[Path]) -> str:
     """The SHA-256 of the files' contents, one after the other."""
-    state = hashlib.sha256()
+    before, state = stamp(paths), hashlib.sha256()
     for path in paths:
         with path.open("rb") as file:
             while block := file.read(1 << 20):
                 state.update(block)
+    _STAMPS[paths[0], state.hexdigest()] = before
     return state.hexdigest()
+
+
+def is_untouched(paths: Sequence[Path], checksum: str) -> bool:
+    """Whether nothing has happened to the files since this process found them to have this checksum."""
+    return _STAMPS.get((paths[0], checksum)) == stamp(paths)

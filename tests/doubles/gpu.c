@@ -55,7 +55,15 @@ int nvmlDeviceGetPersistenceMode(void *gpu, unsigned *mode) { *mode = 0; return 
 int nvmlDeviceGetClockInfo(void *gpu, int kind, unsigned *mhz) { *mhz = throttled ? 900 : 1590; return 0; }
 int nvmlDeviceGetPerformanceState(void *gpu, unsigned *state) { *state = throttled ? 5 : 0; return 0; }
 int nvmlDeviceGetCurrentClocksThrottleReasons(void *gpu, uint64_t *mask) { *mask = throttled; return 0; }
-int nvmlDeviceGetUtilizationRates(void *gpu, unsigned *rates) { rates[0] = 97; rates[1] = 30; return 0; }
+int nvmlDeviceGetUtilizationRates(void *gpu, unsigned *rates) {
+    rates[0] = rates[1] = clock_ms ? 97 : atoi(setting("FAKE_GPU_OTHERS_USE", "0"));
+    return 0;
+}
+struct memory { unsigned version; uint64_t total, reserved, free, used; };
+int nvmlDeviceGetMemoryInfo_v2(void *gpu, struct memory *memory) {
+    memory->used = taken + ((uint64_t)atoi(setting("FAKE_GPU_OTHERS_MIB", "0")) << 20);
+    return memory->version != (sizeof *memory | 2 << 24);
+}
 int nvmlDeviceGetComputeRunningProcesses_v3(void *gpu, unsigned *count, void *list) {
     *count = atoi(setting("FAKE_GPU_PROCESSES", "0"));
     return *count ? 7 : 0;

@@ -104,7 +104,7 @@ def test_the_kernels_out_of_memory_kill_has_its_own_status(rig):
         *rig.ngc,
         expect=1,
     )
-    assert (row()["status"], samples()[1]["signal"]) == ("out-of-memory", "SIGKILL")
+    assert (row(metric="status")["status"], samples()[1]["signal"]) == ("out-of-memory", "SIGKILL")
 
 
 def test_a_gpu_that_docker_cannot_hand_out_names_the_toolkit(rig):

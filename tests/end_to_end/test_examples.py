@@ -12,8 +12,12 @@ def copy(name):
 
 def test_an_engine_that_does_not_load_is_newly_failing():
     said = versus("report", copy("h200-does-not-load"), expect=1)
-    assert (row()["outcome"], row()["stage"], row()["gpu"]) == ("newly-failing", "load", "NVIDIA H200")
-    assert "The engine cannot run on this GPU" in row()["error"]
+    assert (row(metric="status")["outcome"], row(metric="status")["stage"], row(metric="status")["gpu"]) == (
+        "newly-failing",
+        "load",
+        "NVIDIA H200",
+    )
+    assert "The engine cannot run on this GPU" in row(metric="status")["error"]
     assert "its engines do not load" in said
 
 

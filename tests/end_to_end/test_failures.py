@@ -13,7 +13,7 @@ def test_a_segfault_gets_three_tries_and_the_run_goes_on(trt):
     scripted(Path("m/falls.onnx"), {"8.5": {"signal": signal.SIGSEGV, "chatter": 20_000}})
     scripted(Path("m/fine.onnx"))
     compare(*trt("8.0", "8.5"), "-m", "m", expect=1)
-    assert (row(model="falls")["outcome"], row(model="falls")["error"]) == (
+    assert (row(model="falls", metric="status")["outcome"], row(model="falls", metric="status")["error"]) == (
         "newly-failing",
         "killed by SIGSEGV: about to fall over",
     )
@@ -33,7 +33,7 @@ def test_a_crash_now_and_then_is_flaky(trt, tmp_path):
 def test_the_memory_limit_without_docker(trt):
     model = scripted(Path("m.onnx"), {"8.5": {"memory": 300 << 20, "seconds": 60}})
     compare(*trt("8.0", "8.5"), "-m", model, "--memory-limit", "100M", expect=1)
-    assert row()["status"] == "out-of-memory"
+    assert row(metric="status")["status"] == "out-of-memory"
 
 
 def test_a_time_out_is_a_lower_bound(trt):
@@ -59,8 +59,8 @@ def test_a_real_build_that_times_out_on_both_sides_is_undecided(inputs):
 def test_a_candidate_that_rejects_the_gpu_is_no_go_without_a_build(trt):
     said = compare(*trt("10.0"), *trt("10.8", machine="rejects-gpu"), "-m", scripted(Path("m.onnx")), expect=1)
     assert "the candidate rejects this GPU" in said
-    assert (row()["status"], samples()) == ("gpu-rejected", [])
-    assert "Unsupported SM" in row()["error"]
+    assert (row(metric="status")["status"], samples()) == ("gpu-rejected", [])
+    assert "Unsupported SM" in row(metric="status")["error"]
 
 
 @pytest.mark.parametrize(

@@ -24,7 +24,7 @@ def test_going_back_to_1_4_is_no_go_and_says_why(inputs):
 @pytest.mark.network
 def test_a_new_failure_quotes_its_cause_not_the_last_line(inputs):
     compare("rtx-1.6", "rtx-1.7", "--compute-capability", "75", "-m", inputs / "sm75_*.onnx", expect=1)
-    failure = row(model="sm75_fp32_matmul")
+    failure = row(model="sm75_fp32_matmul", metric="status")
     assert (failure["metric"], failure["outcome"], failure["stage"]) == ("status", "newly-failing", "build")
     assert "FP32 GEMM is not supported" in failure["error"]
     assert row(model="sm75_fp16_matmul", metric="build_seconds")["outcome"] == "within-margin"

@@ -54,8 +54,8 @@ def test_settings_are_applied_and_read_back(trt):
 @pytest.mark.network
 def test_a_setting_that_does_not_read_back_is_never_reported_as_applied(inputs):
     compare("rtx-1.4", "rtx-1.5", "-m", inputs / "plain.onnx", "--preview=-profileSharing0806", expect=3)
-    assert row()["outcome"] == "unsupported"
-    assert "PROFILE_SHARING_0806 was set to False and reads back True" in row()["error"]
+    assert row(metric="status")["outcome"] == "unsupported"
+    assert "PROFILE_SHARING_0806 was set to False and reads back True" in row(metric="status")["error"]
 
 
 def test_a_warm_cache_is_primed_once_per_target_outside_the_timed_samples(trt):
@@ -71,4 +71,4 @@ def test_a_plugin_is_loaded_on_its_own_target_only(trt):
     subprocess.run(["cc", "-shared", "-x", "c", "-o", "libmine.so", "-"], input=b"int mine;", check=True)
     model = scripted(Path("m.onnx"), {"*": {"needs_symbol": "mine"}})
     compare(*trt("8.5", "10.0"), "-m", model, "--plugin", "8=libmine.so", expect=1)
-    assert (row()["outcome"], row()["error"]) == ("newly-failing", "Plugin not found")
+    assert (row(metric="status")["outcome"], row(metric="status")["error"]) == ("newly-failing", "Plugin not found")

@@ -25,12 +25,14 @@ STEADY, DOUBLED, NEAR_MARGIN = [1, 1.01, 0.99], [2, 2.01, 2.02], [1.1, 1.4, 1.25
         ([*STEADY, 1], [*DOUBLED, "crash"], "regressed", "no-go", False),
         (STEADY[:1], ["unsupported"], "unsupported", "inconclusive", False),
         (STEADY[:1], ["timeout"], "undecided", "inconclusive", True),
-        (STEADY[:2], ["timeout"] * 2, "regressed", "no-go", False),
+        (STEADY[:2], ["timeout"] * 2, "newly-failing", "no-go", False),
         ([9, 9], ["timeout"] * 2, "undecided", "inconclusive", False),
         (["timeout"] * 2, STEADY[:2], "improved", "go", False),
         (["timeout"] * 2, ["timeout"] * 2, "undecided", "inconclusive", False),
         (["timeout"] * 2, ["build-error"] * 2, "undecided", "inconclusive", False),
-        ([9.5] * 4, [9.5, 9.5, 9.5, "timeout"], "undecided", "inconclusive", True),
+        ([9.5] * 4, [9.5, 9.5, 9.5, "timeout"], "undecided", "inconclusive", False),
+        (STEADY * 2, [1, *["crash"] * 5], "newly-failing", "no-go", False),
+        (STEADY, [2, "crash", 2], "flaky", "inconclusive", True),
     ],
 )
 def test_outcome_verdict_and_whether_to_go_on(old, new, outcome, verdict, more):
@@ -109,10 +111,14 @@ def test_a_busy_machine_is_said_to_be():
 @pytest.mark.parametrize("kind", ["error", "discrete"])
 @pytest.mark.parametrize(("spread", "outcome"), [(0.02, "within-margin"), (1.3, "undecided")])
 def test_outputs_that_differ_between_builds_anyway_pass_only_while_that_means_something(kind, spread, outcome):
-    run = planned(infer=True)
+    run = planned(infer=True, gate="outputs")
     distance = {"error": 0, "discrete": 0, kind: spread}
     against = {"from_own_first": distance, "from_builds": {run.slots[0].pairings[0].baseline.id: distance}}
-    result = {"metrics": {"build_seconds": 1}, "details": {"outputs": {"non_finite": 0, **against}}}
+    result = {
+        "stages": {"infer": "ok"},
+        "metrics": {"build_seconds": 1},
+        "details": {"outputs": {"non_finite": 0, **against}},
+    }
     analysis = analyse(run, samples_of(run, lambda _: [result] * 3))
     assert analysis.cases[0].case.comparison("outputs").outcome == outcome
     assert (analysis.verdict == "go") == (outcome == "within-margin")

@@ -10,7 +10,10 @@ FORMAT_1 = FIXTURES / "format-1"
 NAMES = json.loads((FORMAT_1 / "names.json").read_text())
 FOLDERS = {path.name: path for path in sorted([*FORMAT_1.glob("runs/*"), *ROOT.glob("reports/example-*")])}
 
-CORRECTED = {}
+CORRECTED = {
+    # An interval of 0.06 to 5.01 passed, because the median difference was under the floor.
+    ("shared-gpu", "dynamic_batch", "latency_seconds"): {"outcome"},
+}
 """Results that the release got wrong: (folder, model, metric) → the keys that no longer hold."""
 
 

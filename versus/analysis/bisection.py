@@ -43,7 +43,7 @@ def _state(cases: list[JudgedCase], symptoms: set[tuple[str, str]]) -> StepState
         return StepState.WORSE
     if any(case.worst.metric == STATUS and not case.outcome.is_good for case in cases):
         return StepState.SKIPPED
-    return StepState.FINE if all(row.outcome.is_good for _, row in rows) else StepState.UNDECIDED
+    return StepState.FINE if all(row.outcome.is_good or not row.gates for _, row in rows) else StepState.UNDECIDED
 
 
 def bisection(run: Run, cases: list[JudgedCase]) -> Bisection:

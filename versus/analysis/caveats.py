@@ -13,7 +13,7 @@ from versus.spec.metrics import LATENCY, METRICS
 from versus.spec.rules import Rules
 from versus.spec.settings import Settings
 from versus.store.run import Run, RunKind, Slot
-from versus.store.sample import REFEREE, Purpose, Sample, Step
+from versus.store.sample import REFEREE, Purpose, Sample, Step, had_gpu_neighbour
 
 _BUSY_SHARE, _ENQUEUE_SHARE = 0.25, 0.8
 
@@ -77,7 +77,7 @@ def _of_the_machine(slot: Slot, host: str | None, samples: list[Sample]) -> list
     busy = [share for sample in timed if (share := sample.metrics.get("other_cpu_share", 0)) > _BUSY_SHARE]
     if len(busy) > max(1, len(timed) / 10):
         found.append(notes.CpuDisturbed(host=host, share=median(busy), samples=len(busy), of=len(timed)))
-    if shared := sum(bool(sample.metrics.get("other_gpu_processes")) for sample in timed):
+    if shared := sum(had_gpu_neighbour(sample.metrics) for sample in timed):
         found.append(notes.GpuShared(host=host, samples=shared, of=len(timed)))
     if slot.error and not slot.skipped:
         found.append(notes.EndedEarly(host=host, error=slot.error.splitlines()[0]))

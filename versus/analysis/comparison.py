@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from versus.analysis.row_notes import RowNote
+from versus.analysis.row_notes import Lack, RowNote
 from versus.plan.pairing import Pair, Pairing
 from versus.record import Word
 from versus.spec.rules import Rules
@@ -21,10 +21,12 @@ class Outcome(Word):
     FLAKY = "flaky"
     UNSUPPORTED = "unsupported"
     UNDECIDED = "undecided"
+    NOT_MEASURED = "not-measured"
     BOTH_FAILING = "both-failing"
     WITHIN_MARGIN = "within-margin"
     IMPROVED = "improved"
     FIXED = "fixed"
+    NOT_APPLICABLE = "not-applicable"
 
     @property
     def is_bad(self) -> bool:
@@ -69,14 +71,28 @@ class Comparison:
     failure: Sample | None = None
     """The sample that a STATUS row quotes."""
     note: RowNote | None = None
-    wants_rounds: bool = False
-    """Whether more rounds could settle it."""
+    lack: Lack | None = None
+    """Who has no value, if it was not measured."""
+    usable_rounds: int = 0
+    """How many rounds gave a pair of values. The figures rest on those up to the last look."""
+    can_grow: bool = False
+    """Whether another round could add to what it rests on."""
+
+    @property
+    def is_excused(self) -> bool:
+        """Whether it was not measured through no fault of the candidate's. It is then named as not tested."""
+        return self.lack in (Lack.BASELINE, Lack.BOTH)
+
+    def allows_go(self, rules: Rules) -> bool:
+        if self.outcome is Outcome.BOTH_FAILING:
+            return not rules.strict
+        return self.outcome.is_good or self.outcome is Outcome.NOT_APPLICABLE or self.is_excused
 
     @property
     def rank(self) -> tuple[int, float]:
         """Sorts the worst first."""
         past_margin = (self.figures.ratio or 1) / (1 + (self.margin or 0))
-        return _SEVERITY[self.outcome], -past_margin
+        return len(Outcome) if self.is_excused else _SEVERITY[self.outcome], -past_margin
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -87,7 +103,7 @@ class JudgedCase:
     samples: Pair[list[Sample]]
     """The timed ones."""
     comparisons: list[Comparison]
-    """Never empty."""
+    """The status row if there is one, then one row for each metric."""
     rounds_to_go: int
     """The fewest more rounds that could settle it; 0 if no more are due."""
 

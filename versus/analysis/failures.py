@@ -1,78 +1,73 @@
-"""Judges whether each side builds at all."""
+"""Judges whether the candidate finishes what the baseline does. Building and running are judged apart."""
 
-import re
-from enum import Enum, auto
+from dataclasses import replace
+from statistics import median
 
 from versus.analysis.comparison import STATUS, Comparison, Outcome
 from versus.analysis.row_notes import Failed, NotMeasuredYet, Tally
+from versus.analysis.sequential import FIRST_LOOK
+from versus.analysis.tries import Tries
 from versus.plan.pairing import Pair
-from versus.store.sample import Sample, Status
-
-_REPEATABLE = (Status.PARSE_ERROR, Status.BUILD_ERROR, Status.LOAD_ERROR, Status.GPU_REJECTED)
-_TRIES_IF_SAME, _TRIES = 2, 3
-
-
-class _State(Enum):
-    UNSURE = auto()
-    UNSUPPORTED = auto()
-    FLAKY = auto()
-    WORKS = auto()
-    FAILS = auto()
+from versus.spec.metrics import BUILD, Phase
+from versus.spec.rules import Rules
+from versus.store.sample import Sample, Stage, Status
+from versus.worker.journal import START_UP_STAGES
 
 
-def failed(samples: list[Sample]) -> list[Sample]:
-    return [sample for sample in samples if sample.status not in (Status.OK, Status.TIMEOUT)]
+def judge_failures(samples: Pair[list[Sample]], tries: dict[Phase, Pair[Tries]], rules: Rules) -> Comparison | None:
+    """The status row, of the phase that fared worse. None if both sides finished every try."""
+    rows = [row for phase, sides in tries.items() if (row := _judge_phase(phase, sides, samples, rules))]
+    if not rows:
+        return None
+    # Between equals, the candidate's own failure is the one to quote.
+    worst = min(rows, key=lambda row: (not row.gates, row.rank, row.failure not in samples.candidate))
+    return replace(worst, can_grow=any(row.can_grow for row in rows))
 
 
-def gist(message: str) -> str:
-    """A message without the paths, line numbers and addresses that change between runs and versions."""
-    return re.sub(r"0x[0-9a-f]+|\d+|\S*/\S*", "", message.split(" In ")[0].lower()).strip()
-
-
-def _state(samples: list[Sample]) -> _State:
-    failures = failed(samples)
-    if not samples:
-        return _State.UNSURE
-    if any(sample.status is Status.UNSUPPORTED for sample in samples):
-        return _State.UNSUPPORTED
-    if len(failures) < len(samples):
-        return _State.FLAKY if failures else _State.WORKS
-    same = len({(sample.status, gist(sample.error)) for sample in failures}) == 1 and failures[0].status in _REPEATABLE
-    return _State.FAILS if len(failures) >= (_TRIES_IF_SAME if same else _TRIES) else _State.UNSURE
-
-
-def judge_failures(samples: Pair[list[Sample]]) -> Comparison | None:
-    """The status row, if anything failed or is untried."""
-    old, new = samples
-    states = Pair(_state(old), _state(new))
-    failure = next(iter(failed(new) + failed(old)), None)
+def _judge_phase(phase: Phase, sides: Pair[Tries], samples: Pair[list[Sample]], rules: Rules) -> Comparison | None:
+    old, new = sides
+    if phase is Phase.RUN and not Tries.of(samples.candidate, Phase.BUILD).finished:
+        return None
+    if unsupported := new.unsupported or old.unsupported:
+        return Comparison(metric=STATUS, outcome=Outcome.UNSUPPORTED, gates=True, failure=unsupported)
     tallies = [
-        Tally(target=side[0].target, failures=len(failed(side)), tries=len(side)) for side in samples if failed(side)
-    ]
-
-    def row(outcome: Outcome, note: Failed | None = None, gates: bool = True) -> Comparison:
-        return Comparison(
-            metric=STATUS, outcome=outcome, gates=gates, failure=failure, note=note or Failed(tallies=tallies)
+        Tally(
+            target=side.unfinished[0].target, failures=len(side.errors), timeouts=len(side.timeouts), tries=side.count
         )
-
-    if _State.UNSUPPORTED in states:
-        failure = next(sample for sample in (*new, *old) if sample.status is Status.UNSUPPORTED)
-        return Comparison(metric=STATUS, outcome=Outcome.UNSUPPORTED, gates=True, failure=failure)
-    if _State.UNSURE in states:
+        for side in sides
+        if side.unfinished
+    ]
+    failure = next(iter([*new.errors, *new.timeouts, *old.errors, *old.timeouts]), None)
+    if not (old.is_known and new.is_known):
         note = Failed(tallies=tallies, confirmed=False) if tallies else NotMeasuredYet()
         return Comparison(
-            metric=STATUS, outcome=Outcome.UNDECIDED, gates=True, failure=failure, note=note, wants_rounds=True
+            metric=STATUS, outcome=Outcome.UNDECIDED, gates=True, failure=failure, note=note, can_grow=True
         )
-    if states == (_State.FAILS, _State.FAILS):
-        return row(Outcome.BOTH_FAILING)
-    if states.candidate is _State.FLAKY:
+
+    def row(outcome: Outcome, gates: bool = True) -> Comparison:
+        return Comparison(metric=STATUS, outcome=outcome, gates=gates, failure=failure, note=Failed(tallies=tallies))
+
+    if not new.unfinished:
+        if not old.errors:
+            return None
+        # A baseline that fails now and then is no reason to stay with it.
+        return row(Outcome.FLAKY, gates=False) if old.finished else row(Outcome.FIXED)
+    if old.finished:
+        if not new.errors and not _is_past_doubt(new.timeouts, old.finished, phase, rules):
+            return row(Outcome.UNDECIDED)
+        return row(Outcome.NEWLY_FAILING if new.fails else Outcome.FLAKY)
+    if new.finished:
         return row(Outcome.FLAKY)
-    if _State.FAILS in states:
-        other = old if states.candidate is _State.FAILS else new
-        if not any(sample.ok for sample in other):
-            return row(Outcome.UNDECIDED, Failed(tallies=tallies, timed_out=other[0].target))
-        return row(Outcome.NEWLY_FAILING if states.candidate is _State.FAILS else Outcome.FIXED)
-    if states.baseline is _State.FLAKY:
-        # What the team runs today is no reason to stay with it.
-        return row(Outcome.FLAKY, gates=False)
-    return None
+    # Neither side finishes. One that ran out of time might have, with more of it.
+    timed_out = new.timeouts or any(sample.status is Status.TIMEOUT for sample in samples.baseline)
+    return row(Outcome.UNDECIDED if timed_out else Outcome.BOTH_FAILING)
+
+
+def _is_past_doubt(timeouts: list[Sample], finished: list[Sample], phase: Phase, rules: Rules) -> bool:
+    """A time limit that the baseline itself only just meets says nothing against the candidate."""
+    if rules.round_limit < FIRST_LOOK:
+        return False
+    stages = [stage for stage in Stage if stage.phase is phase and stage not in START_UP_STAGES]
+    took = median(sum(sample.metrics.get(f"{stage}_seconds", 0) for stage in stages) for sample in finished)
+    limit = min(sample.details.limit_seconds or 0 for sample in timeouts)
+    return limit > took * (1 + BUILD.margin) + BUILD.floor

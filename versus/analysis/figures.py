@@ -1,68 +1,102 @@
-"""Judges one figure of one case, time-outs included."""
+"""Judges one figure of one case, with the time-outs and the neighbours that can spoil it."""
 
+from dataclasses import dataclass, replace
 from statistics import median
 
 from versus.analysis.comparison import Comparison, Figures, Outcome
-from versus.analysis.row_notes import RowNote, TimedOut, TimeLimitIsABound, UnderFloor
+from versus.analysis.row_notes import BesideNeighbour, TimedOut, TimeLimitIsABound, UnderFloor
 from versus.analysis.sequential import FIRST_LOOK, Question, estimate
+from versus.analysis.tries import Tries
+from versus.analysis.unmeasured import unmeasured
 from versus.plan.pairing import Pair
 from versus.spec.metrics import BUILD, Metric
-from versus.store.sample import Sample, Stage, Status
+from versus.store.sample import Sample, Stage, Status, had_gpu_neighbour
 
 _ROUNDS_FOR_A_BOUND = 2
 
 
-def judge_figure(metric: Metric, pairs: list[Pair[Sample]], question: Question, gates: bool) -> Comparison | None:
-    """The comparison, if both sides have the figure."""
-    cut = [pair for pair in pairs if any(_was_cut(sample, metric) for sample in pair)]
-    if metric is BUILD and (bound := _from_time_outs(cut, question, gates)):
+@dataclass(frozen=True, kw_only=True)
+class Evidence:
+    """What a case has for one metric."""
+
+    metric: Metric
+    samples: Pair[list[Sample]]
+    rounds: list[Pair[Sample]]
+    """The samples that share a round."""
+    tries: Pair[Tries]
+    """In the metric's phase."""
+    segment: int
+    """The slot's latest."""
+
+    def values(self, rounds: list[Pair[Sample]]) -> list[Pair[float]]:
+        read = self.metric.value
+        both = ((read(old.metrics), read(new.metrics)) for old, new in rounds)
+        return [Pair(old, new) for old, new in both if old is not None and new is not None]
+
+    def was_cut(self, sample: Sample) -> bool:
+        """Whether the time limit came before the metric did."""
+        in_its_phase = sample.stage.phase is self.metric.phase
+        return sample.status is Status.TIMEOUT and in_its_phase and self.metric.value(sample.metrics) is None
+
+
+def judge_figure(evidence: Evidence, question: Question, gates: bool) -> Comparison:
+    metric, values = evidence.metric, evidence.values(evidence.rounds)
+    if metric is BUILD and (bound := _from_time_outs(evidence, question, gates)):
         return bound
-    values = [
-        Pair(old, new)
-        for pair in pairs
-        if (old := _value(pair.baseline, metric)) is not None and (new := _value(pair.candidate, metric)) is not None
-    ]
-    baseline_cut = any(_was_cut(pair.baseline, metric) for pair in cut)
-    candidate_cut = any(_was_cut(pair.candidate, metric) for pair in cut)
-    hopeless = len(cut) >= _ROUNDS_FOR_A_BOUND
-    note: RowNote | None = TimedOut(rounds=len(cut), of=len(pairs)) if cut else None
-    if not values and not candidate_cut:
-        return None
-    outcome, figures = Outcome.UNDECIDED, Figures()
-    if values:
-        found = estimate(values, question)
-        outcome, figures = found.outcome, found.figures
-        # A value that was cut off is only a lower bound: it can show that its side is slow, never that it is fast.
-        unproven = baseline_cut if outcome is Outcome.REGRESSED else candidate_cut
-        if unproven and (metric is BUILD or outcome is not Outcome.REGRESSED):
-            outcome = Outcome.UNDECIDED
-        if found.under_floor:
-            note = UnderFloor(metric=metric.name)
+    if not values:
+        old, new = (any(metric.value(sample.metrics) is not None for sample in side) for side in evidence.samples)
+        return unmeasured(metric, Pair(old, new), evidence.tries, gates)
+    row = _estimated(evidence, values, question, gates)
+    if metric.is_of_the_whole_gpu:
+        return _without_neighbours(row, evidence, question)
+    return _with_time_outs(row, evidence) if metric.is_a_time else row
+
+
+def _estimated(evidence: Evidence, values: list[Pair[float]], question: Question, gates: bool) -> Comparison:
+    found = estimate(values, question)
     return Comparison(
-        metric=metric.name,
-        outcome=outcome,
+        metric=evidence.metric.name,
+        outcome=found.outcome,
         gates=gates,
         margin=question.margin,
-        figures=figures,
-        note=note,
-        wants_rounds=outcome is Outcome.UNDECIDED and not hopeless,
+        figures=found.figures,
+        note=UnderFloor(metric=evidence.metric.name) if found.under_floor else None,
+        usable_rounds=len(values),
+        can_grow=not any(side.is_hopeless for side in evidence.tries),
     )
 
 
-def _was_cut(sample: Sample, metric: Metric) -> bool:
-    return sample.status is Status.TIMEOUT and metric.name not in sample.metrics
+def _with_time_outs(row: Comparison, evidence: Evidence) -> Comparison:
+    """A side that was cut off is slower than its other rounds show. If that could turn the outcome, it stays open."""
+    cut = [pair for pair in evidence.rounds if any(map(evidence.was_cut, pair))]
+    if not cut:
+        return row
+    row = replace(row, note=TimedOut(rounds=len(cut), of=len(evidence.rounds)))
+    too_kind = row.outcome.is_good and any(evidence.was_cut(pair.candidate) for pair in cut)
+    too_harsh = row.outcome.is_bad and any(evidence.was_cut(pair.baseline) for pair in cut)
+    return replace(row, outcome=Outcome.UNDECIDED, can_grow=False) if too_kind or too_harsh else row
 
 
-def _value(sample: Sample, metric: Metric) -> float | None:
-    if metric is BUILD and _was_cut(sample, metric):
-        return sample.details.limit_seconds
-    return sample.metrics.get(metric.name)
+def _without_neighbours(row: Comparison, evidence: Evidence, question: Question) -> Comparison:
+    """What is read from the whole GPU counts only in the rounds that had it to themselves."""
+    shared = [pair for pair in evidence.rounds if any(had_gpu_neighbour(sample.metrics) for sample in pair)]
+    if not shared:
+        return row
+    alone = evidence.values(
+        [pair for pair in evidence.rounds if not any(had_gpu_neighbour(each.metrics) for each in pair)]
+    )
+    if len(alone) >= FIRST_LOOK:
+        row = _estimated(evidence, alone, question, row.gates)
+    else:
+        row = replace(row, outcome=Outcome.UNDECIDED, usable_rounds=len(alone))
+    # A neighbour that stays is not waited out. A resume tries again.
+    lately = sum(pair.candidate.segment == evidence.segment for pair in shared)
+    note = BesideNeighbour(rounds=len(shared), of=len(evidence.rounds))
+    return replace(row, note=note, can_grow=row.can_grow and lately < FIRST_LOOK)
 
 
 def _beyond_the_margin(slow: list[Sample], quick: list[Sample], question: Question) -> list[tuple[float, float]]:
     """The time limit and the other side's time, of each round in which the limit alone shows a gap."""
-    if any(_was_cut(sample, BUILD) for sample in quick):
-        return []
     rounds = []
     for cut, finished in zip(slow, quick, strict=True):
         limit = cut.details.limit_seconds or 0
@@ -74,24 +108,24 @@ def _beyond_the_margin(slow: list[Sample], quick: list[Sample], question: Questi
     return rounds
 
 
-def _from_time_outs(cut: list[Pair[Sample]], question: Question, gates: bool) -> Comparison | None:
+def _from_time_outs(evidence: Evidence, question: Question, gates: bool) -> Comparison | None:
     """Decides from time-outs alone, where the limit is far enough above what the other side takes."""
     if question.round_limit < FIRST_LOOK:
         return None
+    cut = [pair for pair in evidence.rounds if any(map(evidence.was_cut, pair))]
     old, new = [pair.baseline for pair in cut], [pair.candidate for pair in cut]
     for outcome, slow, quick in ((Outcome.REGRESSED, new, old), (Outcome.IMPROVED, old, new)):
-        rounds = _beyond_the_margin(slow, quick, question)
-        if len(rounds) < _ROUNDS_FOR_A_BOUND:
+        rounds = [] if any(map(evidence.was_cut, quick)) else _beyond_the_margin(slow, quick, question)
+        # A baseline that finishes now and then may be the quicker one when it does.
+        if len(rounds) < _ROUNDS_FOR_A_BOUND or (outcome is Outcome.IMPROVED and evidence.tries.baseline.finished):
             continue
         limit, took = median(limit for limit, _ in rounds), median(took for _, took in rounds)
         if outcome is Outcome.REGRESSED:
-            figures = Figures(
-                pairs=len(rounds), baseline_median=took, candidate_median=limit, ratio=limit / took, low=limit / took
-            )
+            ratio = limit / took
+            figures = Figures(pairs=len(rounds), baseline_median=took, candidate_median=limit, ratio=ratio, low=ratio)
         else:
-            figures = Figures(
-                pairs=len(rounds), baseline_median=limit, candidate_median=took, ratio=took / limit, high=took / limit
-            )
+            ratio = took / limit
+            figures = Figures(pairs=len(rounds), baseline_median=limit, candidate_median=took, ratio=ratio, high=ratio)
         note = TimeLimitIsABound(target=slow[0].target, seconds=limit)
         return Comparison(
             metric=BUILD.name, outcome=outcome, gates=gates, margin=question.margin, figures=figures, note=note

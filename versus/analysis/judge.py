@@ -1,23 +1,24 @@
-"""Judges the cases of one slot, and from that says which builds are still wanted."""
+"""Judges the cases of one slot. Each gets exactly one row for every metric: its figures, or why there are none."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
+from versus.analysis import stopping
 from versus.analysis.comparison import STATUS, Comparison, JudgedCase, Outcome, paired
 from versus.analysis.failures import judge_failures
-from versus.analysis.figures import judge_figure
-from versus.analysis.outputs import default_tolerance, judge_outputs
-from versus.analysis.row_notes import CannotBeExpressed, NotMeasuredYet, RejectsGpu
-from versus.analysis.sequential import FIRST_LOOK, Question, next_look
-from versus.plan.pairing import NextRound, Pair, Pairing, builds_of
-from versus.spec.metrics import OUTPUTS, Phase
-from versus.spec.rules import Rules
+from versus.analysis.figures import Evidence, judge_figure
+from versus.analysis.outputs import judge_outputs
+from versus.analysis.row_notes import CannotBeExpressed, Lack, NotApplicable, RejectsGpu
+from versus.analysis.sequential import Question
+from versus.analysis.tries import Tries
+from versus.analysis.unmeasured import lacking
+from versus.plan.pairing import NextRound, Pair, Pairing
+from versus.spec.metrics import OUTPUTS, Metric, Phase
 from versus.spec.spec import Terms
 from versus.store.run import Run, Slot
 from versus.store.sample import Purpose, Sample, Status
-
-REMEDY_ROUNDS = 8
+from versus.targets.target import Product
 
 
 def _rejections(samples: Iterable[Sample], slot: Slot) -> dict[str, Sample]:
@@ -46,14 +47,7 @@ class Judge:
                 by_build[sample.build].append(sample)
         pairings = self._slot.pairings if model is None else self._pairings[model]
         cases = [self._case(each, Pair(by_build[each.baseline.id], by_build[each.candidate.id])) for each in pairings]
-        # Only what gates prolongs a run: an alternative rides along with its case, unless it was asked for as a remedy.
-        to_go = {case.pairing.id: case.rounds_to_go for case in cases}
-        return [
-            case
-            if not case.pairing.is_alternative or case.pairing.remedy or case.rules.settle_alternatives
-            else replace(case, rounds_to_go=0 if _is_over(case) else to_go[str(case.pairing.alternative_to)])
-            for case in cases
-        ]
+        return stopping.with_alternatives_riding_along(cases)
 
     def worse(self, samples: Iterable[Sample]) -> list[JudgedCase]:
         """The cases that make a NO-GO, of those whose candidate was tried."""
@@ -64,75 +58,75 @@ class Judge:
         ]
 
     def next_round(self, model: str, samples: Sequence[Sample]) -> NextRound:
-        """The rule for stopping. An alternative is always built in the same round as the case that it varies."""
-        due = [case for case in self.cases(samples, model) if case.rounds_to_go]
-        names = {name for case in due for name in (case.pairing.id, case.pairing.alternative_to)}
-        builds = builds_of(pairing for pairing in self._pairings[model] if pairing.id in names)
-        return NextRound(builds, max((case.rounds_to_go for case in due), default=0))
+        return stopping.next_round(self.cases(samples, model))
 
     def _case(self, pairing: Pairing, samples: Pair[list[Sample]]) -> JudgedCase:
-        terms, to_go = self._run.terms_for(pairing.model, pairing.candidate.target), 0
-        if pairing.unsupported:
-            note = CannotBeExpressed(why=pairing.unsupported)
-            rows = [Comparison(metric=STATUS, outcome=Outcome.UNSUPPORTED, gates=True, note=note)]
-        elif rejection := self._rejections.get(pairing.candidate.target):
+        terms, rounds = self._run.terms_for(pairing.model, pairing.candidate.target), paired(*samples)
+        if obstacle := self._never_built(pairing):
             rows = [
-                Comparison(
-                    metric=STATUS, outcome=Outcome.NEWLY_FAILING, gates=True, failure=rejection, note=RejectsGpu()
-                )
+                obstacle,
+                *(lacking(each, Lack.CANDIDATE, self._gates(each, pairing, terms)) for each in terms.metrics()),
             ]
         else:
-            rows, to_go = self._compare(pairing, samples, terms)
+            rows = self._rows(pairing, samples, rounds, terms)
         return JudgedCase(
-            slot=self._slot, pairing=pairing, rules=terms.rules, samples=samples, comparisons=rows, rounds_to_go=to_go
+            slot=self._slot,
+            pairing=pairing,
+            rules=terms.rules,
+            samples=samples,
+            comparisons=rows,
+            rounds_to_go=stopping.rounds_to_go(rows, len(rounds), pairing, terms.rules),
         )
 
-    def _compare(self, pairing: Pairing, samples: Pair[list[Sample]], terms: Terms) -> tuple[list[Comparison], int]:
-        status, pairs, rules = judge_failures(samples), paired(*samples), terms.rules
+    def _never_built(self, pairing: Pairing) -> Comparison | None:
+        if pairing.unsupported:
+            note = CannotBeExpressed(why=pairing.unsupported)
+            return Comparison(metric=STATUS, outcome=Outcome.UNSUPPORTED, gates=True, note=note)
+        if rejection := self._rejections.get(pairing.candidate.target):
+            return Comparison(
+                metric=STATUS, outcome=Outcome.NEWLY_FAILING, gates=True, failure=rejection, note=RejectsGpu()
+            )
+        return None
+
+    def _products(self, pairing: Pairing) -> set[Product]:
+        return {self._slot.environments[build.target].capabilities.product for build in pairing.builds}
+
+    def _gates(self, metric: Metric, pairing: Pairing, terms: Terms) -> bool:
+        """Different products do different work in a build, so only what their engines do is held against them."""
+        return metric.name in terms.rules.gates and (len(self._products(pairing)) == 1 or metric.phase is Phase.RUN)
+
+    def _rows(
+        self, pairing: Pairing, samples: Pair[list[Sample]], rounds: list[Pair[Sample]], terms: Terms
+    ) -> list[Comparison]:
+        rules, metrics, products = terms.rules, terms.metrics(), self._products(pairing)
+        phases = dict.fromkeys(metric.phase for metric in metrics)
+        tries = {phase: Pair(Tries.of(samples.baseline, phase), Tries.of(samples.candidate, phase)) for phase in phases}
+        status = judge_failures(samples, tries, rules)
         rows = [status] if status else []
-        if status and (
-            status.outcome is not Outcome.FLAKY or not all(any(each.ok for each in side) for side in samples)
-        ):
-            return rows, (
-                1 if all(samples) else _to_next_look(0, rules.round_limit, rules)
-            ) if status.wants_rounds else 0
-
-        model = self._run.model(pairing.model)
-        products = {self._slot.environments[build.target].capabilities.product for build in pairing.builds}
-        for metric in terms.metrics():
-            gates = metric.name in rules.gates and (len(products) == 1 or metric.phase is Phase.RUN)
+        for metric in metrics:
+            gates = self._gates(metric, pairing, terms)
             if metric is OUTPUTS:
-                tolerance = default_tolerance(pairing, model) if rules.tolerance is None else rules.tolerance
-                row = judge_outputs(
-                    pairing, samples, tolerance=tolerance, own_inputs=bool(model.input_files), gates=gates
+                rows.append(
+                    judge_outputs(pairing, self._run.model(pairing.model), samples, tries[Phase.RUN], rules, gates)
                 )
-            else:
-                question = Question(
-                    margin=rules.margin(metric),
-                    floor=metric.floor,
-                    round_limit=rules.round_limit,
-                    comparisons=self._run.comparison_count,
+                continue
+            if metric.needs_engines and not all(product.makes_engines for product in products):
+                rows.append(
+                    Comparison(metric=metric.name, outcome=Outcome.NOT_APPLICABLE, gates=gates, note=NotApplicable())
                 )
-                row = judge_figure(metric, pairs, question, gates)
-            rows += [row] if row else []
-        rows = rows or [Comparison(metric=STATUS, outcome=Outcome.UNDECIDED, gates=True, note=NotMeasuredYet())]
-
-        limit = (
-            min(rules.round_limit, REMEDY_ROUNDS)
-            if pairing.remedy and not rules.settle_alternatives
-            else rules.round_limit
-        )
-        timeouts = sum(any(sample.status is Status.TIMEOUT for sample in pair) for pair in pairs)
-        unsettled = any(row.gates and row.wants_rounds for row in rows)
-        more = timeouts < 2 and (rules.all_rounds or unsettled or len(pairs) < FIRST_LOOK)
-        return rows, _to_next_look(len(pairs), limit, rules) if more else 0
-
-
-def _to_next_look(rounds: int, limit: int, rules: Rules) -> int:
-    return max(0, (limit if rules.all_rounds else next_look(rounds, limit)) - rounds)
-
-
-def _is_over(case: JudgedCase) -> bool:
-    """Whether building the alternative again could tell nothing new."""
-    has_just_failed = any(not sample.ok for sample in case.samples.candidate[-1:])
-    return (not case.rounds_to_go and has_just_failed) or bool(case.pairing.unsupported)
+                continue
+            evidence = Evidence(
+                metric=metric, samples=samples, rounds=rounds, tries=tries[metric.phase], segment=self._slot.segments
+            )
+            question = Question(
+                margin=rules.margin(metric),
+                floor=metric.floor,
+                round_limit=rules.round_limit,
+                comparisons=self._run.comparison_count,
+            )
+            row = judge_figure(evidence, question, gates)
+            if metric.needs_engines and metric.phase is Phase.BUILD and len(products) > 1:
+                # The figures are still shown.
+                row = replace(row, outcome=Outcome.NOT_APPLICABLE, note=NotApplicable())
+            rows.append(row)
+        return rows

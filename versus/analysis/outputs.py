@@ -1,11 +1,14 @@
 """Judges the outputs of one case, from the distances that were recorded."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from statistics import median
 
 from versus.analysis.comparison import Comparison, Figures, Outcome
 from versus.analysis.row_notes import (
     DiscreteOutputDiffers,
+    HeldAgainstReferee,
+    Lack,
     NewNonFinite,
     NonFiniteOnBothSides,
     OutputDiffers,
@@ -14,9 +17,12 @@ from versus.analysis.row_notes import (
     RandomOutputs,
     RowNote,
 )
+from versus.analysis.tries import Tries
+from versus.analysis.unmeasured import unmeasured
 from versus.models.model import Model
 from versus.plan.pairing import Pair, Pairing
 from versus.spec.metrics import OUTPUTS
+from versus.spec.rules import Rules
 from versus.store.sample import Distance, OutputDistances, Sample
 
 TOLERANCES = {"fp32": 0.01, "fp16": 0.05, "bf16": 0.1, "int8": 0.2, "fp8": 0.2}
@@ -108,12 +114,14 @@ class _Evidence:
 
 
 def judge_outputs(
-    pairing: Pairing, samples: Pair[list[Sample]], *, tolerance: float, own_inputs: bool, gates: bool
-) -> Comparison | None:
+    pairing: Pairing, model: Model, samples: Pair[list[Sample]], tries: Pair[Tries], rules: Rules, gates: bool
+) -> Comparison:
+    tolerance = default_tolerance(pairing, model) if rules.tolerance is None else rules.tolerance
     old, new = ([sample.details.outputs for sample in side if sample.details.outputs] for side in samples)
-    evidence = _Evidence(Pair(old, new), pairing.baseline.id, tolerance, own_inputs)
+    evidence = _Evidence(Pair(old, new), pairing.baseline.id, tolerance, own_inputs=bool(model.input_files))
     if not old or not evidence.apart:
-        return None
+        row = unmeasured(OUTPUTS, Pair(bool(old), bool(new)), tries, gates)
+        return _against_the_referee(row, new, tolerance) if row.lack is Lack.BASELINE else row
     outcome, note = evidence.finding()
     figures = Figures(
         pairs=len(evidence.apart),
@@ -121,5 +129,23 @@ def judge_outputs(
         candidate_median=median(evidence.new_off) if evidence.is_refereed else None,
     )
     return Comparison(
-        metric=OUTPUTS.name, outcome=outcome, gates=gates, margin=evidence.allowed, figures=figures, note=note
+        metric=OUTPUTS.name,
+        outcome=outcome,
+        gates=gates,
+        margin=evidence.allowed,
+        figures=figures,
+        note=note,
+        usable_rounds=len(old),
+        can_grow=len(old) < 2 and not any(side.is_hopeless for side in tries),
     )
+
+
+def _against_the_referee(row: Comparison, new: list[OutputDistances], tolerance: float) -> Comparison:
+    if broken := [each.non_finite for each in new if each.non_finite]:
+        note = NewNonFinite(values=max(broken), builds=len(broken), of=len(new))
+        return replace(row, outcome=Outcome.REGRESSED, lack=None, note=note)
+    off = [each.error for each in _known(each.from_referee for each in new)]
+    if not off:
+        return row
+    row = replace(row, margin=tolerance, note=HeldAgainstReferee(error=max(off), allowed=tolerance))
+    return row if max(off) <= tolerance else replace(row, outcome=Outcome.REGRESSED, lack=None)

@@ -2,22 +2,56 @@
 
 from versus.analysis.note import Note
 from versus.plan.pairing import PlanNote
-from versus.record import Record
+from versus.record import Record, Word
 
 
 class Tally(Record):
+    """One side's tries at one phase."""
+
     target: str
     failures: int
+    timeouts: int
     tries: int
 
 
 class Failed(Note):
     tallies: list[Tally]
-    """One for each side that failed at all."""
+    """One for each side that did not finish every try."""
     confirmed: bool = True
     """Whether there were enough tries to call it."""
-    timed_out: str | None = None
-    """The other side, if it never finished."""
+
+
+class Lack(Word):
+    BASELINE = "baseline"
+    CANDIDATE = "candidate"
+    BOTH = "both"
+    """Neither side gets that far."""
+
+
+class NotMeasured(Note):
+    lack: Lack
+
+    @property
+    def code(self) -> str:
+        return f"missing-on-{self.lack}"
+
+
+class NotApplicable(Note):
+    pass
+
+
+class BesideNeighbour(Note):
+    """Something else was using the GPU."""
+
+    rounds: int
+    of: int
+
+
+class HeldAgainstReferee(Note):
+    """The baseline has no outputs."""
+
+    error: float
+    allowed: float
 
 
 class NotMeasuredYet(Note):
@@ -92,6 +126,10 @@ class RandomOutputs(Note):
 
 RowNote = (
     Failed
+    | NotMeasured
+    | NotApplicable
+    | BesideNeighbour
+    | HeldAgainstReferee
     | NotMeasuredYet
     | RejectsGpu
     | CannotBeExpressed

@@ -45,7 +45,7 @@ class Estimate:
     """Regressed, within the margin, improved or undecided."""
     figures: Figures
     under_floor: bool = False
-    """Whether it passes only because the difference is under the floor."""
+    """Whether it passes only because the upper bound of the mean difference is under the floor."""
 
 
 def last_look(pairs: int, round_limit: int) -> int:
@@ -88,16 +88,11 @@ def estimate(pairs: Sequence[Pair[float]], question: Question) -> Estimate:
     risk, threshold = risks(len(seen), question.comparisons), 1 + question.margin
     low, high = (math.exp(min(bound, 50)) for bound in bounds(logs, risk))
     differences = [pair.candidate - pair.baseline for pair in seen]
-    if abs(median(differences)) < question.floor:
-        # The median of a few noisy pairs can dip under the floor by chance, so it ends a case early only if sure.
-        is_last = len(seen) >= min(question.round_limit, _FULL_RISK_UNTIL)
-        sure = is_last or bounds(differences, risk).high < question.floor
-        outcome = Outcome.WITHIN_MARGIN if sure or high < threshold else Outcome.UNDECIDED
-        return Estimate(outcome=outcome, figures=figures(low, high), under_floor=sure and high >= threshold)
-    if low > threshold:
-        outcome = Outcome.REGRESSED
-    elif high < threshold:
-        outcome = Outcome.IMPROVED if high < 1 else Outcome.WITHIN_MARGIN
-    else:
-        outcome = Outcome.UNDECIDED
-    return Estimate(outcome=outcome, figures=figures(low, high))
+    if high < threshold:
+        is_better = high < 1 and -median(differences) >= question.floor
+        return Estimate(outcome=Outcome.IMPROVED if is_better else Outcome.WITHIN_MARGIN, figures=figures(low, high))
+    # The mean, not the median: a few engines that are much slower must not hide behind many that are not.
+    if bounds(differences, risk).high < question.floor:
+        return Estimate(outcome=Outcome.WITHIN_MARGIN, figures=figures(low, high), under_floor=True)
+    is_worse = low > threshold and fmean(differences) >= question.floor
+    return Estimate(outcome=Outcome.REGRESSED if is_worse else Outcome.UNDECIDED, figures=figures(low, high))

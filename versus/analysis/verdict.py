@@ -5,9 +5,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from versus.analysis import verdict_notes as notes
-from versus.analysis.comparison import STATUS, JudgedCase, Outcome
-from versus.analysis.row_notes import CannotBeExpressed
+from versus.analysis.comparison import STATUS, Comparison, JudgedCase, Outcome
+from versus.analysis.row_notes import BesideNeighbour, CannotBeExpressed, Lack
 from versus.analysis.sequential import FIRST_LOOK
+from versus.analysis.tries import Tries
 from versus.plan.pairing import Pair
 from versus.record import Word, short_hash
 from versus.spec.metrics import BUILD, METRICS, OUTPUTS, Phase
@@ -47,12 +48,13 @@ def worst_of(verdicts: list[Verdict]) -> Verdict:
 def _decide(cases: list[JudgedCase]) -> Verdict:
     if any(case.is_bad for case in cases):
         return Verdict.NO_GO
-    rows = [(case, row) for case in cases for row in case.comparisons if row.gates]
-    passes = all(
-        row.outcome.is_good or (row.outcome is Outcome.BOTH_FAILING and not case.rules.strict) for case, row in rows
-    )
-    measured = any(row.metric != STATUS for _, row in rows)
-    return Verdict.GO if measured and passes else Verdict.INCONCLUSIVE
+    rows = [(row, case.rules) for case in cases for row in case.comparisons if row.gates]
+    is_proven = any(_was_compared(row) for row, _ in rows) and all(row.allows_go(rules) for row, rules in rows)
+    return Verdict.GO if is_proven else Verdict.INCONCLUSIVE
+
+
+def _was_compared(row: Comparison) -> bool:
+    return row.gates and row.metric != STATUS and row.outcome.is_good
 
 
 def judge_candidate(
@@ -88,8 +90,14 @@ def _share(some: Sequence[object], cases: list[JudgedCase]) -> notes.Share:
 
 
 def _within_margins(cases: list[JudgedCase]) -> notes.WithinMargins:
-    gated = {row.metric for case in cases for row in case.comparisons if row.gates}
-    fine = [case for case in cases if case.outcome.is_good]
+    gated = {row.metric for case in cases for row in case.comparisons if _was_compared(row)}
+    # A case of which something was not tested is not counted, since the reason speaks of all these metrics.
+    fine = [
+        case
+        for case in cases
+        if case.outcome.is_good
+        and not any(row.is_excused for row in case.comparisons if row.metric in gated and row.gates)
+    ]
     return notes.WithinMargins(share=_share(fine, cases), metrics=[name for name in METRICS if name in gated])
 
 
@@ -98,6 +106,8 @@ def _faults(cases: list[JudgedCase]) -> list[notes.Reason]:
     if failures := [case.worst.failure for case in cases if STATUS in case.bad_metrics() and case.worst.failure]:
         if all(sample.status is Status.GPU_REJECTED for sample in failures):
             found.append(notes.CandidateRejectsGpu(only_on_loading=failures[0].stage is Stage.LOAD))
+        elif all(sample.status is Status.TIMEOUT for sample in failures):
+            found.append(notes.NeverFinishes(share=_share(failures, cases)))
         else:
             found.append(notes.NewlyFails(share=_share(failures, cases)))
     for name, metric in METRICS.items():
@@ -114,7 +124,9 @@ def _obstacles(cases: list[JudgedCase], missing: notes.PartsMissing | None, part
     for case in cases:
         if case.worst.gates:
             by_outcome[case.outcome].append(case)
-    if undecided := by_outcome[Outcome.UNDECIDED]:
+    if crowded := [case for case in by_outcome[Outcome.UNDECIDED] if any(map(_is_crowded, _undecided(case)))]:
+        found.append(notes.GpuNotAlone(share=_share(crowded, cases)))
+    if undecided := [case for case in by_outcome[Outcome.UNDECIDED] if not all(map(_is_crowded, _undecided(case)))]:
         found.append(_why_undecided(undecided, _share(undecided, cases), partial))
     if flaky := by_outcome[Outcome.FLAKY]:
         found.append(notes.SomeTriesFailed(share=_share(flaky, cases)))
@@ -122,12 +134,25 @@ def _obstacles(cases: list[JudgedCase], missing: notes.PartsMissing | None, part
         row = unsupported[0].worst
         why = row.note.why if isinstance(row.note, CannotBeExpressed) else str(row.failure and row.failure.error)
         found.append(notes.NotExpressible(share=_share(unsupported, cases), why=why))
+    if lacking := [case for case in by_outcome[Outcome.NOT_MEASURED] if not case.worst.is_excused]:
+        found.append(notes.CandidateLacksMetric(share=_share(lacking, cases), metric=lacking[0].worst.metric))
     failing = by_outcome[Outcome.BOTH_FAILING]
     if failing and (not found or any(case.rules.strict for case in failing)):
         found.append(notes.FailsOnBothSides(share=_share(failing, cases)))
     if found:
         return found
-    return [notes.NothingMeasured() if all(case.worst.gates for case in cases) else notes.NothingGates()]
+    could_be_compared = any(
+        row.gates and row.outcome is not Outcome.NOT_APPLICABLE for case in cases for row in case.comparisons
+    )
+    return [notes.NothingMeasured() if could_be_compared or not cases else notes.NothingGates()]
+
+
+def _undecided(case: JudgedCase) -> list[Comparison]:
+    return [row for row in case.comparisons if row.gates and row.outcome is Outcome.UNDECIDED]
+
+
+def _is_crowded(row: Comparison) -> bool:
+    return isinstance(row.note, BesideNeighbour)
 
 
 def _why_undecided(cases: list[JudgedCase], share: notes.Share, partial: bool) -> notes.Obstacle:
@@ -143,20 +168,24 @@ def _why_undecided(cases: list[JudgedCase], share: notes.Share, partial: bool) -
 
 
 def _not_tested(cases: list[JudgedCase], infers: bool) -> list[notes.NotTested]:
-    measured = {row.metric for case in cases for row in case.comparisons} - {STATUS}
-    found: list[notes.NotTested] = [
-        notes.MetricNotMeasured(metric=name)
-        for name, metric in METRICS.items()
-        if measured and name not in measured and (infers or metric.phase is Phase.BUILD)
-    ]
+    found: list[notes.NotTested] = []
     if not infers:
         found += [notes.InferenceNotRun(), notes.MetricNotMeasured(metric=OUTPUTS.name)]
+    by_metrics: dict[tuple[str, ...], dict[str, None]] = defaultdict(dict)
+    for case in cases:
+        if metrics := tuple(row.metric for row in case.comparisons if row.gates and row.lack is Lack.BASELINE):
+            by_metrics[metrics][case.pairing.title] = None
+    found += [notes.BaselineLacks(metrics=list(metrics), cases=list(names)) for metrics, names in by_metrics.items()]
 
     def titles(outcome: Outcome) -> list[str]:
-        return list(dict.fromkeys(case.pairing.title for case in cases if case.outcome is outcome))
+        failing = (case for case in cases if (status := case.comparison(STATUS)) and status.outcome is outcome)
+        return list(dict.fromkeys(case.pairing.title for case in failing))
 
     if failing := titles(Outcome.BOTH_FAILING):
-        found.append(notes.CasesFailOnBothSides(cases=failing))
+        built = {case.pairing.title for case in cases if Tries.of(case.samples.candidate, Phase.BUILD).finished}
+        for only_to_run in (False, True):
+            if names := [title for title in failing if (title in built) == only_to_run]:
+                found.append(notes.CasesFailOnBothSides(cases=names, only_to_run=only_to_run))
     if unsupported := titles(Outcome.UNSUPPORTED):
         found.append(notes.CasesUnsupported(cases=unsupported))
     return found

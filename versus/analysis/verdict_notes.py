@@ -24,6 +24,10 @@ class NewlyFails(Note):
     share: Share
 
 
+class NeverFinishes(Note):
+    share: Share
+
+
 class CandidateRejectsGpu(Note):
     only_on_loading: bool
 
@@ -54,6 +58,15 @@ class StoppedEarly(Note):
 
 class OutputsNotJudged(Note):
     share: Share
+
+
+class GpuNotAlone(Note):
+    share: Share
+
+
+class CandidateLacksMetric(Note):
+    share: Share
+    metric: str
 
 
 class StillUndecided(Note):
@@ -88,6 +101,8 @@ Obstacle = (
     | QuickLookOnly
     | StoppedEarly
     | OutputsNotJudged
+    | GpuNotAlone
+    | CandidateLacksMetric
     | StillUndecided
     | SomeTriesFailed
     | NotExpressible
@@ -95,7 +110,7 @@ Obstacle = (
     | NothingGates
     | NothingMeasured
 )
-Reason = WithinMargins | NewlyFails | CandidateRejectsGpu | Regressed | Obstacle
+Reason = WithinMargins | NewlyFails | NeverFinishes | CandidateRejectsGpu | Regressed | Obstacle
 
 
 class InferenceNotRun(Note):
@@ -104,19 +119,25 @@ class InferenceNotRun(Note):
 
 class MetricNotMeasured(Note):
     metric: str
-    cases: list[str] = []
-    """Their titles. Empty if it is all of them."""
+
+
+class BaselineLacks(Note):
+    metrics: list[str]
+    cases: list[str]
+    """Their titles."""
 
 
 class CasesFailOnBothSides(Note):
     cases: list[str]
+    only_to_run: bool
+    """Whether the candidate does build them."""
 
 
 class CasesUnsupported(Note):
     cases: list[str]
 
 
-NotTested = InferenceNotRun | MetricNotMeasured | CasesFailOnBothSides | CasesUnsupported
+NotTested = InferenceNotRun | MetricNotMeasured | BaselineLacks | CasesFailOnBothSides | CasesUnsupported
 
 
 class AlternativeFails(Note):

@@ -169,7 +169,8 @@ def ticket(
     with closing(Screen()) as screen:
         packed = jobs.ticket(run, screen, out=out, name=model, include_model=include_model, stand_in=stand_in)
     table(["packed", "size"], ([name, show_bytes(size)] for name, size in packed.sizes.items()))
-    line(console(), f"{packed.remark}\nRead ticket.md before you send it: {short(packed.path)}")
+    line(console(), packed.remark)
+    line(console(), f"Read ticket.md before you send it: {short(packed.path)}")
 
 
 @command
@@ -236,4 +237,5 @@ def clean(
     from versus.parse.placement import read_placement
 
     removed = [f"Removed {name}" for name in jobs.clean(read_placement(options), models)]
-    line(console(), "\n".join(removed) or "Nothing to remove.")
+    for text in removed or ["Nothing to remove."]:
+        line(console(), text)

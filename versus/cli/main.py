@@ -1,39 +1,49 @@
 """The entry point: signals, and the one place where an error becomes an exit status."""
 
 import contextlib
-import io
 import os
 import signal
 import sys
 import traceback
 from typing import NoReturn
 
+from versus.cli import streams
 from versus.cli.leaving import COULD_NOT_RUN, Finished
 from versus.errors import Interrupted, VersusError
+from versus.printable import as_one_message
+
+
+def _signals() -> list[int]:
+    """A hang-up is left alone under nohup."""
+    hang_up = getattr(signal, "SIGHUP", None)
+    if hang_up is None or signal.getsignal(hang_up) is signal.SIG_IGN:
+        return [signal.SIGINT, signal.SIGTERM]
+    return [signal.SIGINT, signal.SIGTERM, hang_up]
 
 
 def _interrupt(number: int, _: object) -> None:
     # A second signal ends us at once; workers and containers notice, and end too.
-    for each in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(each, lambda again, _: os._exit(128 + again))
+    for each in _signals():
+        # A terminal that closes sends its hang-up twice: through the shell, and through the kernel.
+        is_ours = each in (signal.SIGINT, signal.SIGTERM)
+        signal.signal(each, (lambda again, _: os._exit(128 + again)) if is_ours else signal.SIG_IGN)
     raise Interrupted(number)
 
 
 def _fail(text: str, status: int) -> NoReturn:
-    from versus.report.text import printable
-
     with contextlib.suppress(OSError):
-        print(printable(text), file=sys.stderr)
+        print(as_one_message(text), file=sys.stderr)
     sys.exit(status)
 
 
 def main() -> NoReturn:
-    for each in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(each, _interrupt)
-    for stream in (sys.stdout, sys.stderr):
-        if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(errors="replace")
+    if sys.getfilesystemencoding() == "ascii" and not sys.flags.utf8_mode:
+        # In the bare C locale, Python could not even name a file such as café.onnx.
+        os.execv(sys.executable, [sys.executable, "-X", "utf8", *sys.orig_argv[1:]])
+    streams.set_up()
     try:
+        for each in _signals():
+            signal.signal(each, _interrupt)
         from versus.cli.commands import app
 
         app(prog_name="versus")
@@ -47,6 +57,8 @@ def main() -> NoReturn:
         _fail(f"error: {error}", error.exit_status)
     except OSError as error:
         _fail(f"error: {VersusError.of(error)}", COULD_NOT_RUN)
+    except MemoryError:
+        _fail("error: versus ran out of memory\n  free some, raise `ulimit -v`, or use smaller inputs", COULD_NOT_RUN)
     except Exception as error:
         if os.environ.get("VERSUS_DEBUG"):
             traceback.print_exc()

@@ -1,6 +1,5 @@
 """The terminal: progress bars where there is one, plain lines where there is not."""
 
-import os
 import sys
 import threading
 import time
@@ -11,26 +10,19 @@ from rich.table import Column
 from rich.text import Text
 
 from versus.events import Listener
-from versus.report.text import printable
+from versus.printable import as_one_message, on_one_line
 
 _PLAIN_EVERY_SECONDS = 5
 _PIPE_WIDTH = 200
 
 
-class _Console(Console):
-    def on_broken_pipe(self) -> None:
-        """Rich would exit with 1, which means NO-GO. A reader that left changes nothing."""
-        self.quiet = True
-        os.dup2(os.open(os.devnull, os.O_WRONLY), self.file.fileno())
-
-
 def console(errors: bool = False) -> Console:
     piped = not (sys.stderr if errors else sys.stdout).isatty()
-    return _Console(stderr=errors, markup=False, emoji=False, highlight=False, width=_PIPE_WIDTH if piped else None)
+    return Console(stderr=errors, markup=False, emoji=False, highlight=False, width=_PIPE_WIDTH if piped else None)
 
 
 def line(screen: Console, text: str, style: str = "") -> None:
-    screen.print(Text(printable(text), style), soft_wrap=True)
+    screen.print(Text(as_one_message(text), style), soft_wrap=True)
 
 
 class Screen(Listener):
@@ -64,8 +56,8 @@ class Screen(Listener):
             if self._console.is_interactive:
                 if task not in self._tasks:
                     self._bars.start()
-                    self._tasks[task] = self._bars.add_task(printable(task), total=total, detail="")
-                self._bars.update(self._tasks[task], completed=done, total=total, detail=printable(detail))
+                    self._tasks[task] = self._bars.add_task(on_one_line(task), total=total, detail="")
+                self._bars.update(self._tasks[task], completed=done, total=total, detail=on_one_line(detail))
             elif time.monotonic() - self._printed.get(task, -_PLAIN_EVERY_SECONDS) >= _PLAIN_EVERY_SECONDS:
                 self._printed[task] = time.monotonic()
                 self.say(f"{task}: {detail}" if detail else task)

@@ -14,7 +14,7 @@ from versus.analysis.comparison import Comparison, JudgedCase
 from versus.analysis.sequential import FIRST_LOOK
 from versus.cli.screen import console, line
 from versus.plan.pairing import builds_of
-from versus.report.text import printable
+from versus.printable import on_one_line
 from versus.report.words import rows as row_words
 from versus.report.words import targets, verdicts
 from versus.report.words.caveats import caveats
@@ -42,7 +42,7 @@ def table(headings: Sequence[str], rows: Iterable[Sequence[str | Text]]) -> None
     for index in used:
         drawn.add_column(headings[index], overflow="fold")
     for row in rows:
-        drawn.add_row(*(cell if isinstance(cell := row[index], Text) else Text(printable(cell)) for index in used))
+        drawn.add_row(*(cell if isinstance(cell := row[index], Text) else Text(on_one_line(cell)) for index in used))
     if rows:
         console().print(drawn)
 
@@ -81,8 +81,9 @@ def show_run(analysis: Analysis, folder: Path) -> None:
     texts += [f"{each.heading}: {each.text}" for each in findings(analysis)]
     texts += [each.text for each in caveats(analysis)]
     for text in dict.fromkeys(texts):
-        line(screen, text)
-    line(screen, f"\n{targets.title(analysis)}", "bold")
+        line(screen, f"- {text}")
+    line(screen, "")
+    line(screen, targets.title(analysis), "bold")
     for judgement in analysis.judgements:
         verdict = judgement.verdict.upper()
         if len(analysis.judgements) > 1:

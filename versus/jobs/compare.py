@@ -5,8 +5,8 @@ from pathlib import Path
 from versus.analysis.analyse import is_partial, judge_all
 from versus.analysis.comparison import Outcome
 from versus.analysis.sequential import FIRST_LOOK
-from versus.errors import InputError, raise_all
-from versus.events import Listener, Stop
+from versus.errors import InputError, OutOfTime, raise_all
+from versus.events import BudgetSpent, Listener, Stop
 from versus.jobs.bisect import search
 from versus.jobs.judged_run import JudgedRun, conclude
 from versus.jobs.prepare import prepare
@@ -20,7 +20,14 @@ from versus.store.run import Run, RunKind
 
 def compare(spec: Spec, listener: Listener, kind: RunKind = RunKind.COMPARE) -> JudgedRun:
     stop, scheduler = Stop(spec.budget_seconds), scheduler_of(spec)
-    folder = RunFolder.create(spec.out, prepare(spec, kind, scheduler, listener, stop))
+    try:
+        run = prepare(spec, kind, scheduler, listener, stop)
+    except BudgetSpent:
+        raise OutOfTime(
+            "the budget ended before the models were downloaded and checked, so nothing was measured\n"
+            "  run it again with a larger --budget; finished downloads are kept"
+        ) from None
+    folder = RunFolder.create(spec.out, run)
     return conclude(
         folder,
         lambda: _measure(folder, listener, stop),
@@ -76,12 +83,12 @@ def _extended(folder: RunFolder, changes: RuleChanges) -> RuleChanges:
 
 
 def _refuse_changed_files(run: Run) -> None:
-    files = {file.path: (model, file) for model in run.models for file in model.attachments()}
+    files = {(file.path, file.digest): (model, file) for model in run.models for file in model.attachments()}
     raise_all(
         [
-            f"{path}, a file of the model {model.name}, has changed or gone since the run began\n"
+            f"{file.path}, a file of the model {model.name}, has changed or gone since the run began\n"
             "  put it back, or start a new run"
-            for path, (model, file) in files.items()
+            for model, file in files.values()
             if not file.is_unchanged()
         ]
     )

@@ -7,7 +7,8 @@ from versus.measure.bench import Bench
 from versus.measure.recorder import Recorder
 from versus.measure.rounds import task_name
 from versus.plan.pairing import Build, lead_builds
-from versus.store.sample import Purpose, Step
+from versus.spec.metrics import LATENCY
+from versus.store.sample import Step
 
 
 def diagnose(bench: Bench, recorder: Recorder, worse: Sequence[JudgedCase]) -> None:
@@ -20,7 +21,7 @@ def diagnose(bench: Bench, recorder: Recorder, worse: Sequence[JudgedCase]) -> N
 
 
 def _wanted(recorder: Recorder, worse: Sequence[JudgedCase]) -> list[tuple[Build, Step]]:
-    ran = {sample.build for sample in recorder.samples() if sample.purpose is Purpose.TIMED and sample.ok}
+    ran = {sample.build for sample in recorder.samples() if sample.ok and LATENCY.name in sample.metrics}
     soaks, profiles = [], []
     for build in lead_builds(recorder.slot.pairings):
         sampling = recorder.folder.run.terms_for(build.model, build.target).sampling

@@ -1,5 +1,7 @@
 """From a spec to a run that is ready to measure. All input is checked here, before any install or pull."""
 
+import os
+import re
 from datetime import datetime, timezone
 from pathlib import Path
 
@@ -14,7 +16,7 @@ from versus.models.model import Attachment, Model
 from versus.report.publish import check_junit
 from versus.report.words.targets import reading
 from versus.spec.spec import Spec
-from versus.store.folder import check_free
+from versus.store.new_folder import check_free
 from versus.store.run import Run, RunKind
 from versus.targets.capabilities import documented_opset
 from versus.targets.target import Target
@@ -23,6 +25,7 @@ from versus.version import __version__
 
 def prepare(spec: Spec, kind: RunKind, scheduler: Scheduler, listener: Listener, stop: Stop, dry: bool = False) -> Run:
     """With `dry`, nothing is downloaded and the machine is not checked."""
+    _refuse_odd_bytes(spec.model_dump())
     check_free(spec.out)
     check_junit(spec.junit)
     shard = spec.placement.shard
@@ -48,6 +51,7 @@ def prepare(spec: Spec, kind: RunKind, scheduler: Scheduler, listener: Listener,
             comparison_count=cases * (len(ends) - 1) * len(spec.placement.addresses()),
             slots=scheduler.slots(ends),
         )
+        _refuse_odd_bytes([model.model_dump() for model in models])
         make_plan(run, run.slots[0])
         return run
 
@@ -67,6 +71,17 @@ def _with_inputs(spec: Spec, models: list[Model]) -> list[Model]:
         raise_all(input_problems(given, models, list({variant.batch for variant in spec.terms.variants})))
     files = [Attachment(path=path, digest=sha256([Path(path)])) for path in paths]
     return [model.but(input_files=files) for model in models] if files else models
+
+
+def _refuse_odd_bytes(stored: object) -> None:
+    """The run folder and the reports are UTF-8, and Linux allows any bytes in a name."""
+    if isinstance(stored, str) and re.search("[\ud800-\udfff]", stored):
+        raise InputError(f"{os.fsencode(stored)!r} is not UTF-8 text\n  rename it, or name a link to it")
+    if isinstance(stored, dict):
+        stored = [*stored, *stored.values()]
+    if isinstance(stored, list | tuple):
+        for each in stored:
+            _refuse_odd_bytes(each)
 
 
 def _warn_of_opsets(targets: list[Target], models: list[Model], listener: Listener) -> None:

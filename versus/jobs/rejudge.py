@@ -20,8 +20,7 @@ def report(paths: Sequence[str | Path], changes: RuleChanges, out: str | None, j
     if out:
         is_whole = len(parts) == 1 and not folder.run.spec.placement.shard
         run = folder.run if is_whole else joined(parts)
-        folder = RunFolder.create(out, run.but(spec=run.spec.rejudged(changes)))
-        folder.absorb(parts)
+        folder = RunFolder.create(out, run.but(spec=run.spec.rejudged(changes)), parts)
     elif len(parts) > 1:
         raise InputError("several runs make one new report\n  say where with --out DIR")
     elif folder.run.spec.rejudged(changes) != folder.run.spec:

@@ -65,10 +65,9 @@ def measure_segment(bench: Bench, recorder: Recorder, is_step: bool = False) -> 
         bench.stage(folder.run.model(name), partial(_sampling, folder, name))
     _adopt(recorder, {name: bench.open(folder.run.target(name)) for name in slot.targets})
     for name in slot.targets:
-        canary = bench.canary(name, recorder)
-        is_finding = canary.status is Status.GPU_REJECTED and name != slot.targets[0] and not is_step
-        if not canary.ok and not is_finding:
-            raise bench.cannot_run(canary)
+        bench.canary(
+            name, recorder, may_reject_gpu=name != slot.targets[0] and (not is_step or _bad_end_rejects_gpu(folder))
+        )
     if bench.host.infer:
         _open_referee(bench, recorder)
     rounds = Rounds(bench, recorder)
@@ -77,6 +76,12 @@ def measure_segment(bench: Bench, recorder: Recorder, is_step: bool = False) -> 
         add_remedies(recorder, _judge(recorder).worse(recorder.samples()))
         rounds.measure(recorder.slot.pairings, _judge(recorder).next_round)
     diagnose(bench, recorder, _judge(recorder).worse(recorder.samples()))
+
+
+def _bad_end_rejects_gpu(folder: RunFolder) -> bool:
+    """Only then is a step that rejects the GPU what a bisection looks for. Otherwise it cannot be tested."""
+    bad = folder.run.targets[-1].id
+    return any(sample.target == bad and sample.status is Status.GPU_REJECTED for sample in folder.samples)
 
 
 def _sampling(folder: RunFolder, model: str, target: str) -> Sampling:

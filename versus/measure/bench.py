@@ -4,14 +4,14 @@ import importlib.util
 import sys
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from versus.errors import InputError, MachineError
+from versus.errors import MachineError
 from versus.events import Listener, Stop
 from versus.measure.open_target import OpenTarget, Task
 from versus.measure.outputs import OutputStore
 from versus.measure.recorder import Recorder
-from versus.measure.status import error_of, status_of
+from versus.measure.status import status_of
 from versus.measure.wire import End, Mode, Reply
 from versus.models import shapes, starter
 from versus.models.inspection import inspect
@@ -38,12 +38,6 @@ _ENGINE = "engine"
 class _Staged:
     model: Model
     sampling_on: Callable[[str], Sampling]
-    stamp: list[tuple[int, int]]
-
-
-def _stamp(model: Model) -> list[tuple[int, int]]:
-    paths = [path for file in model.needed_by_workers() for path in file.paths()]
-    return [(path.stat().st_size, path.stat().st_mtime_ns) if path.exists() else (0, 0) for path in paths]
 
 
 def _canary() -> Model:
@@ -71,7 +65,7 @@ class Bench:
 
     def stage(self, model: Model, sampling_on: Callable[[str], Sampling]) -> None:
         """`sampling_on` says how the model is sampled on the target with a given id."""
-        self._staged[model.name] = _Staged(model, sampling_on, _stamp(model))
+        self._staged[model.name] = _Staged(model, sampling_on)
 
     def open(self, target: Target) -> Environment:
         """Starts and probes the target, unless it is open already."""
@@ -112,31 +106,44 @@ class Bench:
         found = self._open(Host(Placement(), None, infer=True), referee).environment
         self.listener.say(f"Outputs are also held against {found.capabilities.full_name}")
 
-    def cannot_run(self, canary: Sample) -> MachineError:
-        return self._targets[canary.target].cannot_run(canary.status, canary.error)
+    def canary(self, target: str, recorder: Recorder, may_reject_gpu: bool) -> None:
+        """Raises if the target cannot build a tiny model. That it rejects the GPU can be a finding instead."""
+        reply = self._try_canary(target, recorder)
+        if reply.end is not End.OK and not (may_reject_gpu and status_of(reply) is Status.GPU_REJECTED):
+            raise self._targets[target].cannot_run(reply)
 
-    def canary(self, target: str, recorder: Recorder) -> Sample:
-        """A tiny untimed build, which warms the target up and shows that it can run. It gets two tries."""
+    def _try_canary(self, target: str, recorder: Recorder) -> Reply:
+        """An untimed build, which also warms the target up. It gets two tries."""
         settings = Settings(workspace=GIB).fitted(self._targets[target].environment.capabilities)
         build = Build(id="canary", target=target, model="canary", case="canary", settings=settings)
         task = Task(build, self._canary, Sampling(timeout_seconds=_CANARY_SECONDS, infer=self.host.infer))
-        first = recorder.keep(self._build_and_run(task, recorder), build, Purpose.CANARY)
-        return first if first.ok else recorder.keep(self._build_and_run(task, recorder), build, Purpose.CANARY)
+        for _ in range(2):
+            reply = self._build_and_run(task, recorder)
+            if recorder.keep(reply, build, Purpose.CANARY).ok:
+                break
+        return reply
 
     def timed(
-        self, build: Build, recorder: Recorder, *, round: int, baselines: Sequence[str], keep_engine: bool, digest: bool
+        self,
+        build: Build,
+        recorder: Recorder,
+        *,
+        round: int,
+        baselines: Sequence[str],
+        run: bool,
+        keep_engine: bool,
+        digest: bool,
     ) -> Sample:
         """One sample. Its outputs are held against those of the builds whose ids are in `baselines`."""
         task = self._task(build)
+        if not run:
+            task = replace(task, sampling=task.sampling.but(infer=False))
         referee = self._refereed(task, recorder)
         engine_file = _kept_engine(build) if keep_engine else _ENGINE
         reply = self._despite_the_machine(
             task, recorder, lambda: self._build_and_run(task, recorder, engine_file, digest)
         )
-        if _stamp(task.model) != self._staged[build.model].stamp:
-            raise InputError(
-                f"{task.model.file.path}, or a file that goes with it, changed during the run\n  put it back and resume"
-            )
+        _refuse_changes(task.model)
         reply = self._outputs.compare(self._targets[build.target].connection, reply, build.id, baselines, referee)
         return recorder.keep(reply, build, Purpose.TIMED, round=round)
 
@@ -149,29 +156,29 @@ class Bench:
             engine_file = _kept_engine(build)
             built = None if target.holds(engine_file) else self._build(task, recorder, engine_file=engine_file)
             reply = built if built and built.end is not End.OK else target.infer(task, Mode(step), engine_file)
+        _refuse_changes(task.model)
         return recorder.keep(reply, build, Purpose.DIAGNOSTIC, step=step)
 
     def _task(self, build: Build) -> Task:
         staged = self._staged[build.model]
+        _refuse_changes(staged.model)
         return Task(build, staged.model, staged.sampling_on(build.target))
 
     def _despite_the_machine(self, task: Task, recorder: Recorder, attempt: Callable[[], Reply]) -> Reply:
         """A fault of the machine gets one restart and then ends the run: it is never the model's."""
         target = self._targets[task.build.target]
         for is_last_try in (False, True):
-            reply = attempt()
-            status, error = status_of(reply), error_of(reply)
-            if status in (Status.OK, Status.TIMEOUT, Status.UNSUPPORTED):
+            reply = cause = attempt()
+            if status_of(reply) in (Status.OK, Status.TIMEOUT, Status.UNSUPPORTED):
                 return reply
-            if status is not Status.START_ERROR:
-                canary = self.canary(task.build.target, recorder)
-                if canary.ok:
+            if status_of(reply) is not Status.START_ERROR:
+                cause = self._try_canary(task.build.target, recorder)
+                if cause.end is End.OK:
                     return reply
-                error = canary.error
             recorder.keep(reply, task.build, Purpose.DIAGNOSTIC, step=Step.FAULT)
             if not is_last_try:
                 target.restart()
-        raise MachineError(str(target.cannot_run(status, error)))
+        raise MachineError(str(target.cannot_run(cause)))
 
     def _build(
         self,
@@ -206,9 +213,17 @@ class Bench:
         if not self._outputs.has_tried(name):
             build = Build(id=name, target=REFEREE, model=task.model.name, case=name, settings=Settings(batch=batch))
             reply = referee.infer(Task(build, task.model, task.sampling), Mode.OUTPUTS, engine_file="")
+            if status_of(reply) is Status.START_ERROR:
+                raise MachineError(str(referee.cannot_run(reply)))
+            _refuse_changes(task.model)
             reply = self._outputs.compare(referee.connection, reply, name, baselines=(), referee=None)
             recorder.keep(reply, build, Purpose.DIAGNOSTIC, step=Step.OUTPUTS)
         return name
+
+
+def _refuse_changes(model: Model) -> None:
+    for file in model.attachments():
+        file.refuse_if_touched()
 
 
 def _kept_engine(build: Build) -> str:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from versus.errors import TargetError
-from versus.measure.status import error_of, status_of
+from versus.measure.status import error_of, status_of, was_crowded_out
 from versus.measure.wire import BuildRequest, End, InferRequest, Mode, ProbeRequest, Reply, Request, TensorFile
 from versus.models.feeds import feeds, read_inputs
 from versus.models.model import Model
@@ -80,7 +80,7 @@ class OpenTarget:
         if not capabilities and status_of(reply) is Status.GPU_REJECTED:
             capabilities = expected(self.target)
         if not capabilities:
-            raise self.cannot_run(status_of(reply), error_of(reply))
+            raise self.cannot_run(reply)
         self._product = capabilities.product
         if not wants_gpu(capabilities.product):
             self.connection.gpu = None
@@ -91,16 +91,19 @@ class OpenTarget:
             image=self.connection.image,
         )
 
-    def cannot_run(self, status: Status, error: str) -> TargetError:
+    def cannot_run(self, reply: Reply) -> TargetError:
+        status, error = status_of(reply), error_of(reply)
         fix = "run `versus doctor` with the same targets, and check that `nvidia-smi` works"
         if status is Status.OUT_OF_MEMORY:
             fix = "raise --memory-limit, or free some memory"
         elif status is Status.GPU_REJECTED:
             fix = "it does not support this GPU; `versus doctor` names the releases that do"
+        elif was_crowded_out(reply):
+            fix = "something else is using the GPU: wait for it, or choose another with --gpu"
         elif "cannot import" in error:
             fix = "install it there, or name another target"
-        elif "space left" in error or "quota" in error:
-            fix = "free some disk space"
+        elif reply.end is End.DISK or "space" in error or "quota" in error:
+            fix = "free some disk space; VERSUS_CACHE moves the folder that workers write to"
         return TargetError(f"{self.connection.name} cannot run here: {error}\n  {fix}")
 
     def restart(self) -> None:

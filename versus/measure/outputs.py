@@ -1,7 +1,7 @@
 """Fetches engines' outputs and measures how far apart they are. The outputs stay on disk; only distances are kept."""
 
 import shutil
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -11,12 +11,29 @@ from versus.models.feeds import Array
 from versus.runtimes.connection import Connection
 from versus.store.sample import Distance, OutputDistances
 
-Outputs = dict[str, Array]
 _BLOCK = 1 << 20
 
 
 def _blocks(values: Array) -> list[Array]:
     return [values.reshape(-1)[start : start + _BLOCK] for start in range(0, values.size, _BLOCK)]
+
+
+class Outputs(Mapping[str, Array]):
+    """A build's outputs on disk. Each is mapped only while it is looked at, since a map holds a descriptor."""
+
+    def __init__(self, files: dict[str, tuple[Path, SavedOutput]]) -> None:
+        self._files = files
+
+    def __getitem__(self, name: str) -> Array:
+        path, output = self._files[name]
+        flat = np.memmap(path, output.dtype, "r") if path.stat().st_size else np.zeros(0, output.dtype)
+        return flat.reshape(output.shape)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._files)
+
+    def __len__(self) -> int:
+        return len(self._files)
 
 
 def non_finite(outputs: Outputs) -> int:
@@ -70,19 +87,17 @@ class OutputStore:
         folder = self._folder / name
         shutil.rmtree(folder, ignore_errors=True)
         folder.mkdir()
-        outputs: Outputs = {}
-        for index, output in enumerate(saved):
-            connection.get(output.file, path := folder / str(index))
-            flat = np.memmap(path, output.dtype, "r") if path.stat().st_size else np.zeros(0, output.dtype)
-            outputs[output.name] = flat.reshape(output.shape)
-        return outputs
+        files = {output.name: (folder / str(index), output) for index, output in enumerate(saved)}
+        for path, output in files.values():
+            connection.get(output.file, path)
+        return Outputs(files)
 
     def compare(
         self, connection: Connection, reply: Reply, build: str, baselines: Sequence[str], referee: str | None
     ) -> Reply:
         """Adds the distances of the reply's outputs from the first outputs of other builds, and of its own."""
         self._tried.add(build)
-        if reply.saved_outputs is None:
+        if not reply.saved_outputs:
             return reply
         outputs = self._fetch(connection, reply.saved_outputs, "latest" if build in self._first else build)
 

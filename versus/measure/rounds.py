@@ -64,6 +64,7 @@ class Rounds:
                 self._recorder,
                 round=number,
                 baselines=[pairing.baseline.id for pairing in pairings if pairing.candidate.id == build.id],
+                run=build.id not in pending[model].not_to_run,
                 keep_engine=build.id in lead,
                 # One checksum of each engine tells whether settings made any difference.
                 digest=per_target[build.target] > 1 and build.id not in self._seconds,

@@ -3,7 +3,7 @@
 import re
 
 from versus.measure.wire import End, Reply
-from versus.store.sample import Stage, Status
+from versus.store.sample import Stage, Status, had_gpu_neighbour
 from versus.worker.journal import START_UP_STAGES
 
 _BY_STAGE = {
@@ -16,7 +16,7 @@ _BY_STAGE = {
 # An exception in these stages comes from the product's own call. In any other it may be ours, and proves nothing.
 _PRODUCT_STAGES = (Stage.PARSE, Stage.BUILD, Stage.LOAD, Stage.CONTEXT, Stage.FIRST_RUN, Stage.INFER)
 _REJECTS_GPU = re.compile(r"Unsupported SM|Target GPU SM \d+ is not supported|The engine cannot run on this GPU")
-_DISK_FULL = re.compile(r"No space left on device|Disk quota exceeded")
+_DISK_FULL = re.compile(r"No space left on device|Disk quota exceeded|Not enough free space")
 _GPU_FULL = re.compile(r"out of memory|OutOfMemory|OUT_OF_MEMORY")
 # With no GPU, TensorRT-RTX logs these after any error.
 _MISLEADING = re.compile(r"Cuda Runtime \(In catchCudaError|CUDA driver version is insufficient")
@@ -33,15 +33,20 @@ def status_of(reply: Reply) -> Status:
         return Status.GPU_REJECTED
     if reply.end is End.OUT_OF_MEMORY or reply.error.startswith("MemoryError"):
         return Status.OUT_OF_MEMORY
-    if reply.stage in START_UP_STAGES or reply.end is End.DISK or _DISK_FULL.search(reply.log):
+    if reply.stage in START_UP_STAGES or reply.end is End.DISK or _DISK_FULL.search(reply.log + reply.error):
+        return Status.START_ERROR
+    if was_crowded_out(reply):
         return Status.START_ERROR
     if reply.end in (End.TIMEOUT, End.CRASH):
         return Status(reply.end)
-    if reply.metrics.get("other_gpu_processes") and _GPU_FULL.search(reply.log + reply.error):
-        return Status.START_ERROR
     if reply.end is End.RAISED and reply.stage not in _PRODUCT_STAGES:
         return Status.UNSUPPORTED
     return _BY_STAGE.get(reply.stage, Status.INFER_ERROR)
+
+
+def was_crowded_out(reply: Reply) -> bool:
+    """Whether the GPU's memory ran out beside a neighbour."""
+    return had_gpu_neighbour(reply.metrics) and bool(_GPU_FULL.search(reply.log + reply.error))
 
 
 def error_of(reply: Reply) -> str:
@@ -68,6 +73,8 @@ def _own_error(reply: Reply) -> str:
     """What the worker or its supervisor said, as against the product's log."""
     if reply.end is End.TIMEOUT:
         return f"still in its {reply.stage} stage at the time limit"
+    if reply.end is End.DISK:
+        return reply.error
     if reply.end is End.OUT_OF_MEMORY:
         return "killed for lack of memory (SIGKILL)"
     return f"killed by {reply.signal}" if reply.signal else reply.error

@@ -4,7 +4,7 @@ from typing import Any, Literal
 
 from versus.models.model import Profile
 from versus.record import Record, Word
-from versus.store.sample import Backend, Details, Stage
+from versus.store.sample import GPU_NEIGHBOUR_SIGNS, Backend, Details, Stage
 from versus.targets.capabilities import Capabilities
 from versus.targets.hardware import Gpu
 from versus.targets.target import Product
@@ -128,4 +128,4 @@ class Reply(Record):
         )
 
 
-_DISTURBANCES = ("other_cpu_share", "other_gpu_processes")
+_DISTURBANCES = ("other_cpu_share", *GPU_NEIGHBOUR_SIGNS)

@@ -1,5 +1,6 @@
 """The values that engines are run on: the user's, or generated from a fixed random state."""
 
+import math
 import zipfile
 import zlib
 from collections.abc import Mapping, Sequence
@@ -10,7 +11,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from versus.errors import InputError, suggest
+from versus.limits import LARGEST_INPUT_BYTES
 from versus.models.model import Input, Model, ModelFile, Sizes
+from versus.units import show_bytes
 
 Array = NDArray[Any]
 
@@ -21,7 +24,18 @@ def read_inputs(paths: Sequence[str]) -> dict[str, Array]:
 
 def _read_archive(path: str) -> dict[str, Array]:
     try:
-        with zipfile.ZipFile(path), np.load(path, allow_pickle=False) as archive:
+        with zipfile.ZipFile(path) as members, np.load(path, allow_pickle=False) as archive:
+            for name in members.namelist():
+                with members.open(name) as member:
+                    is_first_version = np.lib.format.read_magic(member) == (1, 0)
+                    read_header = (
+                        np.lib.format.read_array_header_1_0 if is_first_version else np.lib.format.read_array_header_2_0
+                    )
+                    shape, _, dtype = read_header(member)
+                if math.prod(shape) * dtype.itemsize > LARGEST_INPUT_BYTES:
+                    raise InputError(
+                        f"--inputs {path}: {name} is over {show_bytes(LARGEST_INPUT_BYTES)}\n  save fewer samples"
+                    )
             return {name: archive[name] for name in archive.files}
     except (OSError, ValueError, zipfile.BadZipFile) as error:
         raise InputError(

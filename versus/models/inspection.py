@@ -10,7 +10,7 @@ from google.protobuf.message import DecodeError
 from onnx import ModelProto, TensorProto, ValueInfoProto, helper
 
 from versus.errors import InputError, raise_all
-from versus.files import sha256
+from versus.files import sha256, stamp
 from versus.models import graph
 from versus.models.model import Dimension, Input, ModelFile
 
@@ -28,7 +28,7 @@ _PRECISIONS = {TensorProto.FLOAT16: "fp16", TensorProto.BFLOAT16: "bf16", Tensor
 def inspect(path: Path, fetch_data: Callable[[str], object] | None = None) -> ModelFile:
     """`fetch_data` is called for each file of external data before it is checked."""
     try:
-        model = _load(path)
+        before, model = stamp([path]), _load(path)
         needed = _external_sizes(path, model)
         if fetch_data:
             for location in needed:
@@ -40,6 +40,8 @@ def inspect(path: Path, fetch_data: Callable[[str], object] | None = None) -> Mo
         raise InputError(
             f"cannot read {error.filename or path}: {error.strerror}\n  check the path and its permissions"
         ) from None
+    if stamp([path]) != before:
+        raise InputError(f"{path} changed while it was being read\n  run versus once it has been written")
     opset = max((entry.version for entry in model.opset_import if entry.domain in ("", "ai.onnx")), default=0)
     return ModelFile(
         path=str(path),
@@ -123,6 +125,8 @@ def _inputs(path: Path, model: ModelProto) -> list[Input]:
     shaping, limits = graph.shaping_values(model), graph.index_limits(model)
     inputs = []
     for value in model.graph.input:
+        if not isinstance(value.name, str):
+            raise InputError(f"{path}: the name of an input, {value.name!r}, is not UTF-8 text\n  rename it")
         if value.name in weights:
             continue
         if value.type.tensor_type.elem_type not in helper.get_all_tensor_dtypes():

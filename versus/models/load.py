@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from versus.errors import InputError, raise_all
+from versus.errors import MOST_PROBLEMS, InputError, raise_all
 from versus.events import Listener, Stop
 from versus.files import sha256
 from versus.models import download, shapes, starter
@@ -36,6 +36,8 @@ class Loader:
         """The models that are in order. What is wrong with the others is added to `problems`."""
         models, files, all_found = [], [], not problems
         for done, request in enumerate(requests):
+            if len(problems) >= MOST_PROBLEMS:
+                break
             self._stop.check()
             self._listener.progress(_TASK, done, len(requests), request.name)
             try:

@@ -1,8 +1,10 @@
 """A model that has been found, checked and given its shapes."""
 
+import re
 from pathlib import Path
 
-from versus.files import sha256
+from versus.errors import InputError
+from versus.files import is_untouched, sha256
 from versus.models.request import LocalFile, ModelRequest, PluginRequest, ShapeRequest
 from versus.record import Record
 
@@ -23,6 +25,11 @@ class Input(Record):
     index_limit: int | None = None
     """The rows of the smallest table that the input indexes, as token ids do."""
 
+    @property
+    def element_bytes(self) -> int:
+        bits = re.search(r"\d+", self.dtype)
+        return max(1, int(bits[0]) // 8) if bits else 1
+
     def describe(self) -> str:
         dims = "unknown rank" if self.dims is None else ", ".join("?" if d is None else str(d) for d in self.dims)
         return f"{self.name}  {self.dtype}  [{dims}]"
@@ -42,6 +49,14 @@ class Attachment(Record):
 
     def is_unchanged(self) -> bool:
         return all(path.is_file() for path in self.paths()) and sha256(self.paths()) == self.digest
+
+    def refuse_if_touched(self) -> None:
+        """Quick enough to call around every sample."""
+        if not is_untouched(self.paths(), self.digest):
+            raise InputError(
+                f"{self.path}, or a file that goes with it, changed during the run\n"
+                "  put it back; a run that has samples can then be resumed"
+            )
 
 
 class ModelFile(Attachment):

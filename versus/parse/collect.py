@@ -8,14 +8,16 @@ from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
 from urllib.parse import unquote, urlsplit
 
-from versus.errors import InputError, suggest
+from versus.errors import MOST_PROBLEMS, InputError, suggest
+from versus.limits import MOST_CASES
 from versus.parse.lists import Entry, read_plain, read_toml
 from versus.paths import absolute, shipped
+from versus.printable import on_one_line
 from versus.record import short_hash
-from versus.spec.spec import MOST_CASES
 
 _LIST_SUFFIXES = (".txt", ".lst", ".list", ".toml", "")
 _DEEPEST = 50
+_MOST_NEARBY = 500
 
 
 @dataclass(frozen=True)
@@ -51,6 +53,8 @@ class _Collector:
         self._read: set[Path] = set()
 
     def add(self, item: str, folder: Path, where: str, entry: Entry | None = None, origin: str | None = None) -> None:
+        if len(self._problems) >= MOST_PROBLEMS or len(self.found) > MOST_CASES:
+            return
         try:
             for path in _expand(item, folder, lists=entry is None):
                 if entry is None and path.suffix.lower() in _LIST_SUFFIXES and not _is_protobuf(path):
@@ -72,7 +76,7 @@ class _Collector:
         if real in self._open or len(self._open) > _DEEPEST:
             chain = " → ".join(step.name for step in [*self._open, real])
             raise InputError(f"{path} includes itself ({chain})\n  remove that line")
-        if real in self._read or len(self.found) > MOST_CASES:
+        if real in self._read:
             return
         self._read.add(real)
         self._open.append(real)
@@ -124,7 +128,7 @@ def _expand(item: str, folder: Path, lists: bool) -> list[Path]:
     if models:
         # `models/*` also matches weights and notes; `*.txt` means the lists.
         return [model for model in models if model.suffix.lower() == ".onnx"] or models
-    nearby = [other.name for other in path.parent.iterdir()] if path.parent.is_dir() else []
+    nearby = os.listdir(path.parent)[:_MOST_NEARBY] if path.parent.is_dir() else []
     raise InputError(
         f"no file, folder or list is called {item!r}{suggest(path.name, [*nearby, *list_names()])}\n"
         f"  looked in {path.parent}; the named lists are {', '.join(list_names())}"
@@ -161,7 +165,7 @@ def _named(found: list[Found]) -> list[Found]:
                 clashes[depth] = Counter(other[-depth:] for other in distinct)
             if clashes[depth][own[-depth:]] == 1:
                 break
-        name = "/".join(own[-depth:]).encode(errors="replace").decode()
+        name = on_one_line("/".join(own[-depth:]))
         seen[name] += 1
         named.append(replace(item, name=name if seen[name] == 1 else f"{name} ({seen[name]})"))
     return named

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from versus.errors import InputError, raise_all
 from versus.events import Listener, Stop
+from versus.limits import MOST_CASES
 from versus.models.load import Loader
 from versus.options import Options
 from versus.parse.models import read_models, read_shapes
@@ -11,7 +12,7 @@ from versus.parse.placement import read_placement
 from versus.parse.terms import read_duration, read_terms
 from versus.paths import absolute
 from versus.runtimes.table import check_placement
-from versus.spec.spec import MOST_CASES, Spec
+from versus.spec.spec import Spec
 from versus.targets.names import read_targets, releases_between
 from versus.targets.target import Target
 

@@ -9,7 +9,9 @@ import chardet
 from pydantic import ValidationError
 
 from versus.errors import InputError, raise_all, suggest
+from versus.limits import LARGEST_LIST_BYTES, MOST_CASES
 from versus.record import Record
+from versus.units import show_bytes
 
 if sys.version_info >= (3, 11):
     import tomllib
@@ -17,7 +19,6 @@ else:
     import tomli as tomllib
 
 FORMAT = 1
-_LARGEST_LIST = 16 << 20
 _ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252")
 _QUOTES = {'"': '"', "'": "'", "“": "”", "\u2018": "\u2019"}
 ShapeText = str | dict[str, str | int | list[int]]
@@ -45,10 +46,13 @@ class Entry(Record):
 
 
 def read_text(path: Path) -> str:
-    if path.stat().st_size > _LARGEST_LIST:
-        raise InputError(f"{path} is too large to be a model list\n  a model's name must end in .onnx")
+    if path.stat().st_size > LARGEST_LIST_BYTES:
+        raise InputError(
+            f"{path} is over {show_bytes(LARGEST_LIST_BYTES)}, too large for a model list\n"
+            "  a model's name must end in .onnx"
+        )
     data = path.read_bytes().rstrip(b"\x1a")
-    encoding = chardet.detect(data, max_bytes=_LARGEST_LIST, include_encodings=_ENCODINGS)["encoding"]
+    encoding = chardet.detect(data, max_bytes=LARGEST_LIST_BYTES, include_encodings=_ENCODINGS)["encoding"]
     if encoding is None:
         raise InputError(f"{path} is neither an ONNX model nor a list of models\n  save a list as UTF-8 text")
     # Lists that were joined with `cat` or DOS's `copy` hold marks from the start and the end of each file.
@@ -64,6 +68,7 @@ def read_plain(path: Path) -> list[tuple[int, str]]:
         item = line[1:closing] if closing > 0 else re.sub(r"(^|\s)#.*", "", line).strip()
         if item:
             items.append((number, item))
+            _check_length(path, len(items))
     return items
 
 
@@ -86,6 +91,7 @@ def read_toml(path: Path) -> tuple[list[str], list[Entry]]:
         problems.append(f'{path}: include must be a list of names, as in include = ["other.toml"]')
     if not isinstance(tables, list) or not all(isinstance(table, dict) for table in tables):
         raise InputError(f"{path}: each model needs a table of its own\n  start each with [[model]]")
+    _check_length(path, len(tables) + (len(include) if isinstance(include, list) else 0))
     entries = []
     for number, table in enumerate(tables, 1):
         try:
@@ -94,6 +100,11 @@ def read_toml(path: Path) -> tuple[list[str], list[Entry]]:
             problems.append(str(error))
     raise_all(problems)
     return include, entries
+
+
+def _check_length(path: Path, items: int) -> None:
+    if items > MOST_CASES:
+        raise InputError(f"{path} lists over {MOST_CASES:,} models\n  name fewer, or split them over several runs")
 
 
 def _unknown_keys(where: str, table: dict[str, Any], known: list[str]) -> list[str]:

@@ -4,12 +4,13 @@ import itertools
 import math
 
 from versus.errors import InputError, suggest
+from versus.limits import MOST_CASES
 from versus.options import Options
 from versus.paths import absolute
 from versus.spec.metrics import BUILD, METRICS, OUTPUTS, Metric
 from versus.spec.rules import HIGHEST_ROUND_LIMIT, RuleChanges, Rules
 from versus.spec.settings import SETTINGS, Settings
-from versus.spec.spec import DEFAULT_WORKSPACE, MOST_CASES, Sampling, Terms, check_measured
+from versus.spec.spec import DEFAULT_WORKSPACE, Sampling, Terms, check_measured
 from versus.units import parse_duration, parse_share
 
 

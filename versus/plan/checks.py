@@ -1,11 +1,14 @@
 """Refuses what would quietly build something other than what was asked."""
 
+import math
 from collections.abc import Sequence
 
+from versus.limits import LARGEST_INPUT_BYTES, LARGEST_SAMPLE_BYTES, MOST_INPUT_ELEMENTS
 from versus.models.model import Model
 from versus.plan.side import as_found
 from versus.spec.kinds.base import Offers
 from versus.spec.spec import Spec
+from versus.units import show_bytes
 
 
 def setting_problems(spec: Spec, offers: Offers) -> list[str]:
@@ -22,13 +25,15 @@ def setting_problems(spec: Spec, offers: Offers) -> list[str]:
 def model_problems(spec: Spec, models: Sequence[Model]) -> list[str]:
     problems = []
     for model in (model for model in models if model.file.is_checked):
-        variants = spec.terms_for(model.name).variants
+        terms = spec.terms_for(model.name)
+        variants = terms.variants
         wants_int8 = any("int8" in variant.reduced_precisions() for variant in variants)
         if wants_int8 and not any("int8" in file.precisions for file in model.files()):
             problems.append(
                 f"{model.name} has no QuantizeLinear/DequantizeLinear nodes, so INT8 would need a calibration\n"
                 "  quantize it first, for example with `python -m modelopt.onnx.quantization`"
             )
+        problems += _size_problems(model, {variant.batch for variant in variants}, terms.sampling.infer)
         batched = any(sizes.batched for sizes in model.sizes_at(None).values())
         if any(variant.batch for variant in variants) and not batched:
             described = "\n  ".join(item.describe() for item in model.file.inputs)
@@ -36,6 +41,26 @@ def model_problems(spec: Spec, models: Sequence[Model]) -> list[str]:
                 f"{model.name} has a fixed batch size, so --batch cannot change it\n  {described}\n"
                 "  export it with a dynamic first axis"
             )
+    return problems
+
+
+def _size_problems(model: Model, batches: set[int | None], is_fed: bool) -> list[str]:
+    problems, fix = [], "give smaller sizes"
+    item_bytes = {item.name: item.element_bytes for item in model.file.inputs}
+    for profile in (model.sizes_at(batch, name) for batch in batches for name in model.profiles):
+        fed = {name: math.prod(sizes.shapes[1]) * item_bytes[name] for name, sizes in profile.items() if is_fed}
+        for name, sizes in profile.items():
+            if math.prod(sizes.shapes[2]) > MOST_INPUT_ELEMENTS:
+                problems.append(
+                    f"{model.name}: {name} at {sizes.shapes[2]} has over {MOST_INPUT_ELEMENTS:,} elements\n  {fix}"
+                )
+            elif fed.get(name, 0) > LARGEST_INPUT_BYTES:
+                size, most = show_bytes(fed[name]), show_bytes(LARGEST_INPUT_BYTES)
+                problems.append(
+                    f"{model.name}: {name} at {sizes.shapes[1]} takes {size}, and at most {most} is fed\n  {fix}"
+                )
+        if not problems and sum(fed.values()) > LARGEST_SAMPLE_BYTES:
+            problems.append(f"{model.name}: its inputs take over {show_bytes(LARGEST_SAMPLE_BYTES)} together\n  {fix}")
     return problems
 
 

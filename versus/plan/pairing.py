@@ -94,6 +94,8 @@ class NextRound(NamedTuple):
     builds: list[Build]
     rounds_to_go: int
     """The fewest that could settle it."""
+    not_to_run: set[str]
+    """The ids of builds whose engines are known to hang. They are built for the sake of their build alone."""
 
 
 def builds_of(pairings: Iterable[Pairing]) -> list[Build]:

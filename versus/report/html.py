@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from versus.analysis import sequential
 from versus.analysis.analyse import Analysis, Explained
 from versus.analysis.comparison import JudgedCase
-from versus.analysis.failures import gist
+from versus.analysis.tries import gist
+from versus.printable import printable
 from versus.report import commands, inference_charts
 from versus.report.charts import GLYPHS, Chart, RatioAxis, chart
 from versus.report.pages import page
-from versus.report.text import printable
 from versus.report.words.rows import lead_rows
 from versus.spec.metrics import METRICS
 from versus.store.run import Slot

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 from xml.etree import ElementTree
 
 from versus.analysis.analyse import Analysis
-from versus.analysis.comparison import Comparison, JudgedCase, Outcome
+from versus.analysis.comparison import Comparison, JudgedCase
 from versus.analysis.verdict import Judgement, Verdict
-from versus.report.text import printable
+from versus.printable import printable
 from versus.report.words import rows, verdicts
 
 _BY_VERDICT = {Verdict.GO: None, Verdict.NO_GO: "failure", Verdict.INCONCLUSIVE: "error"}
@@ -26,7 +26,7 @@ def _element(case: JudgedCase, row: Comparison) -> str | None:
         return None
     if row.outcome.is_bad:
         return "failure"
-    return "skipped" if row.outcome is Outcome.BOTH_FAILING and not case.rules.strict else "error"
+    return "skipped" if row.allows_go(case.rules) else "error"
 
 
 def _tests(analysis: Analysis, judgement: Judgement) -> list[_Test]:

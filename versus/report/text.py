@@ -2,12 +2,7 @@
 
 import re
 
-_CONTROL = re.compile("[\0-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
-
-
-def printable(text: object) -> str:
-    """Without the characters that steer a terminal, reorder text or are not allowed in XML."""
-    return _CONTROL.sub("\ufffd", str(text))
+from versus.printable import printable
 
 
 def markdown(text: object) -> str:

@@ -38,8 +38,9 @@ def is_held(path: Path) -> bool:
 def turn(resources: Sequence[str], stop: Stop, on_wait: Callable[[], None]) -> Iterator[None]:
     """Holds cores, GPUs or engines against every other versus on this machine, whoever runs it."""
     folder = Path(os.environ.get("VERSUS_LOCKS") or "/tmp/versus-locks")
-    folder.mkdir(parents=True, exist_ok=True)
-    with suppress(PermissionError):
+    with suppress(FileExistsError):
+        folder.mkdir(parents=True)
+        # Other users must be able to add their locks. A folder that was there before keeps its mode.
         folder.chmod(0o777)
     with ExitStack() as stack:
         # Always in one order, so that two runs cannot each hold what the other waits for.

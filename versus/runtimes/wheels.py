@@ -20,6 +20,7 @@ from versus.events import Listener, Stop
 from versus.paths import cache
 from versus.record import short_hash
 from versus.runtimes.locks import held, is_held
+from versus.worker.child import die_with_parent
 
 _READY = "versus-ready"
 _NO_SUCH_WHEEL = ("No solution found", "no wheels", "not found in the package registry")
@@ -34,7 +35,13 @@ def uv(arguments: list[str], requirement: str, stop: Stop) -> None:
         # Not in the user's folder, whose own project settings uv would follow.
         command = [find_uv_bin(), "--quiet", "--color", "never", *arguments]
         with subprocess.Popen(
-            command, cwd="/", env=environment, stdin=subprocess.DEVNULL, stdout=output, stderr=output
+            command,
+            cwd="/",
+            env=environment,
+            stdin=subprocess.DEVNULL,
+            stdout=output,
+            stderr=output,
+            preexec_fn=die_with_parent,
         ) as process:
             try:
                 while process.poll() is None:

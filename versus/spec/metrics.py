@@ -1,6 +1,6 @@
 """The table of the metrics that can be judged."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 from versus.record import Word
@@ -32,6 +32,15 @@ class Metric:
     show: Callable[[float], str]
     gates: bool = True
     """Whether it gates in a new run that does not say."""
+    is_a_time: bool = False
+    """Whether a sample that runs out of time would have had a high value."""
+    needs_engines: bool = False
+    """Whether only products that make engines have it."""
+    is_of_the_whole_gpu: bool = False
+    """Whether whatever else uses the GPU is counted in."""
+
+    def value(self, metrics: Mapping[str, float]) -> float | None:
+        return metrics.get(self.name)
 
 
 BUILD = Metric(
@@ -44,6 +53,7 @@ BUILD = Metric(
     margin=0.25,
     floor=0.1,
     show=show_seconds,
+    is_a_time=True,
 )
 SIZE = Metric(
     name="engine_bytes",
@@ -54,6 +64,7 @@ SIZE = Metric(
     phase=Phase.BUILD,
     margin=0.5,
     floor=256 * KIB,
+    needs_engines=True,
     show=show_bytes,
 )
 HOST_MEMORY = Metric(
@@ -78,6 +89,7 @@ LATENCY = Metric(
     margin=0.1,
     floor=10e-6,
     show=show_seconds,
+    is_a_time=True,
 )
 GPU_MEMORY = Metric(
     name="peak_gpu_bytes",
@@ -86,6 +98,8 @@ GPU_MEMORY = Metric(
     verb="take",
     worse="over {} more GPU memory",
     phase=Phase.RUN,
+    needs_engines=True,
+    is_of_the_whole_gpu=True,
     margin=0.5,
     floor=64 * MIB,
     show=show_bytes,

@@ -12,7 +12,6 @@ from versus.spec.settings import Settings
 from versus.targets.target import Target
 from versus.units import GIB
 
-MOST_CASES = 10_000
 DEFAULT_WORKSPACE = 4 * GIB
 """On every target, because the releases' own default went from nothing to the whole GPU in 8.4."""
 

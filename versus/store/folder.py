@@ -7,30 +7,19 @@ import shutil
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
-from datetime import datetime
-from itertools import count
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock, Timeout
 from pydantic import ValidationError
 
 from versus.errors import InputError
 from versus.files import write_text
 from versus.paths import absolute
+from versus.printable import printable
 from versus.store import migration
+from versus.store.new_folder import LOCK, default_name, drafted, writers_lock
 from versus.store.run import FORMAT, Run, Slot
 from versus.store.sample import Sample
-
-
-def check_free(out: str | None) -> None:
-    if out is None:
-        return
-    path = absolute(out)
-    if (path / "run.json").exists():
-        raise InputError(f"{out} holds an earlier run\n  choose another --out, or go on with it: versus resume {out}")
-    if os.path.lexists(path) and (not path.is_dir() or any(path.iterdir())):
-        raise InputError(f"{out} is not an empty folder, and versus overwrites nothing\n  choose a new one for --out")
 
 
 class RunFolder:
@@ -42,21 +31,15 @@ class RunFolder:
         self._made = False
 
     @classmethod
-    def create(cls, out: str | None, run: Run) -> "RunFolder":
-        check_free(out)
-        try:
-            existed = out is not None and absolute(out).is_dir()
-            path = absolute(out) if out else _new_folder(run)
-            # Only one of two runs that race for the folder can make this.
-            (path / "logs").mkdir(parents=True)
-        except (PermissionError, FileExistsError, NotADirectoryError) as error:
-            raise InputError(
-                f"cannot make the run folder {error.filename}: {error.strerror}\n  choose another with --out"
-            ) from None
-        folder = cls(path, run, [])
-        folder._made = not existed
-        (path / "samples.jsonl").touch()
-        folder.change()
+    def create(cls, out: str | Path | None, run: Run, parts: Sequence["RunFolder"] = ()) -> "RunFolder":
+        """A new folder, with the samples that `parts` have of this run's slots."""
+        path = absolute(out) if out else default_name(run.targets[0].id, run.targets[-1].id)
+        is_ours = not path.exists()
+        with drafted(path) as draft:
+            folder = cls(draft, run, [])
+            folder.absorb(parts)
+            folder.change()
+        folder.path, folder._made = path, is_ours
         return folder
 
     @classmethod
@@ -69,14 +52,12 @@ class RunFolder:
 
     @contextmanager
     def writing(self) -> Iterator[None]:
-        """Keeps a second versus out, and cuts off a line that a crash left torn."""
-        try:
-            lock = FileLock(self.path / ".lock").acquire(blocking=False)
-        except Timeout:
-            raise InputError(f"another versus is working on {self.path}\n  wait for it, or stop it") from None
-        with lock:
+        """Keeps a second versus out. The folder is read again, since another may have added to it until now."""
+        with writers_lock(self.path):
             samples = self.path / "samples.jsonl"
+            # A crash can leave the last line torn.
             os.truncate(samples, samples.read_bytes().rfind(b"\n") + 1)
+            self.run, self.samples = _read_run(self.path / "run.json"), _read_samples(samples)
             yield
 
     def change(self, **changes: Any) -> None:
@@ -103,7 +84,7 @@ class RunFolder:
                 words = f"{len(self.samples):05}-{sample.target}-{sample.model}-{sample.step or sample.purpose}"
                 sample = sample.but(log=f"logs/{re.sub(r'[^A-Za-z0-9.-]+', '_', words)[:120]}.log")
                 (self.path / "logs").mkdir(exist_ok=True)
-                (self.path / str(sample.log)).write_text(log, encoding="utf-8")
+                (self.path / str(sample.log)).write_text(printable(log), encoding="utf-8")
             self._append([sample])
             return sample
 
@@ -140,22 +121,12 @@ class RunFolder:
 
     def discard(self) -> None:
         """Removes a folder in which nothing was measured, so that the same command can be given again."""
-        shutil.rmtree(self.path / "logs", ignore_errors=True)
-        for name in ("run.json", "samples.jsonl", ".lock"):
+        for name in ("run.json", "samples.jsonl", LOCK):
             (self.path / name).unlink(missing_ok=True)
+        shutil.rmtree(self.path / "logs", ignore_errors=True)
         if self._made:
             with suppress(OSError):
                 self.path.rmdir()
-
-
-def _new_folder(run: Run) -> Path:
-    names = re.sub(r"[^A-Za-z0-9.-]+", "_", f"{run.targets[0].id}-vs-{run.targets[-1].id}")[:80]
-    for attempt in count(1):
-        path = absolute("reports") / f"{datetime.now():%Y%m%d-%H%M%S}-{names}{f'-{attempt}' if attempt > 1 else ''}"
-        with suppress(FileExistsError):
-            path.mkdir(parents=True)
-            return path
-    raise AssertionError
 
 
 def _read_run(path: Path) -> Run:

@@ -16,7 +16,7 @@ from versus.spec.rules import Method, Rules
 from versus.spec.settings import Settings
 from versus.spec.spec import Spec, Terms
 from versus.store.run import FORMAT, Run, RunKind, Slot
-from versus.store.sample import REFEREE, Sample
+from versus.store.sample import REFEREE, Purpose, Sample, Step
 from versus.targets.target import Target
 
 Json = dict[str, Any]
@@ -76,6 +76,9 @@ def sample_from_format_1(old: Json) -> Sample:
             "from_referee": against.pop(REFEREE, None),
             "from_builds": against,
         }
+    if old["purpose"] == Purpose.TIMED and old.get("error", "").startswith("OSError"):
+        # That release put some ways of running out of disk down to the model.
+        old = old | {"purpose": Purpose.DIAGNOSTIC, "step": Step.FAULT}
     return Sample.model_validate(old | {"format": FORMAT, "step": old.get("step") or None, "details": details})
 
 

@@ -1,10 +1,20 @@
 """What a line of `samples.jsonl` holds."""
 
+from collections.abc import Mapping
+
 from versus.record import Record, Word
 from versus.spec.metrics import Phase
+from versus.units import MIB
 
 REFEREE = "reference"
 """The target id of ONNX Runtime as the referee of outputs."""
+GPU_NEIGHBOUR_SIGNS = {
+    "other_gpu_processes": 1,
+    "other_gpu_bytes": 256 * MIB,
+    "other_gpu_change_bytes": 16 * MIB,
+    "other_gpu_use_share": 0.1,
+}
+"""Read while no worker of ours runs, each with the least that counts. A bare CUDA context takes more memory."""
 
 
 class Status(Word):
@@ -156,3 +166,8 @@ class Sample(Record):
 
     def line(self) -> str:
         return self.model_dump_json(exclude_defaults=True) + "\n"
+
+
+def had_gpu_neighbour(metrics: Mapping[str, float]) -> bool:
+    """Whether something else was on the GPU. A container sees no other process, only the memory and time they take."""
+    return any(metrics.get(name, 0) >= least for name, least in GPU_NEIGHBOUR_SIGNS.items())

@@ -1,12 +1,14 @@
 """A target: one version to test."""
 
 import re
+from functools import lru_cache
 
 from versus.record import Record, Word
 
 Version = tuple[int, ...]
 
 
+@lru_cache(maxsize=1024)
 def numbers(version: str) -> Version:
     """The leading numbers of a version, so that 10.10 sorts after 10.9 and `.post1` is ignored."""
     match = re.match(r"[0-9]{1,9}(\.[0-9]{1,9})*", version)

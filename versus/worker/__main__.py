@@ -1,7 +1,6 @@
 """One request in, one result out: `python -m versus_worker REQUEST_FILE JOURNAL_DESCRIPTOR`."""
 
 import ctypes
-import errno
 import importlib
 import importlib.util
 import json
@@ -47,7 +46,8 @@ def main() -> None:
         journal.write(end="refused", error=str(error))
     except Exception as error:
         traceback.print_exc()
-        disk = isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT)
+        # No product raises an OSError for a model. It comes from our own files, however it is worded.
+        disk = isinstance(error, OSError)
         journal.write(end="disk" if disk else "raised", error=f"{type(error).__name__}: {error}")
     sys.stdout.flush()
     sys.stderr.flush()

@@ -9,21 +9,28 @@ import signal
 import subprocess
 import sys
 import time
-from typing import Callable, Dict, Optional
+from typing import Any, Callable, Dict, Optional
 
 from . import machine, nvml
 from .journal import START_UP_STAGES, Json
 from .logs import Log
+from .neighbours import Neighbours
 
 _START_UP_SECONDS = 300
 _LOG_CAP, _VERBOSE_LOG_CAP = 128 << 10, 16 << 20
 _PR_SET_PDEATHSIG = 1
+_LIBC: Any = ctypes.CDLL(None) if sys.platform == "linux" else None
+
+
+def die_with_parent() -> None:
+    """For a process that has just been forked: the kernel kills it when its parent ends, however that does."""
+    _LIBC.prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
 
 
 def _tie_to_parent() -> None:
-    """The child dies with us, even if we are killed; and if memory runs out, it is the one to go."""
+    """The worker dies with us; and if memory runs out, it is the one to go."""
     os.setsid()
-    ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+    die_with_parent()
     with contextlib.suppress(OSError), open("/proc/self/oom_score_adj", "w") as file:
         file.write("1000")
 
@@ -39,8 +46,7 @@ class Child:
     def run(self, tick: Callable[[], None]) -> Json:
         """`tick` is called while waiting; if it raises, the process is killed."""
         gpu = nvml.find(self._request["gpu"])
-        if gpu:
-            self._result["metrics"]["other_gpu_processes"] = gpu.processes()
+        neighbours = Neighbours(gpu) if gpu else None
         with open("request.json", "w") as file:
             json.dump(self._request, file)
         kills, (busy, cores), began = machine.oom_kills(), machine.busy_seconds(), time.monotonic()
@@ -71,8 +77,12 @@ class Child:
         wall = time.monotonic() - began
         others = machine.busy_seconds()[0] - busy - usage.ru_utime - usage.ru_stime
         self._result["metrics"].update(wall_seconds=wall, other_cpu_share=max(0.0, others / wall / cores))
+        if neighbours:
+            self._result["metrics"].update(neighbours.since())
         if "end" not in self._result:
             self._result.update({"end": cut} if cut else self._death(status, machine.oom_kills() > kills))
+        if self._result["end"] in ("refused", "raised", "crash") and machine.is_disk_full():
+            self._result.update(end="disk", error="the disk that it writes to is full")
         return dict(self._result, **self._log.result())
 
     def _follow(self, pid: int, pipes: Dict[int, Callable[[bytes], None]], tick: Callable[[], None]) -> Optional[str]:

@@ -7,6 +7,7 @@ from typing import Tuple
 
 from .journal import Json
 
+_LEAST_FREE_BYTES = 1 << 20
 _RECORDED = ("CUDA_VERSION", "CUDNN_VERSION", "CUDA_MODULE_LOADING", "CUDA_CACHE_DISABLE", "NVIDIA_TF32_OVERRIDE")
 
 
@@ -50,3 +51,14 @@ def oom_kills() -> int:
 
 def resident_bytes(pid: int) -> int:
     return int(_find(f"/proc/{pid}/status", r"^VmRSS:\s*(\d+)") or 0) * 1024
+
+
+def is_disk_full() -> bool:
+    """Of the worker's folder, or the one for temporary files. A library that cannot write seldom says so."""
+    for folder in (".", os.environ.get("TMPDIR") or "/tmp"):
+        if os.access(folder, os.W_OK):
+            disk = os.statvfs(folder)
+            has_no_room = disk.f_blocks and disk.f_bavail * disk.f_frsize < _LEAST_FREE_BYTES
+            if has_no_room or (disk.f_files and not disk.f_favail):
+                return True
+    return False

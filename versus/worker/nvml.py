@@ -19,6 +19,13 @@ _THROTTLE_REASONS = (
 )
 
 
+class _Memory(ctypes.Structure):
+    _fields_ = [
+        ("version", ctypes.c_uint),
+        *((name, ctypes.c_ulonglong) for name in ("total", "reserved", "free", "used")),
+    ]
+
+
 class Gpu:
     """A reading that the GPU or its driver does not offer is None."""
 
@@ -57,6 +64,14 @@ class Gpu:
 
     def utilization(self) -> Optional[int]:
         return self._number("nvmlDeviceGetUtilizationRates")
+
+    def used_bytes(self) -> Optional[int]:
+        """Without what the driver reserves for itself, which the first form of the call counts in from 510 on."""
+        memory = _Memory(version=ctypes.sizeof(_Memory) | 2 << 24)
+        if not self._call("nvmlDeviceGetMemoryInfo_v2", self._handle, ctypes.byref(memory)):
+            return int(memory.used)
+        total_free_used = (ctypes.c_ulonglong * 3)()
+        return None if self._call("nvmlDeviceGetMemoryInfo", self._handle, total_free_used) else int(total_free_used[2])
 
     def clocks(self) -> Json:
         mask = self._number("nvmlDeviceGetCurrentClocksThrottleReasons", kind=ctypes.c_ulonglong) or 0

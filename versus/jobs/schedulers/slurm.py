@@ -100,7 +100,7 @@ def _parts(folder: RunFolder) -> list[RunFolder]:
         path = folder.path / "shards" / str(number)
         if not (path / "run.json").exists():
             own = folder.run.but(spec=_on_a_node(folder.run.spec), slots=[slot])
-            RunFolder.create(str(path), own).absorb([folder])
+            RunFolder.create(path, own, [folder])
         parts.append(RunFolder.open(path))
     return parts
 

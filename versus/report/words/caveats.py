@@ -49,7 +49,7 @@ def _caveat(caveat: notes.Caveat) -> str:
             )
         case notes.GpuShared():
             samples = f"{caveat.samples} of {caveat.of} samples"
-            return f"The machine was disturbed: other processes were on the GPU before {samples}."
+            return f"The machine was disturbed: other processes were on the GPU during {samples}."
         case notes.EndedEarly():
             return f"The run ended early: {caveat.error}"
         case notes.NoReferee():

@@ -9,6 +9,11 @@ from versus.store.sample import Stage
 from versus.units import show_seconds, show_share
 
 _MARKS = {"bad": "✗", "good": "✓", "open": "?", "none": "–"}
+_LACKS = {
+    notes.Lack.BASELINE: "the baseline does not get that far",
+    notes.Lack.CANDIDATE: "the candidate gave no value",
+    notes.Lack.BOTH: "neither side gets that far",
+}
 
 
 def tone(outcome: Outcome | Verdict) -> str:
@@ -84,13 +89,26 @@ def _gap(gap: notes.OutputGap) -> str:
     )
 
 
+def _tally(tally: notes.Tally) -> str:
+    if not tally.failures:
+        return f"{tally.target} timed out in {tally.timeouts} of {tally.tries}"
+    text = f"{tally.target} failed {tally.failures} of {tally.tries}"
+    return f"{text} and timed out in {tally.timeouts}" if tally.timeouts else text
+
+
 def row_note(note: notes.RowNote) -> str:
     match note:
         case notes.Failed():
-            text = "; ".join(f"{each.target} failed {each.failures} of {each.tries}" for each in note.tallies)
-            if note.timed_out:
-                return f"{text}, and {note.timed_out} timed out"
+            text = "; ".join(map(_tally, note.tallies))
             return text if note.confirmed else f"{text}, which is not yet confirmed"
+        case notes.NotMeasured():
+            return _LACKS[note.lack]
+        case notes.NotApplicable():
+            return "these two cannot be compared on it"
+        case notes.BesideNeighbour():
+            return f"something else was on the GPU in {note.rounds} of {note.of} rounds, which do not count"
+        case notes.HeldAgainstReferee():
+            return f"the baseline has none; off ONNX Runtime by {_about(note.error)} ({_about(note.allowed)} allowed)"
         case notes.NotMeasuredYet():
             return "not measured yet"
         case notes.RejectsGpu():
@@ -147,10 +165,15 @@ def sentence(row: Comparison) -> str:
 
 
 def lead_rows(case: JudgedCase) -> list[Comparison]:
-    """The comparisons that stand for a case: its timings, and whatever else is not fine."""
-    rows = [
-        row
-        for row in case.comparisons
-        if row.metric in (STATUS, BUILD.name, LATENCY.name) or (row.gates and not row.outcome.is_good)
-    ]
-    return rows or case.comparisons[:1]
+    """The comparisons that stand for a case: its status, its timings, and whatever else is in the way of a GO."""
+    has_status = case.comparison(STATUS) is not None
+
+    def is_lead(row: Comparison) -> bool:
+        if row.metric == STATUS or (row.gates and row.outcome.is_bad):
+            return True
+        if row.metric in (BUILD.name, LATENCY.name) and row.figures.ratio:
+            return True
+        # A row with nothing in it only repeats what the status says.
+        return row.gates and not row.allows_go(case.rules) and (bool(row.figures.pairs) or not has_status)
+
+    return [row for row in case.comparisons if is_lead(row)] or case.comparisons[:1]

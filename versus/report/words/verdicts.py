@@ -33,6 +33,13 @@ def _obstacle(obstacle: notes.Obstacle) -> tuple[str, str]:
         case notes.OutputsNotJudged():
             fix = "Give real input values with --inputs; for a random model, leave outputs out of --gate."
             return f"the outputs of {_share(obstacle.share)} cannot be judged", fix
+        case notes.GpuNotAlone():
+            fix = "Give the run a GPU to itself and use `versus resume`, or leave gpu-memory out of --gate."
+            return f"the GPU memory of {_share(obstacle.share)} was read beside other work", fix
+        case notes.CandidateLacksMetric():
+            metric = METRICS[obstacle.metric]
+            fix = f"The report says why, under each case. To judge the rest, leave {metric.key} out of --gate."
+            return f"the {metric.title} of {_share(obstacle.share)} could not be measured", fix
         case notes.StillUndecided():
             fix = (
                 "`versus resume` takes more rounds. If the ratio lies at the margin, only another --margin settles it."
@@ -62,6 +69,8 @@ def _reason(reason: notes.Reason) -> str:
             return f"{_share(reason.share)} within the margins on {listing(titles, len(titles))}"
         case notes.NewlyFails():
             return f"{_share(reason.share)} newly {_does(reason.share, 'fail')}"
+        case notes.NeverFinishes():
+            return f"{_share(reason.share)} no longer {_does(reason.share, 'end')} within the time limit"
         case notes.CandidateRejectsGpu():
             return "the candidate rejects this GPU" + (", so its engines do not load" if reason.only_on_loading else "")
         case notes.Regressed():
@@ -89,10 +98,12 @@ def _not_tested(gap: notes.NotTested) -> str:
         case notes.InferenceNotRun():
             return "inference"
         case notes.MetricNotMeasured():
-            title = METRICS[gap.metric].title
-            return f"{title} of {listing(gap.cases)}" if gap.cases else title
+            return METRICS[gap.metric].title
+        case notes.BaselineLacks():
+            titles = listing([METRICS[name].title for name in gap.metrics], len(gap.metrics))
+            return f"{titles} of {listing(gap.cases)} (the baseline does not get that far)"
         case notes.CasesFailOnBothSides():
-            return f"{listing(gap.cases)} (failing on both sides)"
+            return f"{listing(gap.cases)} ({'running on neither side' if gap.only_to_run else 'failing on both sides'})"
         case notes.CasesUnsupported():
             return f"{listing(gap.cases)} (unsupported)"
 
@@ -115,7 +126,9 @@ def alternatives(judgement: Judgement) -> list[Sentence]:
 
 def tally(judgement: Judgement) -> str:
     counts = judgement.counts
-    undecided = counts[Outcome.UNDECIDED] + counts[Outcome.FLAKY] + counts[Outcome.UNSUPPORTED]
+    undecided = sum(
+        counts[each] for each in (Outcome.UNDECIDED, Outcome.FLAKY, Outcome.UNSUPPORTED, Outcome.NOT_MEASURED)
+    )
     parts = [
         f"{counts[Outcome.NEWLY_FAILING]} broken",
         f"{counts[Outcome.REGRESSED]} regressed",

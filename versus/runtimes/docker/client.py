@@ -95,6 +95,12 @@ class DockerClient:
         """The image's description, after pulling it if the engine lacks it."""
         if found := self.find(image):
             return found
+        stop.wait_for(self._pull, image, listener, stop)
+        if found := self.find(image):
+            return found
+        raise explained(f"pull {image}", "the pull ended early")
+
+    def _pull(self, image: str, listener: Listener, stop: Stop) -> None:
         repository, tag = parse_repository_tag(image)
         task = f"Pulling {image}" + (f" on {self.address}" if self.address else "")
         layers: dict[str, tuple[int, int]] = {}
@@ -113,9 +119,6 @@ class DockerClient:
                         listener.progress(task, done, total, f"{show_bytes(done)} of {show_bytes(total)}")
         finally:
             listener.finish(task)
-        if found := self.find(image):
-            return found
-        raise explained(f"pull {image}", "the pull ended early")
 
     def remove(self, container: str) -> None:
         """Waits until the container is gone. An engine that has died removes it when it starts again."""

@@ -62,13 +62,19 @@ def copies(
                 except NotFound:
                     task = f"Copying {Path(file.path).name} to {client.address or 'Docker'}"
                     total = sum(path.stat().st_size for path in layout(file).values())
-                    # The marker comes last, so a copy that was cut off is made again.
-                    stream = tar_stream([*layout(file).items(), (marker, None)])
+                    stream = tar_stream(_then_the_marker(file, marker))
                     if not api.put_archive(helper, ROOT, _watched(stream, task, total, listener, stop)):
                         raise MachineError(f"Docker did not take {file.path}\n  check its disk") from None
         finally:
             client.remove(helper)
     return [Mount(ROOT, VOLUME, read_only=True)]
+
+
+def _then_the_marker(file: Attachment, marker: str) -> Iterator[tuple[str, Path | None]]:
+    """A copy that was cut off, or whose source changed under it, gets no marker and is made again."""
+    yield from layout(file).items()
+    file.refuse_if_touched()
+    yield marker, None
 
 
 def _watched(stream: Iterator[bytes], task: str, total: int, listener: Listener, stop: Stop) -> Iterator[bytes]:

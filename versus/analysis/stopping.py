@@ -1,0 +1,64 @@
+"""When a case has had enough rounds. It is worked out from the case's rows, so what stops a run is what judges it."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from versus.analysis.comparison import STATUS, Comparison, JudgedCase, Outcome
+from versus.analysis.sequential import FIRST_LOOK, next_look
+from versus.analysis.tries import Tries
+from versus.plan.pairing import NextRound, Pairing, builds_of
+from versus.spec.metrics import Phase
+from versus.spec.rules import Rules
+
+REMEDY_ROUNDS = 8
+MOST_ROUNDS_MADE_UP = 10
+"""A round in which a side fails gives no pair. This many of them do not count against the limit."""
+
+
+def rounds_to_go(rows: Sequence[Comparison], rounds: int, pairing: Pairing, rules: Rules) -> int:
+    """The fewest more rounds that could settle a case which has had `rounds`. 0 if no more are due."""
+    limit = rules.round_limit
+    if pairing.remedy and not rules.settle_alternatives:
+        limit = min(limit, REMEDY_ROUNDS)
+    most = limit + MOST_ROUNDS_MADE_UP if limit >= FIRST_LOOK else limit
+    wanted = [0]
+    for row in (row for row in rows if row.can_grow):
+        if row.metric == STATUS:
+            wanted.append(1)
+            continue
+        # Even what does not gate gets a first look.
+        wanted.append((limit if rules.all_rounds else min(FIRST_LOOK, limit)) - rounds)
+        if row.gates and row.outcome is Outcome.UNDECIDED:
+            wanted.append(next_look(row.usable_rounds, limit) - row.usable_rounds)
+    return max(0, min(max(wanted), most - rounds))
+
+
+def with_alternatives_riding_along(cases: list[JudgedCase]) -> list[JudgedCase]:
+    """Only what gates prolongs a run: an alternative gets the rounds of its case, unless it is a remedy."""
+    to_go = {case.pairing.id: case.rounds_to_go for case in cases}
+
+    def adjusted(case: JudgedCase) -> JudgedCase:
+        pairing = case.pairing
+        if pairing.alternative_to is None or pairing.remedy or case.rules.settle_alternatives:
+            return case
+        can_tell_more = any(row.can_grow for row in case.comparisons)
+        return replace(case, rounds_to_go=to_go[pairing.alternative_to] if can_tell_more else 0)
+
+    return [adjusted(case) for case in cases]
+
+
+def next_round(cases: Sequence[JudgedCase]) -> NextRound:
+    """For the cases of one model. An alternative is always built in the same round as the case that it varies."""
+    due = [case for case in cases if case.rounds_to_go]
+    names = {name for case in due for name in (case.pairing.id, case.pairing.alternative_to)}
+    hanging = set()
+    for case in cases:
+        for build, samples in zip(case.pairing.builds, case.samples, strict=True):
+            tries = Tries.of(samples, Phase.RUN)
+            if tries.fails and tries.timeouts:
+                hanging.add(build.id)
+    return NextRound(
+        builds=builds_of(case.pairing for case in cases if case.pairing.id in names),
+        rounds_to_go=max((case.rounds_to_go for case in due), default=0),
+        not_to_run=hanging,
+    )

@@ -1,0 +1,33 @@
+"""Signs that something else uses the GPU, read just before a worker starts and just after it ends.
+
+In a container NVML lists no process from outside it, but the device's memory and use are there for all to see.
+"""
+
+import time
+from typing import Dict
+
+from .nvml import Gpu
+
+_SETTLE_SECONDS, _POLL_SECONDS = 2.0, 0.05
+_IDLE_PERCENT = 10
+
+
+class Neighbours:
+    def __init__(self, gpu: Gpu) -> None:
+        self._gpu = gpu
+        # The driver averages the use over up to a second, so at first it still shows our own last worker.
+        deadline = time.monotonic() + _SETTLE_SECONDS
+        self._use = gpu.utilization() or 0
+        while self._use >= _IDLE_PERCENT and time.monotonic() < deadline:
+            time.sleep(_POLL_SECONDS)
+            self._use = gpu.utilization() or 0
+        self._processes, self._bytes = gpu.processes(), gpu.used_bytes() or 0
+
+    def since(self) -> Dict[str, float]:
+        after = self._gpu.used_bytes() or 0
+        return {
+            "other_gpu_processes": max(self._processes, self._gpu.processes()),
+            "other_gpu_bytes": max(self._bytes, after),
+            "other_gpu_change_bytes": abs(after - self._bytes),
+            "other_gpu_use_share": self._use / 100,
+        }
