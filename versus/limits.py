@@ -11,3 +11,6 @@ LARGEST_INPUT_BYTES = 2 * GIB
 """Of one input that is fed, whether generated or read from a file."""
 LARGEST_SAMPLE_BYTES = 32 * GIB
 """Of all the inputs of one inference."""
+MOST_INPUT_SETS = 1000
+"""Samples in the user's files, for one model."""
+MOST_INPUT_FILES = 100_000

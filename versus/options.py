@@ -35,9 +35,11 @@ class Options:
     infer: bool = _option(COMMON, "", "Also judge the engines: latency, outputs and GPU memory.", False)
     out: str | None = _option(COMMON, "DIR", "The run folder. Default: a new one under reports/.")
 
-    shapes: Sequence[str] = _option(MODELS, "X:1x3,Y:1x8", "Input shapes, in trtexec's syntax.", ())
+    shapes: Sequence[str] = _option(
+        MODELS, "X:1x3,Y:1x8", "Input shapes, in trtexec's syntax. Inference is timed at these.", ()
+    )
     min_shapes: Sequence[str] = _option(MODELS, "SHAPES", "The smallest shapes of the profile.", ())
-    opt_shapes: Sequence[str] = _option(MODELS, "SHAPES", "The shapes to optimize for, and to run.", ())
+    opt_shapes: Sequence[str] = _option(MODELS, "SHAPES", "The shapes to optimize for. Default: --shapes.", ())
     max_shapes: Sequence[str] = _option(MODELS, "SHAPES", "The largest shapes of the profile.", ())
     plugin: Sequence[str] = _option(MODELS, "[TARGET=]LIB", "A plugin library, for one target or for all.", ())
 
@@ -66,7 +68,18 @@ class Options:
     batch: Sequence[str] = _option(INFERENCE, "1,2,4,8", "Batch sizes to try.", ())
     soak: int | None = _option(INFERENCE, "N", "Also time N inferences in a row, beside the GPU's clocks.")
     idle: str | None = _option(INFERENCE, "20ms", "The pause between inferences of the soak.")
-    inputs: str | None = _option(INFERENCE, "FILE.npz", "Input values by name. Default: generated ones.")
+    inputs: Sequence[str] | None = _option(
+        INFERENCE,
+        "[NAME:]FILE",
+        "Input values: .npz, .npy, .bin, .json, .pb, a folder or a glob. Repeatable. Default: generated.",
+        (),
+    )
+    output: Sequence[str] = _option(
+        INFERENCE,
+        "NAME=MEASURE",
+        "How an output is judged: elements, rows, cosine, top1 or ignore, as in 'embed*=cosine:0.999'.",
+        (),
+    )
     tolerance: str | None = _option(INFERENCE, "1%", "Allowed output error. Default: by precision.")
 
     run_in: str | None = _option(WHERE, "docker|venv", "Where wheel targets run. Default: venv.")

@@ -38,6 +38,8 @@ int cuEventSynchronize(double *event) { return 0; }
 int cuEventElapsedTime(float *ms, double *start, double *end) { *ms = *end - *start; return 0; }
 int cuMemGetInfo_v2(size_t *free, size_t *total) { *total = 8ul << 30; *free = *total - taken; return 0; }
 int cuMemAlloc_v2(void **address, size_t size) { *address = calloc(size, 1); taken += size; return 0; }
+int cuMemFree_v2(void *address) { free(address); return 0; }
+int cuMemFreeHost(void *address) { free(address); return 0; }
 int cuMemAllocHost_v2(void **address, size_t size) { *address = calloc(size, 1); return 0; }
 int cuMemcpyHtoDAsync_v2(void *to, void *from, size_t size, void *stream) { memcpy(to, from, size); clock_ms += 0.01; return 0; }
 int cuMemcpyDtoHAsync_v2(void *to, void *from, size_t size, void *stream) { return cuMemcpyHtoDAsync_v2(to, from, size, stream); }

@@ -15,10 +15,11 @@ from tests.support.scripted_models import EXTERNAL, RELEASES, scripted
 from versus.events import Listener, Stop
 from versus.measure.bench import Bench
 from versus.measure.recorder import Recorder
+from versus.options import Options
+from versus.parse.terms import read_terms
 from versus.plan.planner import plan
 from versus.runtimes.host import Host
 from versus.runtimes.locks import owner
-from versus.spec.spec import Sampling
 from versus.store.folder import RunFolder
 from versus.store.sample import Step
 
@@ -191,6 +192,6 @@ def test_a_model_is_staged_into_a_container_that_is_already_running(rig, inputs)
     spec = folder.run.spec
     with closing(Bench(Host(spec.placement, None, infer=False), Listener(), Stop())) as bench:
         offers = {target.id: bench.open(target).capabilities for target in spec.targets}
-        bench.stage(late, lambda target: Sampling())
+        bench.stage(late, lambda target: read_terms(Options()))
         (pairing,) = plan(spec, spec.targets, offers, [late])
         assert bench.diagnostic(pairing.candidate, Step.VERBOSE, Recorder(folder, folder.run.slots[0].id)).ok

@@ -34,7 +34,7 @@ class TestOnTheDoubleOfAGpu:
     def test_both_apis_run_token_ids_whether_narrowed_or_not(self, trt):
         model = scripted(Path("m.onnx"), token_ids=True)
         compare(*trt("7.0", "8.4", "8.5", "11.4"), "-m", model, "--infer", "--rounds", "1", expect=3)
-        assert [sample["details"]["outputs"]["from_referee"]["error"] for sample in samples()] == [0] * 4
+        assert [sample["details"]["output_check"]["from_referee"] for sample in samples()] == [{"y": {}}] * 4
         assert [sample["metrics"]["latency_seconds"] for sample in samples()] == pytest.approx([0.001] * 4)
         assert {"load", "context", "first_run", "enqueue", "transfer", "latency_p99"} < {
             name.removesuffix("_seconds") for name in samples()[0]["metrics"]
@@ -56,7 +56,7 @@ class TestOnTheDoubleOfAGpu:
             ("slow", "latency_seconds"),
             ("slow", "peak_gpu_bytes"),
         }
-        assert "8 values are NaN" in row(model="nan", metric="outputs")["note"]
+        assert "32 values of y are NaN" in row(model="nan", metric="outputs")["note"]
 
     def test_a_candidate_that_agrees_with_the_referee_where_the_baseline_does_not_is_fixed(self, trt):
         np.savez("in.npz", x=np.arange(8.0).reshape(1, 8))

@@ -13,9 +13,10 @@ from versus.events import Listener, Stop
 from versus.measure.bench import Bench
 from versus.measure.recorder import Recorder
 from versus.measure.rounds import Rounds
+from versus.options import Options
+from versus.parse.terms import read_terms
 from versus.plan.planner import plan
 from versus.runtimes.host import Host
-from versus.spec.spec import Sampling
 
 
 def test_every_case_is_built_once_before_any_is_repeated_and_rounds_alternate():
@@ -28,7 +29,7 @@ def test_one_more_model_is_staged_and_measured_on_targets_that_are_already_open(
     recorder, spec = Recorder(folder, folder.run.slots[0].id), folder.run.spec
     with faked(World()) as world, closing(Bench(Host(spec.placement, None, False), Listener(), Stop())) as bench:
         offers = {target.id: bench.open(target).capabilities for target in spec.targets}
-        bench.stage(late, lambda target: Sampling())
+        bench.stage(late, lambda target: read_terms(Options()))
         pairings = plan(spec, spec.targets, offers, [late])
         judge = Judge(folder.run.but(models=[late]), recorder.slot.but(pairings=pairings), [])
         Rounds(bench, recorder).measure(pairings, judge.next_round)

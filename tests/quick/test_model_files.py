@@ -8,10 +8,8 @@ from onnx import numpy_helper
 from onnx.reference import ReferenceEvaluator
 
 from tests.inputs import make_models, make_regressions
-from tests.support.made_up_runs import load
 from versus.errors import InputError
 from versus.models import starter
-from versus.models.feeds import feeds, input_problems
 from versus.models.inspection import inspect
 from versus.models.stand_in import write_stand_in
 
@@ -30,18 +28,6 @@ def test_starter_models_are_valid_repeatable_and_old_enough_for_8_0(name):
     onnx.checker.check_model(proto, full_check=True)
     assert proto.SerializeToString() == starter.generated(name).read_bytes()
     assert proto.opset_import[0].version == 11
-
-
-def test_generated_token_ids_are_valid_and_a_users_rows_fill_a_batch():
-    (model,) = load(starter.generated("bert-tiny"))
-    file = model.file
-    ids = feeds(model, file, 4, {})["input_ids"]
-    assert ids.shape == (4, 128)
-    assert 0 <= ids.min() < 1000 < ids.max() < 30522
-    own = {"input_ids": np.arange(128).reshape(1, 128)}
-    assert (feeds(model, file, 4, own)["input_ids"] == np.arange(128)).all()
-    assert "did you mean input_ids?" in input_problems({"input_id": ids}, [model], [None])[0]
-    assert "runs with [1, 128]" in input_problems({"input_ids": ids[:, :5]}, [model], [None])[0]
 
 
 @pytest.mark.parametrize(

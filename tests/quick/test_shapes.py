@@ -87,7 +87,6 @@ def test_initializers_listed_as_inputs_are_not_inputs(one):
         ("dynamic_batch", {"shapes": "x:-1x3x16x16"}, "needs a real size"),
         ("dynamic_batch", {"min_shapes": "x:4x3x16x16", "shapes": "x:2x3x16x16"}, "min 4, opt 2 and max 2"),
         ("dynamic_batch", {"dim": "batch=4", "shapes": "x:2x3x16x16"}, "drop one"),
-        ("shared_dim", {"shapes": "a:2x8,b:1x8"}, "batch both 2 and 1"),
         ("shape_tensor", {}, "needs 2 of them"),
         ("shape_tensor", {"shapes": "target:2"}, "needs 2 of them"),
     ],

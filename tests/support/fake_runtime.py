@@ -74,8 +74,8 @@ class FakeConnection(Connection):
     def stage(self, file):
         return file.path
 
-    def put(self, name, data):
-        self._files[name] = bytes(data)
+    def put(self, name, source):
+        self._files[name] = source.read_bytes()
 
     def get(self, name, destination):
         destination.write_bytes(self._files[name])
@@ -105,9 +105,10 @@ class FakeConnection(Connection):
         return reply if is_build else reply | {"saved_outputs": self._outputs(request, acts)}
 
     def _outputs(self, request, acts):
-        (feed,) = request["feeds"].values()
-        self._files["y"] = (np.frombuffer(self._files[feed["file"]], feed["dtype"]) * acts.scale).tobytes()
-        return [] if "outputs" in acts.lacks else [feed | {"name": "y", "file": "y"}]
+        values = np.frombuffer(self._files[request["feeds_file"]], np.float32)
+        self._files["outputs"] = (values * np.float32(acts.scale)).tobytes()
+        places = [place for inputs in request["sets"] for place in inputs.values()]
+        return [] if "outputs" in acts.lacks else [{"name": "y", "values": places}]
 
 
 class FakeRuntime(Runtime):

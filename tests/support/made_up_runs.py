@@ -20,7 +20,7 @@ from versus.targets.names import read_targets
 def load(*items, fetch=True, listener=None, **options):
     """The checked models of real files, as -m and the other options give them."""
     spec = read_spec(["8.0", "8.5"], Options(model=list(map(str, items)), **options))
-    return Loader(listener or Listener(), Stop()).load(spec.models, spec.shapes, fetch)
+    return Loader(listener or Listener(), Stop()).load(spec.models, spec.shapes, spec.inputs_for, fetch)
 
 
 def model(name="net", **file):

@@ -91,6 +91,21 @@ class SidesNotAlike(Note):
         return self.how.quirk.value
 
 
+class MeasuresChanged(Note):
+    now: list[str]
+
+
+class OutputsRenamed(Note):
+    """A converted file names its outputs otherwise, so they are matched by position."""
+
+    model: str
+    names: dict[str, str]
+
+
+class OneScalePerTensor(Note):
+    """The outputs were measured by release 0.1."""
+
+
 class RefereeCannotRun(Note):
     models: list[str]
 
@@ -127,4 +142,7 @@ Caveat = (
     | RefereeCannotRun
     | BoundByEnqueue
     | SameEngine
+    | MeasuresChanged
+    | OutputsRenamed
+    | OneScalePerTensor
 )

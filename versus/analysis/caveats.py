@@ -36,9 +36,24 @@ def caveats(run: Run, cases: list[JudgedCase], samples: list[Sample]) -> list[Ca
     found += _of_the_plan(gating, len(run.models))
     if unrefereed := [sample.model for sample in samples if sample.target == REFEREE and not sample.ok]:
         found.append(notes.RefereeCannotRun(models=list(dict.fromkeys(unrefereed))))
+    found += _of_the_outputs(run, gating)
     if bound := [case.pairing.title for case in gating if all(map(_is_bound_by_enqueue, case.samples))]:
         found.append(notes.BoundByEnqueue(cases=list(dict.fromkeys(bound))))
     return found + _same_engines(cases)
+
+
+def _of_the_outputs(run: Run, cases: list[JudgedCase]) -> list[Caveat]:
+    renamed: dict[str, dict[str, str]] = defaultdict(dict)
+    has_old_distances = False
+    for case in cases:
+        model, details = run.model(case.pairing.model), [sample.details for sample in case.samples.candidate]
+        if any(each.output_check for each in details):
+            for build in case.pairing.builds:
+                renamed[model.name] |= model.renamed_outputs(build.file(model))
+        else:
+            has_old_distances |= any(each.outputs for each in details)
+    found: list[Caveat] = [notes.OutputsRenamed(model=model, names=names) for model, names in renamed.items() if names]
+    return [*found, notes.OneScalePerTensor()] if has_old_distances else found
 
 
 def _sweeps_batch(run: Run, model: str) -> bool:
@@ -55,6 +70,8 @@ def _changed_rules(then: Rules, now: Rules) -> list[Caveat]:
         found.append(notes.GatesChanged(before=then.gates))
     if now.tolerance != then.tolerance:
         found.append(notes.ToleranceChanged(before=then.tolerance, after=now.tolerance))
+    if now.outputs != then.outputs:
+        found.append(notes.MeasuresChanged(now=[rule.text() for rule in now.outputs if rule not in then.outputs]))
     if now.strict != then.strict:
         found.append(notes.StrictnessChanged(now_strict=now.strict))
     return found

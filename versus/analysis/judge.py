@@ -8,7 +8,7 @@ from versus.analysis import stopping
 from versus.analysis.comparison import STATUS, Comparison, JudgedCase, Outcome, paired
 from versus.analysis.failures import judge_failures
 from versus.analysis.figures import Evidence, judge_figure
-from versus.analysis.outputs import judge_outputs
+from versus.analysis.outputs.judge import judge_outputs
 from versus.analysis.row_notes import CannotBeExpressed, Lack, NotApplicable, RejectsGpu
 from versus.analysis.sequential import Question
 from versus.analysis.tries import Tries

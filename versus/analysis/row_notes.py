@@ -1,6 +1,7 @@
 """What a comparison says beyond its figures."""
 
 from versus.analysis.note import Note
+from versus.analysis.outputs.notes import FailsOnMadeUpInputs, OutputsJudged
 from versus.plan.pairing import PlanNote
 from versus.record import Record, Word
 
@@ -83,7 +84,7 @@ class UnderFloor(Note):
 
 
 class OutputGap(Record):
-    """Each as a share of the output's largest magnitude, in the worst build."""
+    """Of format 1, like the notes below. Each is a share of the output's largest magnitude, in the worst build."""
 
     from_baseline: float
     allowed: float
@@ -142,4 +143,6 @@ RowNote = (
     | NonFiniteOnBothSides
     | DiscreteOutputDiffers
     | RandomOutputs
+    | OutputsJudged
+    | FailsOnMadeUpInputs
 )

@@ -113,7 +113,7 @@ def resume(
 
 
 @command
-@with_options("margin", "gate", "strict", "tolerance", "junit")
+@with_options("margin", "gate", "strict", "tolerance", "output", "junit")
 def report(
     runs: Annotated[list[str], typer.Argument(metavar="RUN…")],
     options: Options,

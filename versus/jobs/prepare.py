@@ -3,16 +3,15 @@
 import os
 import re
 from datetime import datetime, timezone
-from pathlib import Path
 
 from versus.errors import InputError, raise_all
 from versus.events import Listener, Stop
-from versus.files import sha256
+from versus.jobs.output_names import check_output_rules
 from versus.jobs.planning import make_plan
 from versus.jobs.schedulers.scheduler import Scheduler
-from versus.models.feeds import input_problems, read_inputs
+from versus.models.inputs.feeds import users_samples
 from versus.models.load import Loader
-from versus.models.model import Attachment, Model
+from versus.models.model import Model
 from versus.report.publish import check_junit
 from versus.report.words.targets import reading
 from versus.spec.spec import Spec
@@ -40,7 +39,7 @@ def prepare(spec: Spec, kind: RunKind, scheduler: Scheduler, listener: Listener,
     loader = Loader(listener, stop)
 
     def checked(fetch: bool) -> Run:
-        models = _with_inputs(spec, loader.load(spec.models, spec.shapes, fetch))
+        models = loader.load(spec.models, spec.shapes, spec.inputs_for, fetch)
         cases = sum(len(spec.terms_for(model.name).variants) for model in models)
         run = Run(
             versus=__version__,
@@ -53,6 +52,8 @@ def prepare(spec: Spec, kind: RunKind, scheduler: Scheduler, listener: Listener,
         )
         _refuse_odd_bytes([model.model_dump() for model in models])
         make_plan(run, run.slots[0])
+        _check_samples(spec, models)
+        check_output_rules(run)
         return run
 
     run = checked(fetch=False)
@@ -64,13 +65,16 @@ def prepare(spec: Spec, kind: RunKind, scheduler: Scheduler, listener: Listener,
     return run
 
 
-def _with_inputs(spec: Spec, models: list[Model]) -> list[Model]:
-    paths = spec.terms.sampling.inputs
-    given = read_inputs(paths)
-    if all(model.file.is_checked for model in models):
-        raise_all(input_problems(given, models, list({variant.batch for variant in spec.terms.variants})))
-    files = [Attachment(path=path, digest=sha256([Path(path)])) for path in paths]
-    return [model.but(input_files=files) for model in models] if files else models
+def _check_samples(spec: Spec, models: list[Model]) -> None:
+    """Every sample in the user's files must fit every engine that it will be run on."""
+    problems = []
+    for model in (model for model in models if model.input_files):
+        for batch in {variant.batch for variant in spec.terms_for(model.name).variants}:
+            try:
+                users_samples(model, model.sizes_at(batch))
+            except InputError as error:
+                problems.append(str(error))
+    raise_all(problems)
 
 
 def _refuse_odd_bytes(stored: object) -> None:

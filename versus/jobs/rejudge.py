@@ -6,6 +6,7 @@ from pathlib import Path
 from versus.analysis.analyse import analyse
 from versus.errors import InputError
 from versus.jobs.judged_run import JudgedRun
+from versus.jobs.output_names import check_output_rules
 from versus.report.publish import check_junit, publish
 from versus.spec.rules import RuleChanges
 from versus.store.folder import RunFolder
@@ -17,6 +18,9 @@ def report(paths: Sequence[str | Path], changes: RuleChanges, out: str | None, j
     check_junit(junit)
     parts = [RunFolder.open(path) for path in paths]
     folder = parts[0]
+    if changes.outputs and (out or len(parts) == 1):
+        every = folder.run if len(parts) == 1 else joined(parts)
+        check_output_rules(every.but(spec=every.spec.rejudged(changes)))
     if out:
         is_whole = len(parts) == 1 and not folder.run.spec.placement.shard
         run = folder.run if is_whole else joined(parts)

@@ -17,7 +17,7 @@ from versus.measure.recorder import Recorder
 from versus.measure.rounds import Rounds, task_name
 from versus.runtimes.host import Host
 from versus.runtimes.locks import turn
-from versus.spec.spec import Sampling
+from versus.spec.spec import Terms
 from versus.store.folder import RunFolder
 from versus.store.run import Environment, Slot
 from versus.store.sample import Status
@@ -62,7 +62,7 @@ def measure_segment(bench: Bench, recorder: Recorder, is_step: bool = False) -> 
     folder, slot = recorder.folder, recorder.slot
     folder.change_slot(slot.id, segments=slot.segments + 1, error=None)
     for name in slot.models:
-        bench.stage(folder.run.model(name), partial(_sampling, folder, name))
+        bench.stage(folder.run.model(name), partial(_terms, folder, name))
     _adopt(recorder, {name: bench.open(folder.run.target(name)) for name in slot.targets})
     for name in slot.targets:
         bench.canary(
@@ -84,8 +84,8 @@ def _bad_end_rejects_gpu(folder: RunFolder) -> bool:
     return any(sample.target == bad and sample.status is Status.GPU_REJECTED for sample in folder.samples)
 
 
-def _sampling(folder: RunFolder, model: str, target: str) -> Sampling:
-    return folder.run.terms_for(model, target).sampling
+def _terms(folder: RunFolder, model: str, target: str) -> Terms:
+    return folder.run.terms_for(model, target)
 
 
 def _judge(recorder: Recorder) -> Judge:

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from versus.errors import MachineError
 from versus.events import Listener, Stop
 from versus.measure.open_target import OpenTarget, Task
-from versus.measure.outputs import OutputStore
+from versus.measure.outputs.store import OutputStore
 from versus.measure.recorder import Recorder
 from versus.measure.status import status_of
 from versus.measure.wire import End, Mode, Reply
@@ -23,7 +23,7 @@ from versus.runtimes import scratch
 from versus.runtimes.host import Host
 from versus.spec.placement import Placement
 from versus.spec.settings import Settings
-from versus.spec.spec import Sampling
+from versus.spec.spec import Sampling, Terms
 from versus.store.run import Environment
 from versus.store.sample import REFEREE, Purpose, Sample, Status, Step
 from versus.targets.target import Origin, Product, Target
@@ -37,7 +37,7 @@ _ENGINE = "engine"
 @dataclass(frozen=True)
 class _Staged:
     model: Model
-    sampling_on: Callable[[str], Sampling]
+    terms_on: Callable[[str], Terms]
 
 
 def _canary() -> Model:
@@ -63,9 +63,9 @@ class Bench:
             for name in list(self._closers):
                 self._scratch.callback(self.shut, name)
 
-    def stage(self, model: Model, sampling_on: Callable[[str], Sampling]) -> None:
-        """`sampling_on` says how the model is sampled on the target with a given id."""
-        self._staged[model.name] = _Staged(model, sampling_on)
+    def stage(self, model: Model, terms_on: Callable[[str], Terms]) -> None:
+        """`terms_on` says how the model is measured on the target with a given id."""
+        self._staged[model.name] = _Staged(model, terms_on)
 
     def open(self, target: Target) -> Environment:
         """Starts and probes the target, unless it is open already."""
@@ -144,7 +144,7 @@ class Bench:
             task, recorder, lambda: self._build_and_run(task, recorder, engine_file, digest)
         )
         _refuse_changes(task.model)
-        reply = self._outputs.compare(self._targets[build.target].connection, reply, build.id, baselines, referee)
+        reply = self._outputs.compare(self._targets[build.target], task, reply, baselines, referee)
         return recorder.keep(reply, build, Purpose.TIMED, round=round)
 
     def diagnostic(self, build: Build, step: Step, recorder: Recorder) -> Sample:
@@ -162,7 +162,8 @@ class Bench:
     def _task(self, build: Build) -> Task:
         staged = self._staged[build.model]
         _refuse_changes(staged.model)
-        return Task(build, staged.model, staged.sampling_on(build.target))
+        terms = staged.terms_on(build.target)
+        return Task(build, staged.model, terms.sampling, terms.rules.outputs)
 
     def _despite_the_machine(self, task: Task, recorder: Recorder, attempt: Callable[[], Reply]) -> Reply:
         """A fault of the machine gets one restart and then ends the run: it is never the model's."""
@@ -212,11 +213,12 @@ class Bench:
         name = f"{REFEREE}-{short_hash(task.model.name, batch)}"
         if not self._outputs.has_tried(name):
             build = Build(id=name, target=REFEREE, model=task.model.name, case=name, settings=Settings(batch=batch))
-            reply = referee.infer(Task(build, task.model, task.sampling), Mode.OUTPUTS, engine_file="")
+            own_task = Task(build, task.model, task.sampling)
+            reply = referee.infer(own_task, Mode.OUTPUTS, engine_file="")
             if status_of(reply) is Status.START_ERROR:
                 raise MachineError(str(referee.cannot_run(reply)))
             _refuse_changes(task.model)
-            reply = self._outputs.compare(referee.connection, reply, name, baselines=(), referee=None)
+            reply = self._outputs.compare(referee, own_task, reply, baselines=(), referee=None)
             recorder.keep(reply, build, Purpose.DIAGNOSTIC, step=Step.OUTPUTS)
         return name
 

@@ -1,17 +1,20 @@
 """A target whose supervisor is running: the requests that can be made of it."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from versus.errors import TargetError
 from versus.measure.status import error_of, status_of, was_crowded_out
-from versus.measure.wire import BuildRequest, End, InferRequest, Mode, ProbeRequest, Reply, Request, TensorFile
-from versus.models.feeds import feeds, read_inputs
+from versus.measure.wire import BuildRequest, End, InferRequest, Mode, ProbeRequest, Reply, Request
+from versus.models.inputs.feeds import Feeds, write_feeds
 from versus.models.model import Model
 from versus.plan.pairing import Build
+from versus.record import short_hash
+from versus.runtimes import scratch
 from versus.runtimes.connection import Connection
+from versus.spec.output_rules import OutputRule
 from versus.spec.spec import Sampling
 from versus.store.run import Environment
 from versus.store.sample import Status
@@ -28,6 +31,7 @@ class Task:
     build: Build
     model: Model
     sampling: Sampling
+    output_rules: Sequence[OutputRule] = ()
 
 
 class OpenTarget:
@@ -40,6 +44,7 @@ class OpenTarget:
         self._product = target.product
         self._files: set[str] = set()
         """What has been put or made in the worker's folder since the supervisor started."""
+        self._feeds: dict[str, Feeds] = {}
         self.environment = self._probe(wants_gpu)
 
     def _common(self, timeout: float) -> dict[str, Any]:
@@ -109,6 +114,7 @@ class OpenTarget:
     def restart(self) -> None:
         self.connection.close()
         self._files.clear()
+        self._feeds.clear()
         self.connection.start()
 
     def holds(self, name: str) -> bool:
@@ -138,12 +144,14 @@ class OpenTarget:
         return reply
 
     def infer(self, task: Task, mode: Mode, engine_file: str) -> Reply:
-        sampling = task.sampling
+        sampling, feeds = task.sampling, self.feeds(task)
         request = InferRequest(
             **self._about(task),
             mode=mode,
             engine_file=engine_file,
-            feeds=self._feeds(task),
+            feeds_file=feeds.path.name,
+            timed=feeds.timed,
+            sets=feeds.sets,
             soak=sampling.soak,
             idle_seconds=sampling.idle_seconds,
         )
@@ -151,19 +159,16 @@ class OpenTarget:
             request = request.but(timeout=request.timeout + (sampling.soak or 0) * sampling.idle_seconds)
         return self._ask(request)
 
-    def _feeds(self, task: Task) -> dict[str, TensorFile]:
-        build, model = task.build, task.model
-        file, sizes = build.file(model), model.sizes_at(build.settings.batch)
-        described = {
-            item.name: TensorFile(file=f"input-{build.id}-{index}", dtype=item.dtype, shape=sizes[item.name].shapes[1])
-            for index, item in enumerate(file.inputs)
-        }
-        if not self.holds(f"input-{build.id}"):
-            given = read_inputs([each.path for each in model.input_files])
-            for name, values in feeds(model, file, build.settings.batch, given).items():
-                self.connection.put(described[name].file, values.tobytes())
-            self._files.add(f"input-{build.id}")
-        return described
+    def feeds(self, task: Task) -> Feeds:
+        """The task's inputs, which are sent to the worker's folder once."""
+        model, batch = task.model, task.build.settings.batch
+        name = f"inputs-{short_hash(model.name, task.build.file_key, batch)}"
+        if name not in self._feeds:
+            with scratch.temporary() as folder:
+                feeds = write_feeds(model, task.build.file(model), model.sizes_at(batch), folder / name)
+                self.connection.put(name, feeds.path)
+            self._feeds[name] = feeds
+        return self._feeds[name]
 
 
 def _timing_cache(build: Build) -> str:

@@ -2,12 +2,15 @@
 
 from typing import Any, Literal
 
+from versus.models.inputs.feeds import InputSet, TensorAt
 from versus.models.model import Profile
 from versus.record import Record, Word
 from versus.store.sample import GPU_NEIGHBOUR_SIGNS, Backend, Details, Stage
 from versus.targets.capabilities import Capabilities
 from versus.targets.hardware import Gpu
 from versus.targets.target import Product
+
+OUTPUTS_FILE = "outputs"
 
 
 class Request(Record):
@@ -54,19 +57,14 @@ class Mode(Word):
     PROFILE = "profile"
 
 
-class TensorFile(Record):
-    """Raw values, in the worker's folder."""
-
-    file: str
-    dtype: str
-    shape: list[int]
-
-
 class InferRequest(_AboutModel):
     action: Literal["infer"] = "infer"
     mode: Mode
     engine_file: str
-    feeds: dict[str, TensorFile]
+    feeds_file: str
+    timed: InputSet
+    sets: list[InputSet]
+    """Those whose outputs are saved."""
     soak: int | None
     idle_seconds: float
 
@@ -84,8 +82,12 @@ class End(Word):
     OUT_OF_MEMORY = "out-of-memory"
 
 
-class SavedOutput(TensorFile):
+class SavedOutput(Record):
     name: str
+    values: list[TensorAt] | None
+    """One for each set of inputs. None if it is no tensor of numbers."""
+    follows_data: bool = False
+    """Whether its size depends on the values of the inputs."""
 
 
 class Reply(Record):

@@ -12,7 +12,8 @@ from onnx import ModelProto, TensorProto, ValueInfoProto, helper
 from versus.errors import InputError, raise_all
 from versus.files import sha256, stamp
 from versus.models import graph
-from versus.models.model import Dimension, Input, ModelFile
+from versus.models.dataflow import Dataflow
+from versus.models.model import NOT_A_TENSOR, Dimension, Input, ModelFile, Output
 
 _LFS = b"version https://git-lfs"
 _PULL = "fetch the real file with `git lfs pull`"
@@ -42,15 +43,23 @@ def inspect(path: Path, fetch_data: Callable[[str], object] | None = None) -> Mo
         ) from None
     if stamp([path]) != before:
         raise InputError(f"{path} changed while it was being read\n  run versus once it has been written")
+    for value in (*model.graph.input, *model.graph.output):
+        if not all(
+            isinstance(name, str) for name in (value.name, *(dim.dim_param for dim in value.type.tensor_type.shape.dim))
+        ):
+            raise InputError(f"{path}: a name in the tensor {value.name!r} is not UTF-8 text\n  rename it")
+    flow, rounds_to = Dataflow(model), _reduced_types(model)
     opset = max((entry.version for entry in model.opset_import if entry.domain in ("", "ai.onnx")), default=0)
     return ModelFile(
         path=str(path),
         digest=content,
         sha256=own,
         external=sorted(needed),
-        inputs=_inputs(path, model),
+        inputs=_inputs(model, flow),
+        outputs=_outputs(model, flow),
         opset=opset,
-        precisions=_precisions(model),
+        precisions=[name for name in rounds_to if name not in ("fp16", "bf16") or name == flow.compute_type()],
+        rounds_to=rounds_to,
     )
 
 
@@ -120,30 +129,36 @@ def _data_problem(path: Path, location: str, size: int) -> str | None:
     return None
 
 
-def _inputs(path: Path, model: ModelProto) -> list[Input]:
+def _inputs(model: ModelProto, flow: Dataflow) -> list[Input]:
+    """Optional inputs are left out, and so never fed."""
     weights = {tensor.name for tensor in model.graph.initializer}
-    shaping, limits = graph.shaping_values(model), graph.index_limits(model)
+    shaping, branching = flow.shaping_values(), flow.branching_values()
+    limits, telling = flow.index_limits(), flow.telling_values()
     inputs = []
     for value in model.graph.input:
-        if not isinstance(value.name, str):
-            raise InputError(f"{path}: the name of an input, {value.name!r}, is not UTF-8 text\n  rename it")
-        if value.name in weights:
+        if value.name in weights or value.type.HasField("optional_type"):
             continue
         if value.type.tensor_type.elem_type not in helper.get_all_tensor_dtypes():
-            raise InputError(f"{path}: the input {value.name} is not a tensor\n  export the model with tensor inputs")
-        dtype, dims = helper.tensor_dtype_to_np_dtype(value.type.tensor_type.elem_type).name, _dims(value)
-        small = dims is not None and len(dims) <= 1 and all(isinstance(size, int) and size <= 64 for size in dims)
-        is_shape_tensor = value.name in shaping and dtype in ("int32", "int64") and small
-        inputs.append(
-            Input(
-                name=value.name,
-                dtype=dtype,
-                dims=dims,
-                is_shape_tensor=is_shape_tensor,
-                index_limit=limits.get(value.name),
-            )
+            inputs.append(Input(name=value.name, dtype=NOT_A_TENSOR, dims=[]))
+            continue
+        item = Input(
+            name=value.name,
+            dtype=helper.tensor_dtype_to_np_dtype(value.type.tensor_type.elem_type).name,
+            dims=_dims(value),
+            index_limit=limits.get(value.name),
+            picks_a_branch=value.name in branching,
+            telling_values=telling.get(value.name, []),
         )
+        inputs.append(item.but(is_shape_tensor=True) if value.name in shaping and item.could_be_shape_tensor else item)
     return inputs
+
+
+def _outputs(model: ModelProto, flow: Dataflow) -> list[Output]:
+    selected, random, varying = flow.selected_values(), flow.random_values(), flow.varying_values()
+    return [
+        Output(name=name, is_selected=name in selected, is_random=name in random, is_fixed=name not in varying)
+        for name in (value.name for value in model.graph.output)
+    ]
 
 
 def _dims(value: ValueInfoProto) -> list[Dimension] | None:
@@ -157,7 +172,7 @@ def _dims(value: ValueInfoProto) -> list[Dimension] | None:
     ]
 
 
-def _precisions(model: ModelProto) -> list[str]:
+def _reduced_types(model: ModelProto) -> list[str]:
     types = {tensor.data_type for _, tensor in graph.tensors(model)}
     types |= {value.type.tensor_type.elem_type for value in model.graph.input}
     operators = set()

@@ -7,11 +7,23 @@ from versus.errors import MOST_PROBLEMS, InputError, raise_all
 from versus.events import Listener, Stop
 from versus.files import sha256
 from versus.models import download, shapes, starter
+from versus.models.inputs.users_data import UsersData
 from versus.models.inspection import inspect
 from versus.models.model import ONLY_PROFILE, Model, ModelFile, Plugin
-from versus.models.request import Download, HubFile, LocalFile, ModelRequest, PluginRequest, ShapeRequest, Starter
+from versus.models.request import (
+    Download,
+    HubFile,
+    InputSource,
+    LocalFile,
+    ModelRequest,
+    PluginRequest,
+    ShapeRequest,
+    Starter,
+)
+from versus.models.shape_requests import overriding, unused
 from versus.units import listing
 
+InputsByModel = Callable[[str], Sequence[InputSource]]
 _TASK = "Checking models"
 _NOT_YET_HERE = ModelFile(path="", digest="")
 
@@ -22,16 +34,25 @@ class Loader:
     def __init__(self, listener: Listener, stop: Stop) -> None:
         self._listener, self._stop = listener, stop
         self._inspected: dict[Path, ModelFile] = {}
+        self._data = UsersData()
+        self._warned: set[str] = set()
 
-    def load(self, requests: Sequence[ModelRequest], for_all: ShapeRequest, fetch: bool) -> list[Model]:
+    def load(
+        self, requests: Sequence[ModelRequest], for_all: ShapeRequest, inputs: InputsByModel, fetch: bool
+    ) -> list[Model]:
         """`for_all` overrides each model's own shapes. Without `fetch`, what is not downloaded stays unchecked."""
         problems: list[str] = []
-        models = self.check(requests, for_all, problems, fetch)
+        models = self.check(requests, for_all, inputs, problems, fetch)
         raise_all(problems)
         return models
 
     def check(
-        self, requests: Sequence[ModelRequest], for_all: ShapeRequest, problems: list[str], fetch: bool = False
+        self,
+        requests: Sequence[ModelRequest],
+        for_all: ShapeRequest,
+        inputs: InputsByModel,
+        problems: list[str],
+        fetch: bool = False,
     ) -> list[Model]:
         """The models that are in order. What is wrong with the others is added to `problems`."""
         models, files, all_found = [], [], not problems
@@ -42,12 +63,14 @@ class Loader:
             self._listener.progress(_TASK, done, len(requests), request.name)
             try:
                 files.append(self._file(request, fetch))
-                models.append(self._model(request, files[-1], for_all))
+                models.append(self._model(request, files[-1], for_all, inputs(request.name)))
             except InputError as error:
                 problems.append(str(error))
         self._listener.finish(_TASK)
         if all_found and files and len(files) == len(requests) and all(file.is_checked for file in files):
-            problems[:0] = shapes.unused(for_all, [item for file in files for item in file.inputs], "no model")
+            every_input = [item for file in files for item in file.inputs]
+            problems += [] if problems else self._data.unclaimed(every_input)
+            problems[:0] = unused(for_all, every_input, "no model")
         return models
 
     def _inspect(self, path: Path, fetch_data: Callable[[str], object] | None = None) -> ModelFile:
@@ -83,22 +106,31 @@ class Loader:
             # The download was cut off before its external data, or the repository has moved on.
             return _NOT_YET_HERE
 
-    def _model(self, request: ModelRequest, file: ModelFile, for_all: ShapeRequest) -> Model:
+    def _model(
+        self, request: ModelRequest, file: ModelFile, for_all: ShapeRequest, sources: Sequence[InputSource]
+    ) -> Model:
         where = f"{request.listed_in}: {request.name}" if request.listed_in else request.name
+        data = self._data.for_model(sources, file.inputs)
         profiles, assumed = {}, False
         for name, own in (request.profiles or {ONLY_PROFILE: ShapeRequest()}).items():
-            asked = shapes.overriding(own, request.shapes, file.inputs)
             if file.is_checked:
-                raise_all(shapes.unused(asked, file.inputs, f"{where}: nothing in the model"))
-            resolved = shapes.resolve(request.name, file.inputs, shapes.overriding(for_all, asked, file.inputs))
+                said = (
+                    problem
+                    for each in (own, request.shapes)
+                    for problem in unused(each, file.inputs, f"{where}: nothing in the model")
+                )
+                raise_all(list(said))
+            asked = overriding(for_all, overriding(own, request.shapes, file.inputs), file.inputs)
+            resolved = shapes.resolve(request.name, file.inputs, asked, data.shapes)
             profiles[name] = resolved.sizes
             assumed |= resolved.batch_assumed
+            for warning in set(resolved.warnings) - self._warned:
+                self._warned.add(warning)
+                self._listener.warn(warning)
 
         target_files = {key: self._inspect(Path(path)) for key, path in request.files.items()}
-        for other in target_files.values():
-            if file.is_checked and [(i.name, i.dims) for i in other.inputs] != [(i.name, i.dims) for i in file.inputs]:
-                inputs = listing([item.describe() for item in file.inputs])
-                raise InputError(f"{where}: {other.path} has other inputs than the model\n  it must take {inputs}")
+        for other in target_files.values() if file.is_checked else ():
+            _check_alike(file, other, where)
         needs_its_list = target_files or not all(plugin.from_flag for plugin in request.plugins)
         return Model(
             name=request.name,
@@ -106,8 +138,21 @@ class Loader:
             source=request.listed_in if request.listed_in and needs_its_list else file.path,
             target_files=target_files,
             plugins=[_plugin(plugin) for plugin in request.plugins],
+            input_files=data.files,
+            real_inputs=data.covered,
             profiles=profiles,
             batch_assumed=assumed,
+        )
+
+
+def _check_alike(file: ModelFile, other: ModelFile, where: str) -> None:
+    if [(item.name, item.dims) for item in other.inputs] != [(item.name, item.dims) for item in file.inputs]:
+        inputs = listing([item.describe() for item in file.inputs])
+        raise InputError(f"{where}: {other.path} has other inputs than the model\n  it must take {inputs}")
+    names, other_names = ({output.name for output in each.outputs} for each in (file, other))
+    if len(names) != len(other_names) and not names <= other_names:
+        raise InputError(
+            f"{where}: {other.path} has other outputs than the model\n  it must give {listing(sorted(names))}"
         )
 
 

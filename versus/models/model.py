@@ -12,6 +12,10 @@ Dimension = int | str | None
 """A fixed size, a named dynamic one, or an unnamed dynamic one."""
 Range = tuple[list[int], list[int], list[int]]
 """Minimum, optimum and maximum."""
+Axis = tuple[str, int]
+"""An input's name, and a position in its shape."""
+NOT_A_TENSOR = "not a tensor"
+"""The type of an input that is a sequence or a map."""
 ONLY_PROFILE = ""
 """The name of the optimization profile of a model that has just one."""
 
@@ -24,6 +28,22 @@ class Input(Record):
     is_shape_tensor: bool = False
     index_limit: int | None = None
     """The rows of the smallest table that the input indexes, as token ids do."""
+    picks_a_branch: bool = False
+    telling_values: list[float] = []
+    """Numbers on both sides of each constant that the graph compares it with."""
+
+    @property
+    def can_be_fed(self) -> bool:
+        return self.dtype != NOT_A_TENSOR
+
+    @property
+    def could_be_shape_tensor(self) -> bool:
+        is_small = (
+            self.dims is not None
+            and len(self.dims) <= 1
+            and all(isinstance(size, int) and size <= 64 for size in self.dims)
+        )
+        return is_small and self.dtype in ("int32", "int64")
 
     @property
     def element_bytes(self) -> int:
@@ -33,6 +53,15 @@ class Input(Record):
     def describe(self) -> str:
         dims = "unknown rank" if self.dims is None else ", ".join("?" if d is None else str(d) for d in self.dims)
         return f"{self.name}  {self.dtype}  [{dims}]"
+
+
+class Output(Record):
+    name: str
+    is_selected: bool = False
+    """Whether it follows from a choice among values, such as a top-k, which a near tie can turn."""
+    is_random: bool = False
+    is_fixed: bool = False
+    """Whether the graph makes it the same for all inputs of one shape."""
 
 
 class Attachment(Record):
@@ -65,7 +94,11 @@ class ModelFile(Attachment):
     inputs: list[Input] = []
     opset: int = 0
     precisions: list[str] = []
-    """What the file itself holds beyond FP32: fp16, bf16, int8, fp8."""
+    """What its compute runs in beyond FP32: fp16, bf16, int8, fp8."""
+    rounds_to: list[str] = []
+    """The reduced types that any of its values pass through."""
+    outputs: list[Output] = []
+    """Empty in a folder of format 1."""
 
     @property
     def is_checked(self) -> bool:
@@ -78,6 +111,11 @@ class Plugin(Attachment):
     from_flag: bool = False
 
 
+class InputFile(Attachment):
+    name: str | None = None
+    """The input that it is for, if that was said beside it."""
+
+
 class Sizes(Record):
     """What one input is built for, and run with."""
 
@@ -85,6 +123,25 @@ class Sizes(Record):
     values: Range | None = None
     batched: bool = False
     """Whether the first axis is a dynamic batch."""
+    later_batch_axes: list[int] = []
+    doubtful_axes: list[int] = []
+    """Those that may be the batch too, so that it cannot safely be changed."""
+    run: list[int] | None = None
+    """The shape that inference is timed at, if that is not the optimum."""
+
+    @property
+    def batch_axes(self) -> list[int]:
+        return [0, *self.later_batch_axes] if self.batched else self.later_batch_axes
+
+    @property
+    def run_shape(self) -> list[int]:
+        return self.shapes[1] if self.run is None else self.run
+
+    def at_batch(self, batch: int) -> "Sizes":
+        def resized(shape: list[int]) -> list[int]:
+            return [batch if axis in self.batch_axes else size for axis, size in enumerate(shape)]
+
+        return self.but(shapes=tuple(map(resized, self.shapes)), run=self.run and resized(self.run))
 
 
 Profile = dict[str, Sizes]
@@ -98,8 +155,10 @@ class Model(Record):
     """What to give to -m to get this model again."""
     target_files: dict[str, ModelFile] = {}
     plugins: list[Plugin] = []
-    input_files: list[Attachment] = []
+    input_files: list[InputFile] = []
     """The user's files that hold values for its inputs."""
+    real_inputs: list[str] = []
+    """The inputs that those files cover."""
     profiles: dict[str, Profile] = {ONLY_PROFILE: {}}
     batch_assumed: bool = False
     """Whether its batch size is 1 because none was given."""
@@ -113,6 +172,13 @@ class Model(Record):
     def attachments(self) -> list[Attachment]:
         return [*self.needed_by_workers(), *self.input_files]
 
+    def renamed_outputs(self, file: ModelFile) -> dict[str, str]:
+        """The model's name for each output that one of its other files calls something else, by position."""
+        own, other = ([output.name for output in each.outputs] for each in (self.file, file))
+        return dict(
+            zip((name for name in other if name not in own), (name for name in own if name not in other), strict=False)
+        )
+
     def shape_identity(self) -> object:
         """The shapes, as they enter ids. A single profile stands bare, which keeps the ids of format 1."""
         return self.profiles.get(ONLY_PROFILE, self.profiles)
@@ -123,14 +189,8 @@ class Model(Record):
 
     def sizes_at(self, batch: int | None, profile: str | None = None) -> Profile:
         """One profile, by default the first, with another batch size if one is given."""
-
-        def resized(sizes: Sizes) -> Sizes:
-            if batch is None or not sizes.batched:
-                return sizes
-            return sizes.but(shapes=tuple([batch, *shape[1:]] for shape in sizes.shapes))
-
         chosen = self.profiles[next(iter(self.profiles)) if profile is None else profile]
-        return {name: resized(sizes) for name, sizes in chosen.items()}
+        return chosen if batch is None else {name: sizes.at_batch(batch) for name, sizes in chosen.items()}
 
     def as_request(self) -> ModelRequest:
         """The request that gives exactly this model."""
@@ -151,4 +211,5 @@ def _exactly(profile: Profile) -> ShapeRequest:
     minimum, optimum, maximum = (
         {name: (sizes.values or sizes.shapes)[end] for name, sizes in profile.items()} for end in range(3)
     )
-    return ShapeRequest(minimum=minimum, optimum=optimum, maximum=maximum)
+    run = {name: sizes.run for name, sizes in profile.items() if sizes.run}
+    return ShapeRequest(minimum=minimum, optimum=optimum, maximum=maximum, run=run)

@@ -40,12 +40,22 @@ class ShapeRequest(Record):
     minimum: Shapes = {}
     optimum: Shapes = {}
     maximum: Shapes = {}
+    run: Shapes = {}
+    """What inference is timed at. It also stands for an optimum that is not given."""
     values: Shapes = {}
-    """The values of shape tensors. As in trtexec, the three ends may hold them too."""
+    """The values of shape tensors. As in trtexec, the other fields may hold them too."""
 
-    @property
-    def ends(self) -> tuple[Shapes, Shapes, Shapes]:
-        return self.minimum, self.optimum, self.maximum
+    def by_input(self) -> dict[str, Shapes]:
+        """The fields that go by the names of inputs, in which `*` stands for any text."""
+        return {field: getattr(self, field) for field in ("minimum", "optimum", "maximum", "run", "values")}
+
+
+class InputSource(Record):
+    """A file of input values."""
+
+    path: str
+    name: str | None = None
+    """The input that it is for, if that was said beside it."""
 
 
 class PluginRequest(Record):

@@ -8,8 +8,12 @@ from versus.models.request import Shapes
 
 _NUMBER = r"-?[0-9]{1,10}"
 _DIMS = rf"\[[-0-9,\sx]*\]|\([-0-9,\sx]*\)|{_NUMBER}(?:\s*[xX×*]\s*{_NUMBER})*|scalar"
+# Polygraphy puts a type after the shape, and spaces between the inputs.
+_TYPE = r"(?::(?:u?int|float|bool)[0-9]*)?"
 # As in trtexec, a name runs to the last colon before the numbers.
-_ITEM = re.compile(rf"""\s*(?:'([^']+)'|"([^"]+)"|([^,]+?))\s*[:=]\s*({_DIMS})\s*(?:[,;]|$)""")
+_ITEM = re.compile(
+    rf"""\s*(?:'([^']+)'|"([^"]+)"|([^,]+?))\s*[:=]\s*({_DIMS}){_TYPE}(?:\s*[,;]|\s*$|\s+(?=[^\sxX×*]|\S+:))"""
+)
 
 
 def parse_shapes(texts: Iterable[str], flag: str) -> Shapes:
@@ -48,8 +52,8 @@ def parse_dims(texts: Iterable[str], flag: str = "--dim") -> dict[str, tuple[int
                 "to try several batch sizes, use --batch"
             )
         low, best, high = int(match[2]), int(match[3] or match[2]), int(match[4] or match[2])
-        if not low <= best <= high or high == 0:
-            raise InputError(f"{flag} {item}: sizes must be above 0 and in the order minimum:optimum:maximum")
+        if not low <= best <= high or (match[1] == "batch" and low == high == 0):
+            raise InputError(f"{flag} {item}: sizes must be in the order minimum:optimum:maximum, and a batch above 0")
         if dims.setdefault(match[1], (low, best, high)) != (low, best, high):
             raise InputError(f"{flag} gives {match[1]} two sizes\n  give one, or a range such as {match[1]}=1:4:8")
     return dims

@@ -1,199 +1,190 @@
-"""Gives every input of a model its sizes, from what the user said. Only a leading batch is ever assumed."""
+"""Gives every input of a model its sizes: from what the user said, else from their data. Only a batch is assumed."""
 
 import math
-import re
 import shlex
+from collections.abc import Mapping
 from dataclasses import dataclass
+from statistics import median_high
 
-from versus.errors import InputError, raise_all, suggest
-from versus.models.model import Dimension, Input, Profile, Range, Sizes
-from versus.models.request import ShapeRequest
+from versus.errors import InputError, raise_all
+from versus.models import dimensions, shape_messages
+from versus.models.dimensions import is_batch
+from versus.models.model import Axis, Input, Profile, Range, Sizes
+from versus.models.request import ShapeRequest, Shapes
+from versus.models.shape_requests import asked_of
 from versus.models.shape_text import show_shapes
-
-_NOT_A_BATCH = re.compile(r"seq|len|time|token|frame|point|node|edge|box|sample|height|width|channel|^[thwlsc]$", re.I)
-_EXAMPLE_SIZE = 128
 
 
 @dataclass(frozen=True)
 class Resolved:
     sizes: Profile
     batch_assumed: bool
+    warnings: list[str]
 
 
-def overriding(first: ShapeRequest, other: ShapeRequest, inputs: list[Input]) -> ShapeRequest:
-    """Both requests in one. An input that the first sizes at all loses the other's shapes."""
-    sized = {
-        item.name
+def resolve(
+    model: str, inputs: list[Input], asked: ShapeRequest, data: Mapping[str, list[list[int]]] | None = None
+) -> Resolved:
+    """`data` has the shapes in the user's input files, by input."""
+    # As in trtexec, --shapes stands for --opt-shapes unless both are given.
+    asked = asked.but(optimum=asked.run | asked.optimum)
+    values = {item.name: _values(model, item, asked) for item in inputs if _takes_values(item, asked)}
+    asked = asked.but(**{field: _without(shapes, values) for field, shapes in asked.by_input().items()})
+    raise_all(
+        [problem for shapes in asked.by_input().values() for problem in shape_messages.misfits(model, inputs, shapes)]
+    )
+    inputs = [_with_rank(item, asked, data or {}) for item in inputs]
+    raise_all(shape_messages.contradictions(model, inputs, asked))
+
+    said = _sizes_at(
+        inputs, asked.optimum, {name: sizes[1] for name, sizes in asked.dims.items()}, _by_axis(inputs, asked, 1)
+    )
+    found = _from_data(inputs, data or {}, said)
+    assumed = {axis: 1 for axis in _batch_axes(inputs) if axis not in said}
+
+    def end(index: int, shapes: Shapes, otherwise: dict[Axis, int]) -> dict[Axis, int]:
+        axes = otherwise | {axis: sizes[index] for axis, sizes in found.items()} | _by_axis(inputs, asked, index)
+        return _sizes_at(inputs, shapes, {name: sizes[index] for name, sizes in asked.dims.items()}, axes)
+
+    best = end(1, asked.optimum, assumed)
+    if missing := [
+        (item, dim) for item in inputs for axis, dim in enumerate(item.dims or ()) if (item.name, axis) not in best
+    ]:
+        raise InputError(shape_messages.ask_for(model, missing, inputs))
+    run = _sizes_at(inputs, asked.run, {}, best)
+    low = end(0, asked.minimum, {axis: min(size, run[axis]) for axis, size in best.items()})
+    high = end(2, asked.maximum, {axis: max(size, run[axis]) for axis, size in best.items()})
+    # The shapes that were given outright hold even where the name of a dimension does not add up to them.
+    for sizes, shapes, bound in ((low, asked.minimum, min), (high, asked.maximum, max)):
+        for item in (item for item in inputs if item.name in asked.optimum and item.name not in shapes):
+            for axis, dim in enumerate(item.dims or ()):
+                if dimensions.variables(dim):
+                    key = item.name, axis
+                    sizes[key] = bound(sizes[key], best[key], run[key])
+    raise_all(shape_messages.out_of_order(model, low, best, high, run))
+
+    def shape(item: Input, sizes: dict[Axis, int]) -> list[int]:
+        return [sizes[item.name, axis] for axis in range(len(item.dims or ()))]
+
+    batch_axes, doubtful = _batch_and_doubtful_axes(inputs, best)
+    profile = {
+        item.name: Sizes(
+            shapes=(shape(item, low), shape(item, best), shape(item, high)),
+            run=None if shape(item, run) == shape(item, best) else shape(item, run),
+            values=values.get(item.name),
+            batched=(item.name, 0) in batch_axes,
+            later_batch_axes=[axis for name, axis in batch_axes if name == item.name and axis],
+            doubtful_axes=[axis for name, axis in doubtful if name == item.name],
+        )
         for item in inputs
-        if any(_dim_wish(first, item, axis, inputs) for axis in range(len(item.dims or ())))
     }
-    sized |= first.optimum.keys()
-    minimum, optimum, maximum = (
-        {name: shape for name, shape in theirs.items() if name not in sized} | mine
-        for mine, theirs in zip(first.ends, other.ends, strict=True)
-    )
-    named = {dim for item in inputs if item.name in first.optimum for dim in item.dims or ()}
-    return ShapeRequest(
-        dims={name: sizes for name, sizes in other.dims.items() if name not in named} | first.dims,
-        minimum=minimum,
-        optimum=optimum,
-        maximum=maximum,
-        values={name: values for name, values in other.values.items() if name not in first.optimum} | first.values,
-    )
+    return Resolved(profile, bool(assumed), shape_messages.names_with_two_sizes(model, inputs, best))
 
 
-def unused(asked: ShapeRequest, inputs: list[Input], where: str) -> list[str]:
-    """A message for each name that none of these inputs has."""
-    names = list(dict.fromkeys(item.name for item in inputs))
-    dims = list(dict.fromkeys(dim for item in inputs for dim in item.dims or () if isinstance(dim, str)))
-    if any(item.dims and not isinstance(item.dims[0], int) for item in inputs) and "batch" not in dims:
-        dims.append("batch")
-    problems = [
-        f"{where} has an input called {name!r}{suggest(name, names)}\n  the inputs are: {', '.join(names[:12])}"
-        for shapes in (*asked.ends, asked.values)
-        for name in shapes
-        if name not in names
-    ]
-    known = (
-        f"the dynamic dimensions are: {', '.join(dims[:12])}"
-        if dims
-        else "none is named: leave it out, or use --shapes"
-    )
-    return problems + [
-        f"{where} has a dimension called {name!r}{suggest(name, dims)}\n  {known}"
-        for name in asked.dims
-        if name not in dims
+def _without(shapes: Shapes, names: Mapping[str, object]) -> Shapes:
+    return {name: shape for name, shape in shapes.items() if name not in names}
+
+
+def _with_rank(item: Input, asked: ShapeRequest, data: Mapping[str, list[list[int]]]) -> Input:
+    if item.dims is not None:
+        return item
+    known = asked.optimum.get(item.name, next(iter(data.get(item.name, ())), [0]))
+    return item.but(dims=[None] * len(known))
+
+
+def _batch_axes(inputs: list[Input]) -> list[Axis]:
+    return [
+        (item.name, axis) for item in inputs for axis in range(len(item.dims or ())) if is_batch(item, axis, inputs)
     ]
 
 
-def _is_batch(item: Input, axis: int, inputs: list[Input]) -> bool:
-    dims = item.dims or []
-    if axis or not dims or isinstance(dims[0], int):
-        return False
-    name = dims[0]
-    if name is None:
-        return len(dims) > 1
-    if any(name in (other.dims or [])[1:] for other in inputs):
-        return False
-    return "batch" in name.lower() or not _NOT_A_BATCH.search(name)
+def _by_axis(inputs: list[Input], asked: ShapeRequest, index: int) -> dict[Axis, int]:
+    return {
+        (item.name, axis): sizes[index]
+        for item in inputs
+        for axis in range(len(item.dims or ()))
+        if (sizes := asked_of(asked, item, axis, inputs))
+    }
 
 
-def _dim_wish(asked: ShapeRequest, item: Input, axis: int, inputs: list[Input]) -> tuple[int, int, int] | None:
-    dim = (item.dims or [])[axis]
-    own = asked.dims.get(dim) if isinstance(dim, str) else None
-    return own or (asked.dims.get("batch") if _is_batch(item, axis, inputs) else None)
+def _sizes_at(
+    inputs: list[Input], shapes: Shapes, named: dict[str, int], otherwise: dict[Axis, int]
+) -> dict[Axis, int]:
+    """The size of each axis at one end of the profile, where it is known.
+
+    An input's own shape comes first, then the size that its dimension's name has elsewhere, then `otherwise`.
+    """
+    plain = {
+        dim: otherwise[item.name, axis]
+        for item in inputs
+        for axis, dim in enumerate(item.dims or ())
+        if isinstance(dim, str) and (item.name, axis) in otherwise and not dimensions.is_expression(dim, inputs)
+    }
+    firm = dimensions.bind(inputs, shapes, named)
+    likely = dimensions.bind(inputs, shapes, plain | firm)
+    sizes = {}
+    for item in inputs:
+        for axis, dim in enumerate(item.dims or ()):
+            size = dim if isinstance(dim, int) else otherwise.get((item.name, axis))
+            if item.name in shapes:
+                size = shapes[item.name][axis]
+            elif isinstance(dim, str) and (dim in firm or size is None or dimensions.is_expression(dim, inputs)):
+                size = likely.get(dim, size)
+            if size is not None:
+                sizes[item.name, axis] = size
+    return sizes
 
 
-def _example(item: Input, inputs: list[Input], typed: list[int]) -> str:
-    """A right --shapes for the input, as near as can be to the one typed."""
-    dims = item.dims if item.dims is not None else [1, _EXAMPLE_SIZE]
-    padded = ([0] * len(dims) + typed)[-len(dims) :]
-    sizes = []
-    for axis, dim in enumerate(dims):
-        if isinstance(dim, int):
-            sizes.append(dim)
-        elif padded[axis] > 0:
-            sizes.append(padded[axis])
-        else:
-            sizes.append(1 if _is_batch(item, axis, inputs) else _EXAMPLE_SIZE)
-    return f"--shapes {shlex.quote(show_shapes({item.name: sizes}))}"
+def _from_data(
+    inputs: list[Input], data: Mapping[str, list[list[int]]], said: dict[Axis, int]
+) -> dict[Axis, tuple[int, int, int]]:
+    """The smallest, middle and largest size of each axis that was given none. A file of many items is many samples."""
+    found = {}
+    for item in (item for item in inputs if item.name in data):
+        for axis in range(len(item.dims or ())):
+            if (item.name, axis) not in said and not is_batch(item, axis, inputs):
+                sizes = [shape[axis] for shape in data[item.name]]
+                found[item.name, axis] = (min(sizes), median_high(sizes), max(sizes))
+    return found
 
 
-def _misfit(item: Input, shape: list[int]) -> str | None:
-    if item.dims is not None and len(shape) != len(item.dims):
-        return f"it has {len(item.dims)} dimensions, not {len(shape)}"
-    for axis, (dim, size) in enumerate(zip(item.dims or [None] * len(shape), shape, strict=True)):
-        if size < 0:
-            return f"axis {axis} needs a real size, not {size}"
-        if isinstance(dim, int) and dim != size:
-            return f"axis {axis} is fixed at {dim}, not {size}"
-    return None
+def _batch_and_doubtful_axes(inputs: list[Input], best: dict[Axis, int]) -> tuple[list[Axis], list[Axis]]:
+    """The axes that are the batch, and those that may be: nameless ones of its size, and sums or products of it."""
+    sure = _batch_axes(inputs)
+    doubtful: list[Axis] = []
+    sizes = {best[axis] for axis in sure}
+    for item in inputs:
+        for axis, dim in enumerate(item.dims or ()):
+            if (item.name, axis) in sure:
+                continue
+            if dimensions.is_nameless(dim) and best[item.name, axis] in sizes:
+                # One number for each item, such as its length.
+                (sure if len(item.dims or ()) == 1 else doubtful).append((item.name, axis))
+            elif any("batch" in name.lower() for name in dimensions.variables(dim)):
+                doubtful.append((item.name, axis))
+    return sure, doubtful
+
+
+def _takes_values(item: Input, asked: ShapeRequest) -> bool:
+    """Beside those that are seen to be shape tensors, a small vector of integers may be given values as one."""
+    if item.is_shape_tensor or item.name in asked.values:
+        return True
+    given = asked.optimum.get(item.name)
+    return given is not None and item.could_be_shape_tensor and given != item.dims and len(given) == _length(item)
+
+
+def _length(item: Input) -> int:
+    return math.prod(dim for dim in item.dims or () if isinstance(dim, int))
 
 
 def _values(model: str, item: Input, asked: ShapeRequest) -> Range:
     """As in trtexec, a shape tensor's entry in --shapes holds its values."""
-    length = math.prod(dim for dim in item.dims or () if isinstance(dim, int))
-    best = asked.ends[1].get(item.name, asked.values.get(item.name))
+    length, best = _length(item), asked.optimum.get(item.name, asked.values.get(item.name))
     if best is not None:
-        low, high = asked.ends[0].get(item.name, best), asked.ends[2].get(item.name, best)
+        low, high = asked.minimum.get(item.name, best), asked.maximum.get(item.name, best)
         if len(low) == len(best) == len(high) == length:
             return low, best, high
     raise InputError(
         f"{model}: the values of an input decide a shape, so it needs {length} of them\n  {item.describe()}\n"
         f"  add its values, for example: --shapes {shlex.quote(show_shapes({item.name: [2] * length}))}"
     )
-
-
-def _known_sizes(model: str, inputs: list[Input], asked: ShapeRequest, end: int) -> dict[object, int]:
-    """The size of each dynamic axis that the shapes give at one end. A named axis is one for all inputs."""
-    known: dict[object, int] = {}
-    for item in inputs:
-        shape = asked.ends[end].get(item.name)
-        if shape is None or item.is_shape_tensor:
-            continue
-        if why := _misfit(item, shape):
-            raise InputError(
-                f"{model}: {show_shapes({item.name: shape})} does not fit, since {why}\n  {item.describe()}\n"
-                f"  the nearest right form is: {_example(item, inputs, shape)}"
-            )
-        for axis, size in enumerate(shape):
-            key = _key(item, axis)
-            if known.setdefault(key, size) != size:
-                raise InputError(
-                    f"{model}: the shapes make the dimension {key} both {known[key]} and {size}\n"
-                    f"  give it one size, for example: --dim {shlex.quote(f'{key}={size}')}"
-                )
-    return known
-
-
-def _key(item: Input, axis: int) -> object:
-    dim = item.dims[axis] if item.dims else None
-    return dim if isinstance(dim, str) else (item.name, axis)
-
-
-def resolve(model: str, inputs: list[Input], asked: ShapeRequest) -> Resolved:
-    known = [_known_sizes(model, inputs, asked, end) for end in range(3)]
-    sizes, assumed, missing, problems = {}, [], [], []
-    for item in inputs:
-        dims: list[Dimension] = item.dims if item.dims is not None else [None] * len(asked.ends[1].get(item.name, [0]))
-        axes = []
-        for axis, dim in enumerate(dims):
-            key, wish = _key(item, axis), _dim_wish(asked, item, axis, inputs) if item.dims else None
-            best = dim if isinstance(dim, int) else known[1].get(key, wish[1] if wish else None)
-            if wish and best != wish[1]:
-                problems.append(
-                    f"{model}: --dim makes axis {axis} of {item.name} {wish[1]}, and --shapes {best}\n  drop one"
-                )
-            if best is None and _is_batch(item, axis, inputs):
-                best = 1
-                assumed.append(item.name)
-            if best is None:
-                missing.append((item, dim))
-                continue
-            low, high = known[0].get(key, wish[0] if wish else best), known[2].get(key, wish[2] if wish else best)
-            if not low <= best <= high:
-                problems.append(
-                    f"{model}: axis {axis} of {item.name} has min {low}, opt {best} and max {high}\n"
-                    "  keep --min-shapes ≤ --opt-shapes ≤ --max-shapes on every axis"
-                )
-            axes.append((low, best, high))
-        has_values = item.is_shape_tensor or item.name in asked.values
-        low_shape, best_shape, high_shape = ([axis[end] for axis in axes] for end in range(3))
-        sizes[item.name] = Sizes(
-            shapes=(low_shape, best_shape, high_shape),
-            values=_values(model, item, asked) if has_values else None,
-            batched=_is_batch(item, 0, inputs),
-        )
-    raise_all([_ask_for(model, missing, inputs)] if missing else problems)
-    return Resolved(sizes, batch_assumed=bool(assumed))
-
-
-def _ask_for(model: str, missing: list[tuple[Input, Dimension]], inputs: list[Input]) -> str:
-    unnamed = {item.name for item, dim in missing if dim is None or "," in str(dim)}
-    flags = [
-        _example(item, inputs, []) if item.name in unnamed else f"--dim {shlex.quote(f'{dim}={_EXAMPLE_SIZE}')}"
-        for item, dim in missing
-    ]
-    lines = [f"{model} has dynamic inputs, and no size was given for them"]
-    lines += dict.fromkeys(item.describe() for item, _ in missing)
-    return "\n  ".join([*lines, "add, for example: " + " ".join(dict.fromkeys(flags))])

@@ -8,7 +8,8 @@ from onnx import ModelProto, TensorProto, numpy_helper
 
 from versus.errors import InputError
 from versus.models import graph
-from versus.models.feeds import Array
+from versus.models.dataflow import Dataflow
+from versus.models.inputs.files import Array
 
 _LARGEST_FILE = 1800 << 20
 _NAMED_CONSTANTS = ("value_floats", "value_string", "value_strings", "sparse_value")
@@ -33,7 +34,7 @@ def write_stand_in(source: Path, destination: Path) -> dict[str, str]:
 
 def _randomize(model: ModelProto, folder: Path) -> int:
     """Keeps scalars, indices and whatever decides a shape. Returns the bytes that the tensors take."""
-    random, shaping, size = np.random.RandomState(0), graph.shaping_values(model), 0
+    random, shaping, size = np.random.RandomState(0), Dataflow(model).shaping_values(), 0
     for name, tensor in graph.tensors(model):
         values = _read(tensor, folder)
         is_index = values.dtype.name in ("int32", "int64", "bool")

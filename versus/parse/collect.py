@@ -11,6 +11,7 @@ from urllib.parse import unquote, urlsplit
 from versus.errors import MOST_PROBLEMS, InputError, suggest
 from versus.limits import MOST_CASES
 from versus.parse.lists import Entry, read_plain, read_toml
+from versus.parse.other_files import refuse_if_neither_model_nor_list
 from versus.paths import absolute, shipped
 from versus.printable import on_one_line
 from versus.record import short_hash
@@ -57,6 +58,7 @@ class _Collector:
             return
         try:
             for path in _expand(item, folder, lists=entry is None):
+                refuse_if_neither_model_nor_list(path)
                 if entry is None and path.suffix.lower() in _LIST_SUFFIXES and not _is_protobuf(path):
                     self._add_list(path)
                 else:

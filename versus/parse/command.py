@@ -44,7 +44,7 @@ def _spec(targets: list[Target], options: Options) -> Spec:
     models = read_models(options, problems)
     if problems:
         # The models that were found are checked too, so that one message lists all that is wrong.
-        Loader(Listener(), Stop()).check(models, shapes, problems)
+        Loader(Listener(), Stop()).check(models, shapes, lambda _: terms.sampling.inputs, problems)
         raise_all(problems)
     if (cases := len(models) * len(terms.variants)) > MOST_CASES:
         raise InputError(

@@ -25,7 +25,8 @@ def read_shapes(options: Options) -> ShapeRequest:
     return ShapeRequest(
         dims=parse_dims(options.texts("dim")),
         minimum=parse_shapes(options.texts("min_shapes"), "--min-shapes"),
-        optimum=parse_shapes([*options.texts("shapes"), *options.texts("opt_shapes")], "--shapes"),
+        optimum=parse_shapes(options.texts("opt_shapes"), "--opt-shapes"),
+        run=parse_shapes(options.texts("shapes"), "--shapes"),
         maximum=parse_shapes(options.texts("max_shapes"), "--max-shapes"),
     )
 
@@ -81,7 +82,8 @@ def _entry_shapes(entry: Entry, where: str) -> ShapeRequest:
     return ShapeRequest(
         dims=parse_dims([f"{key}={size}" for key, size in entry.dims.items()], where),
         minimum=shapes(entry.min_shapes),
-        optimum=shapes(entry.shapes) | shapes(entry.opt_shapes),
+        optimum=shapes(entry.opt_shapes),
+        run=shapes(entry.shapes),
         maximum=shapes(entry.max_shapes),
         values=shapes(entry.values),
     )

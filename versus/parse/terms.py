@@ -6,7 +6,8 @@ import math
 from versus.errors import InputError, suggest
 from versus.limits import MOST_CASES
 from versus.options import Options
-from versus.paths import absolute
+from versus.parse.inputs import read_input_sources
+from versus.parse.output_rules import read_output_rules
 from versus.spec.metrics import BUILD, METRICS, OUTPUTS, Metric
 from versus.spec.rules import HIGHEST_ROUND_LIMIT, RuleChanges, Rules
 from versus.spec.settings import SETTINGS, Settings
@@ -51,7 +52,7 @@ def read_sampling(options: Options) -> Sampling:
     return Sampling(
         timeout_seconds=read_duration(options.sample_timeout, "--sample-timeout") or Sampling().timeout_seconds,
         infer=options.infer,
-        inputs=[str(absolute(path)) for path in options.texts("inputs")],
+        inputs=read_input_sources(options.texts("inputs")),
         soak=options.soak,
         idle_seconds=parse_duration(options.idle, "--idle", bare_seconds=False) if options.idle else 0,
     )
@@ -72,6 +73,7 @@ def read_rule_changes(options: Options) -> RuleChanges:
         gates=None if options.gate is None else [read_metric(key, "--gate").name for key in options.gate.split(",")],
         strict=options.strict,
         tolerance=None if options.tolerance is None else parse_share(options.tolerance, "--tolerance"),
+        outputs=read_output_rules(options.texts("output")) or None,
         round_limit=limit,
         all_rounds=None if limit is None else all_rounds,
     )

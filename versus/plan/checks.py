@@ -34,21 +34,33 @@ def model_problems(spec: Spec, models: Sequence[Model]) -> list[str]:
                 "  quantize it first, for example with `python -m modelopt.onnx.quantization`"
             )
         problems += _size_problems(model, {variant.batch for variant in variants}, terms.sampling.infer)
-        batched = any(sizes.batched for sizes in model.sizes_at(None).values())
-        if any(variant.batch for variant in variants) and not batched:
-            described = "\n  ".join(item.describe() for item in model.file.inputs)
-            problems.append(
-                f"{model.name} has a fixed batch size, so --batch cannot change it\n  {described}\n"
-                "  export it with a dynamic first axis"
-            )
+        if any(variant.batch for variant in variants):
+            problems += _batch_problems(model)
     return problems
+
+
+def _batch_problems(model: Model) -> list[str]:
+    profile = model.sizes_at(None)
+    described = "\n  ".join(item.describe() for item in model.file.inputs)
+    if not any(sizes.batch_axes for sizes in profile.values()):
+        return [
+            f"{model.name} has a fixed batch size, or no axis that is known to be the batch, "
+            "so --batch cannot change it\n"
+            f"  {described}\n  export it with a dynamic axis called batch"
+        ]
+    return [
+        f"{model.name}: axis {axis} of {name} may be the batch too, and --batch cannot tell\n  {described}\n"
+        "  export it with that axis named, or make one run per batch size with --shapes"
+        for name, sizes in profile.items()
+        for axis in sizes.doubtful_axes
+    ]
 
 
 def _size_problems(model: Model, batches: set[int | None], is_fed: bool) -> list[str]:
     problems, fix = [], "give smaller sizes"
     item_bytes = {item.name: item.element_bytes for item in model.file.inputs}
     for profile in (model.sizes_at(batch, name) for batch in batches for name in model.profiles):
-        fed = {name: math.prod(sizes.shapes[1]) * item_bytes[name] for name, sizes in profile.items() if is_fed}
+        fed = {name: math.prod(sizes.run_shape) * item_bytes[name] for name, sizes in profile.items() if is_fed}
         for name, sizes in profile.items():
             if math.prod(sizes.shapes[2]) > MOST_INPUT_ELEMENTS:
                 problems.append(
@@ -57,7 +69,7 @@ def _size_problems(model: Model, batches: set[int | None], is_fed: bool) -> list
             elif fed.get(name, 0) > LARGEST_INPUT_BYTES:
                 size, most = show_bytes(fed[name]), show_bytes(LARGEST_INPUT_BYTES)
                 problems.append(
-                    f"{model.name}: {name} at {sizes.shapes[1]} takes {size}, and at most {most} is fed\n  {fix}"
+                    f"{model.name}: {name} at {sizes.run_shape} takes {size}, and at most {most} is fed\n  {fix}"
                 )
         if not problems and sum(fed.values()) > LARGEST_SAMPLE_BYTES:
             problems.append(f"{model.name}: its inputs take over {show_bytes(LARGEST_SAMPLE_BYTES)} together\n  {fix}")

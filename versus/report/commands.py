@@ -12,6 +12,7 @@ from versus.spec.settings import Settings
 from versus.spec.spec import DEFAULT_WORKSPACE, Sampling
 from versus.store.run import Run
 from versus.units import show_share
+from versus.wildcards import matches
 
 Flags = dict[str, object]
 """Values by flag. One that is None or empty is left out."""
@@ -43,7 +44,11 @@ def repeat_command(run: Run, case: JudgedCase) -> str:
     if sampling.timeout_seconds != Sampling().timeout_seconds:
         flags["--sample-timeout"] = f"{sampling.timeout_seconds:f}".rstrip("0").rstrip(".") + "s"
     words += [f"{flag}={value}" for flag, value in flags.items() if value]
-    words += [f"--inputs={file.path}" for file in model.input_files]
+    words += [f"--inputs={file.name + ':' if file.name else ''}{file.path}" for file in model.input_files]
+    names = [output.name for output in model.file.outputs]
+    words += [
+        f"--output={rule.text()}" for rule in case.rules.outputs if any(matches(rule.pattern, name) for name in names)
+    ]
     for plugin in model.plugins:
         if plugin.from_flag:
             words.append(
@@ -56,9 +61,11 @@ def repeat_command(run: Run, case: JudgedCase) -> str:
 
 def _shape_flags(model: Model) -> Flags:
     low, best, high = profile_shapes(model, None)
+    timed = {name: sizes.run for name, sizes in model.sizes_at(None).items() if sizes.run}
     return {
         "--min-shapes": None if low == best else low,
-        "--shapes": best,
+        "--opt-shapes": best if timed else None,
+        "--shapes": show_shapes(timed) or best,
         "--max-shapes": None if high == best else high,
     }
 

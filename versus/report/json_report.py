@@ -6,6 +6,7 @@ from typing import Any
 
 from versus.analysis.analyse import Analysis
 from versus.analysis.comparison import Comparison, JudgedCase
+from versus.analysis.outputs.notes import OutputsJudged
 from versus.analysis.row_notes import CannotBeExpressed
 from versus.analysis.verdict import Judgement
 from versus.record import short_hash
@@ -57,6 +58,7 @@ def _comparisons(run: Run, case: JudgedCase) -> list[dict[str, Any]]:
             **_failure(row),
             "note": rows.note(row),
             "code": row.note.code if row.note else None,
+            **({"outputs": row.note.model_dump(mode="json")} if isinstance(row.note, OutputsJudged) else {}),
         }
         for row in case.comparisons
     ]

@@ -5,7 +5,7 @@ from pathlib import Path
 from jinja2 import Environment, FileSystemLoader, StrictUndefined, select_autoescape
 
 from versus.report import text
-from versus.report.words import caveats, findings, inference, plan, rows, targets, verdicts
+from versus.report.words import caveats, findings, inference, outputs, plan, rows, targets, verdicts
 from versus.units import show_bytes, show_seconds, show_share
 
 _TEMPLATES = Environment(
@@ -23,6 +23,7 @@ _TEMPLATES.globals.update(
     verdicts=verdicts,
     findings=findings,
     inference_words=inference,
+    output_words=outputs,
     caveats=caveats.caveats,
     plan_note=plan.plan_note,
     seconds=show_seconds,

@@ -110,11 +110,12 @@ class Connection(ABC):
             self._replies.put(None)
         return self._receive()
 
-    def put(self, name: str, data: bytes) -> None:
-        """Writes a file in the worker's folder."""
-        for offset in range(0, len(data) or 1, _CHUNK_BYTES):
-            chunk = base64.b64encode(data[offset : offset + _CHUNK_BYTES]).decode()
-            self.ask({"action": "put", "name": name, "offset": offset, "data": chunk})
+    def put(self, name: str, source: Path) -> None:
+        """Sends a file to the worker's folder. Like `get`, it may use up the original."""
+        with source.open("rb") as file:
+            for offset in range(0, source.stat().st_size or 1, _CHUNK_BYTES):
+                chunk = base64.b64encode(file.read(_CHUNK_BYTES)).decode()
+                self.ask({"action": "put", "name": name, "offset": offset, "data": chunk})
 
     def get(self, name: str, destination: Path) -> None:
         with destination.open("wb") as file:

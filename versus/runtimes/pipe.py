@@ -57,6 +57,14 @@ class PipeConnection(Connection):
     def stage(self, file: Attachment) -> str:
         return file.path
 
+    def put(self, name: str, source: Path) -> None:
+        assert self._folder
+        shutil.move(source, self._folder / name)
+
+    def get(self, name: str, destination: Path) -> None:
+        assert self._folder
+        shutil.move(self._folder / name, destination)
+
     def close(self) -> None:
         if self._process and self._process.stdin:
             with suppress(OSError):

@@ -2,6 +2,7 @@
 
 from versus.record import Record, Word
 from versus.spec.metrics import METRICS, OUTPUTS, Metric, Phase
+from versus.spec.output_rules import OutputRule
 
 DEFAULT_ROUND_LIMIT = 20
 HIGHEST_ROUND_LIMIT = 1000
@@ -22,6 +23,7 @@ class Rules(Record):
     """Whether a model that fails on both sides bars a GO."""
     tolerance: float | None = None
     """How far outputs may differ. None goes by the precision."""
+    outputs: list[OutputRule] = []
     method: Method = Method.PAIRED
     round_limit: int = DEFAULT_ROUND_LIMIT
     """The most rounds that a case gets."""
@@ -43,7 +45,7 @@ class Rules(Record):
     def judging(self) -> object:
         """What decides the outcome of given samples. The rest only says how many to take."""
         margins = [self.margin(metric) for metric in METRICS.values()]
-        return margins, sorted(self.gates), self.strict, self.tolerance
+        return margins, sorted(self.gates), self.strict, self.tolerance, self.outputs
 
 
 class RuleChanges(Record):
@@ -53,14 +55,21 @@ class RuleChanges(Record):
     gates: list[str] | None = None
     strict: bool | None = None
     tolerance: float | None = None
+    outputs: list[OutputRule] | None = None
     round_limit: int | None = None
     all_rounds: bool | None = None
     settle_alternatives: bool | None = None
 
     @property
     def needs_inference(self) -> bool:
-        return self.tolerance is not None or any(METRICS[name].phase is Phase.RUN for name in self.gates or ())
+        return (
+            self.tolerance is not None
+            or bool(self.outputs)
+            or any(METRICS[name].phase is Phase.RUN for name in self.gates or ())
+        )
 
     def applied_to(self, rules: Rules) -> Rules:
         changes = {name: value for name, value in self if value is not None}
-        return rules.but(**changes | {"margins": rules.margins | self.margins})
+        kept = [rule for rule in rules.outputs if all(rule.pattern != new.pattern for new in self.outputs or ())]
+        outputs = {rule.pattern: rule for rule in [*kept, *(self.outputs or ())]}
+        return rules.but(**changes | {"margins": rules.margins | self.margins, "outputs": list(outputs.values())})

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from versus.errors import InputError
-from versus.models.request import ModelRequest, ShapeRequest
+from versus.models.request import InputSource, ModelRequest, ShapeRequest
 from versus.record import Record
 from versus.spec.metrics import METRICS, Metric, Phase
 from versus.spec.placement import Placement
@@ -23,7 +23,7 @@ class Sampling(Record):
     """For each stage of a sample."""
     infer: bool = False
     """Whether each engine is also run."""
-    inputs: list[str] = []
+    inputs: list[InputSource] = []
     """Files of input values. Inputs that they do not cover get generated ones."""
     soak: int | None = None
     """How many inferences to time in a row, after the rounds."""
@@ -87,6 +87,10 @@ class Spec(Record):
         if not fitting:
             return self.terms
         return max(fitting, key=lambda each: (each.model is not None, len(each.target or ""))).terms
+
+    def inputs_for(self, model: str) -> list[InputSource]:
+        """Both sides of a pairing get the same, so a target has none of its own."""
+        return self.terms_for(model).sampling.inputs
 
     def all_terms(self) -> list[Terms]:
         return [self.terms, *(each.terms for each in self.overrides)]

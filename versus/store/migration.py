@@ -4,9 +4,11 @@ Format 1 (release 0.1.0) stored the options as they were typed, and its plan hel
 """
 
 import re
+from dataclasses import replace
 from typing import Any
 
 from versus.models.model import ONLY_PROFILE, Model
+from versus.models.request import InputSource
 from versus.options import Options
 from versus.parse.placement import read_placement
 from versus.parse.terms import read_sampling, read_variants
@@ -42,12 +44,16 @@ def run_from_format_1(old: Json) -> Run:
     elif under_slurm:
         placement = placement.but(scheduler=Threads())
     inputs = [{"path": options.inputs, "digest": old["inputs_digest"]}] if old["inputs_digest"] else []
-    models = [_model(model, inputs) for model in old["models"]]
+    # Which models the file had values for was not kept. It is known only if they all have the same inputs.
+    are_alike = len({tuple(model["sizes"]) for model in old["models"]}) == 1
+    models = [_model(model, inputs, is_covered=bool(inputs) and are_alike) for model in old["models"]]
     rules = Rules(method=Method.PAIRED, **_renamed(old["rules"], limit="round_limit", fixed="all_rounds", infer=None))
+    sources = [InputSource(path=each["path"]) for each in inputs]
+    sampling = read_sampling(replace(options, inputs=None)).but(inputs=sources)
     spec = Spec(
         targets=[Target(**_renamed(each, kind="origin", engine="product", remark=None)) for each in old["targets"]],
         models=[model.as_request() for model in models],
-        terms=Terms(variants=variants, sampling=read_sampling(options), rules=rules),
+        terms=Terms(variants=variants, sampling=sampling, rules=rules),
         placement=placement,
         try_remedies=options.try_remedies,
         junit=options.junit,
@@ -87,7 +93,7 @@ def _renamed(old: Json, **names: str | None) -> Json:
     return {new: value for name, value in old.items() if (new := names.get(name, name))}
 
 
-def _model(old: Json, inputs: list[Json]) -> Model:
+def _model(old: Json, inputs: list[Json], is_covered: bool) -> Model:
     def file(each: Json) -> Json:
         return each | {"sha256": None if each["external"] else each["digest"]}
 
@@ -95,6 +101,7 @@ def _model(old: Json, inputs: list[Json]) -> Model:
         "file": file(old["file"]),
         "target_files": {key: file(each) for key, each in old["target_files"].items()},
         "input_files": inputs,
+        "real_inputs": list(old["sizes"]) if is_covered else [],
         "profiles": {ONLY_PROFILE: old["sizes"]},
         "batch_assumed": bool(old["notes"]),
     }

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 from versus.record import Record, Word
 from versus.spec.metrics import Phase
+from versus.store.outputs import OutputCheck, OutputDistances
 from versus.units import MIB
 
 REFEREE = "reference"
@@ -94,25 +95,6 @@ class SoakPoint(Record):
     """The driver's reasons. None where there is no GPU to ask."""
 
 
-class Distance(Record):
-    """How far two builds' outputs are apart, at the worst output of each kind."""
-
-    error: float
-    """The largest difference, as a share of the output's largest magnitude."""
-    error_in: str | None = None
-    discrete: float
-    """The share of an integer output's values that differ; 1 if an output's size does."""
-    discrete_in: str | None = None
-
-
-class OutputDistances(Record):
-    non_finite: int
-    from_builds: dict[str, Distance] = {}
-    """By the id of a baseline's build, from its first outputs."""
-    from_own_first: Distance | None = None
-    from_referee: Distance | None = None
-
-
 class Details(Record):
     """What a sample holds beyond its figures."""
 
@@ -124,7 +106,9 @@ class Details(Record):
     backends: dict[str, Backend] = {}
     limit_seconds: float | None = None
     """The time limit that it ran into."""
+    output_check: OutputCheck | None = None
     outputs: OutputDistances | None = None
+    """What format 1 has in place of the check."""
     soak: list[SoakPoint] = []
     layers: dict[str, float] = {}
     """Seconds per inference, by layer."""

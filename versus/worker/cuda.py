@@ -45,6 +45,14 @@ class Cuda:
         self._call("cuMemAllocHost_v2", byref(address), c_size_t(max(size, 1)))
         return int(address.value or 0)
 
+    def free(self, device: int) -> None:
+        if device:
+            self._call("cuMemFree_v2", c_uint64(device))
+
+    def unpin(self, host: int) -> None:
+        if host:
+            self._call("cuMemFreeHost", c_void_p(host))
+
     def upload(self, device: int, host: int, size: int) -> None:
         self._call("cuMemcpyHtoDAsync_v2", c_uint64(device), c_void_p(host), c_size_t(size), self._stream)
 

@@ -7,7 +7,8 @@ import time
 from typing import Any, Dict, List
 
 from . import machine, timing
-from .journal import Journal, Json
+from .journal import Journal, Json, Unsupported
+from .tensor_files import OutputsFile, read_input
 
 
 def probe(ort: Any, request: Json, journal: Journal) -> None:
@@ -30,15 +31,12 @@ def build(ort: Any, request: Json, journal: Journal) -> None:
 
 
 def infer(ort: Any, request: Json, journal: Journal) -> None:
-    numpy = importlib.import_module("numpy")
-    feeds = {
-        name: numpy.fromfile(feed["file"], feed["dtype"]).reshape(feed["shape"])
-        for name, feed in request["feeds"].items()
-    }
     with journal.stage("load"):
         session = _session(ort, request, profiled=request["mode"] == "profile")
+    with journal.stage("buffers"):
+        feeds = _arrays(session, request, request["timed"])
     with journal.stage("first_run"):
-        outputs = session.run(None, feeds)
+        session.run(None, feeds)
 
     def once() -> float:
         began = time.perf_counter()
@@ -54,18 +52,31 @@ def infer(ort: Any, request: Json, journal: Journal) -> None:
         else:
             if request["mode"] == "steady":
                 journal.metric(throughput_per_second=1 / timing.steady(once, journal))
-            journal.write(saved_outputs=_save(session, outputs))
+            journal.write(saved_outputs=_save(session, request))
 
 
-def _save(session: Any, outputs: List[Any]) -> List[Json]:
-    saved = []
-    for index, (info, values) in enumerate(zip(session.get_outputs(), outputs)):
-        if hasattr(values, "tofile") and values.dtype != object:
-            values.tofile(f"output-{index}")
-            saved.append(
-                {"name": info.name, "dtype": str(values.dtype), "shape": values.shape, "file": f"output-{index}"}
-            )
-    return saved
+def _arrays(session: Any, request: Json, inputs: Json) -> Dict[str, Any]:
+    numpy = importlib.import_module("numpy")
+    for wanted in session.get_inputs():
+        if not wanted.type.startswith("optional") and (
+            wanted.name not in inputs or "float8" in wanted.type or "bfloat" in wanted.type
+        ):
+            raise Unsupported(f"{wanted.name} has the type {wanted.type}, which versus cannot feed")
+    return {
+        name: numpy.frombuffer(read_input(request, place), place["dtype"]).reshape(place["shape"])
+        for name, place in inputs.items()
+    }
+
+
+def _save(session: Any, request: Json) -> List[Json]:
+    file = OutputsFile()
+    for inputs in request["sets"]:
+        for info, values in zip(session.get_outputs(), session.run(None, _arrays(session, request, inputs))):
+            if hasattr(values, "dtype") and values.dtype.kind in "biuf":
+                file.add(info.name, values.ravel(), str(values.dtype), values.shape)
+            else:
+                file.drop(info.name)
+    return file.close()
 
 
 def _layer_seconds(trace: str) -> Dict[str, float]:

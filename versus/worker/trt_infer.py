@@ -32,7 +32,7 @@ def infer(trt: Any, request: Json, journal: Journal) -> None:
             raise Refused("")
     free.append(cuda.free_bytes())
     with journal.stage("buffers"):
-        io = Io(trt, engine, context, cuda, request["feeds"])
+        io = Io(trt, engine, context, cuda, request)
         io.upload()
         cuda.wait()
     with journal.stage("first_run"):

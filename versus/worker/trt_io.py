@@ -6,6 +6,7 @@ from typing import Any, Dict, List, Tuple
 
 from .cuda import Cuda
 from .journal import Json, Refused, Unsupported
+from .tensor_files import OutputsFile, read_input
 
 # TensorRT's own `nptype` needs NumPy, and fails with a recent one up to 8.5.
 _TYPES = {
@@ -29,7 +30,7 @@ class Tensor:
         self.name, self.is_input = name, is_input
         self.dtype, self._item_size = _TYPES[kind]
         self.shape: Tuple[int, ...] = ()
-        self.host = self.device = self.room = 0
+        self.host = self.device = self.room = self.host_room = 0
         self.data_dependent = False
 
     @property
@@ -40,10 +41,8 @@ class Tensor:
         return size
 
 
-def _values(tensor: Tensor, given: Json) -> bytes:
+def _values(tensor: Tensor, given: Json, data: bytes) -> bytes:
     """The input's bytes, narrowed where the release narrowed the tensor (INT64 up to 8.6)."""
-    with open(given["file"], "rb") as file:
-        data = file.read()
     if given["dtype"] == tensor.dtype:
         return data
     if (given["dtype"], tensor.dtype) not in _NARROWED:
@@ -53,14 +52,21 @@ def _values(tensor: Tensor, given: Json) -> bytes:
 
 
 class Io:
-    def __init__(self, trt: Any, engine: Any, context: Any, cuda: Cuda, feeds: Json) -> None:
+    def __init__(self, trt: Any, engine: Any, context: Any, cuda: Cuda, request: Json) -> None:
         self._trt, self._engine, self._context, self._cuda = trt, engine, context, cuda
         self._named = hasattr(engine, "num_io_tensors")
         self._allocators: Dict[str, Any] = {}
         self.tensors = self._list()
+        self._request = request
+        self.bind(request["timed"])
+
+    def bind(self, inputs: Json) -> None:
+        """Takes one set of inputs, and makes room for its outputs."""
         for index, tensor in enumerate(self.tensors):
             if tensor.is_input:
-                self._feed(index, tensor, feeds[tensor.name])
+                if tensor.name not in inputs:
+                    raise Unsupported(f"{tensor.name} is not a tensor, so versus cannot feed it")
+                self._feed(index, tensor, inputs[tensor.name])
         for index, tensor in enumerate(self.tensors):
             if not tensor.is_input:
                 self._make_room(index, tensor)
@@ -79,8 +85,9 @@ class Io:
 
     def _feed(self, index: int, tensor: Tensor, given: Json) -> None:
         engine, context = self._engine, self._context
-        tensor.shape, data = tuple(given["shape"]), _values(tensor, given)
-        tensor.host, tensor.device = self._cuda.pinned(len(data)), self._cuda.allocate(len(data))
+        tensor.shape, data = tuple(given["shape"]), _values(tensor, given, read_input(self._request, given))
+        self._grow_host(tensor)
+        self._grow_device(tensor, tensor.size)
         ctypes.memmove(tensor.host, data, len(data))
         if self._named:
             if -1 in tuple(engine.get_tensor_shape(tensor.name)) and not context.set_input_shape(
@@ -102,20 +109,30 @@ class Io:
             if not self._named:
                 raise Unsupported(f"the size of {tensor.name} depends on the data, which needs TensorRT 8.5")
             tensor.data_dependent = True
-            self._allocators[tensor.name] = self._allocator(tensor)
-            context.set_output_allocator(tensor.name, self._allocators[tensor.name])
+            if tensor.name not in self._allocators:
+                self._allocators[tensor.name] = self._allocator(tensor)
+                context.set_output_allocator(tensor.name, self._allocators[tensor.name])
             return
-        tensor.device = self._cuda.allocate(tensor.size)
+        self._grow_device(tensor, tensor.size)
         if self._named:
             context.set_tensor_address(tensor.name, tensor.device)
 
+    def _grow_device(self, tensor: Tensor, size: int) -> None:
+        if not tensor.device or size > tensor.room:
+            self._cuda.free(tensor.device)
+            tensor.device, tensor.room = self._cuda.allocate(size), size
+
+    def _grow_host(self, tensor: Tensor) -> None:
+        if not tensor.host or tensor.size > tensor.host_room:
+            self._cuda.unpin(tensor.host)
+            tensor.host, tensor.host_room = self._cuda.pinned(tensor.size), tensor.size
+
     def _allocator(self, tensor: Tensor) -> Any:
-        cuda = self._cuda
+        grow = self._grow_device
 
         class Allocator(self._trt.IOutputAllocator):  # type: ignore[misc,name-defined]
             def reallocate_output(self, tensor_name: str, memory: int, size: int, alignment: int) -> int:
-                if not tensor.device or size > tensor.room:
-                    tensor.device, tensor.room = cuda.allocate(size), size
+                grow(tensor, size)
                 return tensor.device
 
             def reallocate_output_async(
@@ -146,22 +163,26 @@ class Io:
 
     def upload(self) -> None:
         for tensor in self.tensors:
-            if tensor.is_input:
+            if tensor.is_input and tensor.size:
                 self._cuda.upload(tensor.device, tensor.host, tensor.size)
 
     def download(self) -> None:
-        """The outputs' sizes are those of the first call: the inputs never change."""
         for tensor in self.tensors:
             if not tensor.is_input and tensor.size:
-                tensor.host = tensor.host or self._cuda.pinned(tensor.size)
+                self._grow_host(tensor)
                 self._cuda.download(tensor.host, tensor.device, tensor.size)
 
     def save_outputs(self) -> List[Json]:
-        self.download()
-        self._cuda.wait()
-        saved = []
-        for index, tensor in enumerate(tensor for tensor in self.tensors if not tensor.is_input):
-            with open(f"output-{index}", "wb") as file:
-                file.write(ctypes.string_at(tensor.host, tensor.size) if tensor.size else b"")
-            saved.append({"name": tensor.name, "dtype": tensor.dtype, "shape": tensor.shape, "file": file.name})
-        return saved
+        """Runs every set of inputs, each at its own shapes."""
+        file = OutputsFile()
+        for inputs in self._request["sets"]:
+            self.bind(inputs)
+            self.upload()
+            self.enqueue()
+            self._cuda.wait()
+            self.download()
+            self._cuda.wait()
+            for tensor in (tensor for tensor in self.tensors if not tensor.is_input):
+                data = (ctypes.c_char * tensor.size).from_address(tensor.host) if tensor.size else b""
+                file.add(tensor.name, data, tensor.dtype, tensor.shape, tensor.data_dependent)
+        return file.close()

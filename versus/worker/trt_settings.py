@@ -75,11 +75,22 @@ def mismatches(settings: Json, found: Json) -> List[str]:
     ]
 
 
+def _check_rank(tensor: Any, given: Json) -> None:
+    """An input whose file gives no shape is parsed as a scalar, and the engine would be for another model."""
+    asked, parsed = given["shapes"][1] if given else None, tuple(tensor.shape)
+    if asked is not None and len(asked) != len(parsed) and (asked or parsed != (1,)):
+        raise Unsupported(
+            f"{tensor.name} was parsed with {len(parsed)} axes, and {len(asked)} were asked for: "
+            "export the model with the input's rank"
+        )
+
+
 def add_profile(builder: Any, network: Any, config: Any, inputs: Json) -> None:
     """Gives every dynamic input and shape tensor its sizes. Nothing is guessed."""
     profile, needed = builder.create_optimization_profile(), False
     for tensor in (network.get_input(index) for index in range(network.num_inputs)):
         given = inputs.get(tensor.name, {})
+        _check_rank(tensor, given)
         if tensor.is_shape_tensor:
             if not given.get("values"):
                 raise Unsupported(

@@ -38,6 +38,18 @@ def _caveat(caveat: notes.Caveat) -> str:
         case notes.ToleranceChanged():
             before, after = _tolerance(caveat.before), _tolerance(caveat.after)
             return f"The tolerance for outputs was changed afterwards, from {before} to {after}."
+        case notes.MeasuresChanged():
+            return f"How outputs are judged was changed afterwards: {listing(caveat.now)}."
+        case notes.OutputsRenamed():
+            pairs = listing([f"{own} for {original}" for own, original in caveat.names.items()])
+            return (
+                f"The files of {caveat.model} name their outputs differently, so they are matched by position: {pairs}."
+            )
+        case notes.OneScalePerTensor():
+            return (
+                "Outputs were measured by versus 0.1, on one sample and one scale per tensor, which hides errors "
+                "in small values beside large ones. Run the comparison again to check them."
+            )
         case notes.StrictnessChanged():
             return f"--strict was changed afterwards, from {'off to on' if caveat.now_strict else 'on to off'}."
         case notes.WaitedForTurn():

@@ -2,11 +2,13 @@
 
 from versus.analysis import row_notes as notes
 from versus.analysis.comparison import STATUS, Comparison, JudgedCase, Outcome
+from versus.analysis.outputs.notes import FailsOnMadeUpInputs, OutputsJudged
 from versus.analysis.verdict import Verdict
+from versus.report.words.outputs import about, summary
 from versus.report.words.plan import plan_note
 from versus.spec.metrics import BUILD, LATENCY, METRICS, OUTPUTS, Phase
 from versus.store.sample import Stage
-from versus.units import show_seconds, show_share
+from versus.units import listing, show_seconds
 
 _MARKS = {"bad": "✗", "good": "✓", "open": "?", "none": "–"}
 _LACKS = {
@@ -76,17 +78,11 @@ def change(row: Comparison | None) -> str:
     return f"{percent:+}%".replace("-", "−") if percent else "0%"
 
 
-def _about(share: float) -> str:
-    return show_share(float(f"{share:.2g}"))
-
-
 def _gap(gap: notes.OutputGap) -> str:
-    text = f"off the baseline by {_about(gap.from_baseline)} ({_about(gap.allowed)} allowed)"
+    text = f"off the baseline by {about(gap.from_baseline)} ({about(gap.allowed)} allowed)"
     if gap.from_referee is None or gap.baseline_from_referee is None:
         return text
-    return (
-        f"{text}; off ONNX Runtime by {_about(gap.from_referee)}, the baseline by {_about(gap.baseline_from_referee)}"
-    )
+    return f"{text}; off ONNX Runtime by {about(gap.from_referee)}, the baseline by {about(gap.baseline_from_referee)}"
 
 
 def _tally(tally: notes.Tally) -> str:
@@ -108,7 +104,7 @@ def row_note(note: notes.RowNote) -> str:
         case notes.BesideNeighbour():
             return f"something else was on the GPU in {note.rounds} of {note.of} rounds, which do not count"
         case notes.HeldAgainstReferee():
-            return f"the baseline has none; off ONNX Runtime by {_about(note.error)} ({_about(note.allowed)} allowed)"
+            return f"the baseline has none; off ONNX Runtime by {about(note.error)} ({about(note.allowed)} allowed)"
         case notes.NotMeasuredYet():
             return "not measured yet"
         case notes.RejectsGpu():
@@ -133,12 +129,16 @@ def row_note(note: notes.RowNote) -> str:
         case notes.NonFiniteOnBothSides():
             return "both sides give NaN or infinite values on these inputs: give real ones with --inputs"
         case notes.DiscreteOutputDiffers():
-            text = f"{note.output} differs in its size, or in {_about(note.share)} of its values"
+            text = f"{note.output} differs in its size, or in {about(note.share)} of its values"
             if note.may_be_near_ties:
                 return f"{text}; random inputs make near ties, so give real ones with --inputs"
             return text
+        case OutputsJudged():
+            return summary(note)
+        case FailsOnMadeUpInputs():
+            return f"neither side runs on the values made up for {listing(note.inputs)}: give real ones with --inputs"
         case notes.RandomOutputs():
-            return f"even two builds of the baseline differ by {_about(note.spread)}, as they do if the model is random"
+            return f"even two builds of the baseline differ by {about(note.spread)}, as they do if the model is random"
 
 
 def note(row: Comparison) -> str:
@@ -165,11 +165,13 @@ def sentence(row: Comparison) -> str:
 
 
 def lead_rows(case: JudgedCase) -> list[Comparison]:
-    """The comparisons that stand for a case: its status, its timings, and whatever else is in the way of a GO."""
+    """The comparisons that stand for a case: its status, timings and outputs, and whatever else bars a GO."""
     has_status = case.comparison(STATUS) is not None
 
     def is_lead(row: Comparison) -> bool:
         if row.metric == STATUS or (row.gates and row.outcome.is_bad):
+            return True
+        if isinstance(row.note, OutputsJudged | FailsOnMadeUpInputs):
             return True
         if row.metric in (BUILD.name, LATENCY.name) and row.figures.ratio:
             return True

@@ -1,4 +1,4 @@
-"""Judges the outputs of one case, from the distances that were recorded."""
+"""Judges the outputs of a folder of format 1, which kept one distance per build, on one scale per tensor."""
 
 from collections.abc import Iterable
 from dataclasses import replace
@@ -22,21 +22,13 @@ from versus.analysis.unmeasured import unmeasured
 from versus.models.model import Model
 from versus.plan.pairing import Pair, Pairing
 from versus.spec.metrics import OUTPUTS
-from versus.spec.rules import Rules
-from versus.store.sample import Distance, OutputDistances, Sample
+from versus.store.outputs import Distance, OutputDistances
+from versus.store.sample import Sample
 
-TOLERANCES = {"fp32": 0.01, "fp16": 0.05, "bf16": 0.1, "int8": 0.2, "fp8": 0.2}
-"""Of the largest magnitude in an output. FP32's leaves room for TF32."""
 _TIMES_OWN_SPREAD = 3
 _MEANINGLESS = 0.5
 """An allowance this wide would let a broken engine pass."""
 _Finding = tuple[Outcome, RowNote]
-
-
-def default_tolerance(pairing: Pairing, model: Model) -> float:
-    files = (build.file(model) for build in pairing.builds)
-    precisions = ["fp32", *pairing.settings.reduced_precisions(), *(name for file in files for name in file.precisions)]
-    return max(TOLERANCES[name] for name in precisions)
 
 
 def _known(distances: Iterable[Distance | None]) -> list[Distance]:
@@ -83,13 +75,15 @@ class _Evidence:
     def _fixed(self) -> _Finding | None:
         if not self.is_refereed or max(self.new_off) > self.allowed:
             return None
+        if any(each.from_referee and each.from_referee.discrete > self._tolerance for each in self._new):
+            return None
         was_wrong = any(each.non_finite for each in self._old) or min(self.old_off) > self.allowed
         return (Outcome.FIXED, OutputsCompared(gap=self._gap())) if was_wrong else None
 
     def _continuous(self) -> _Finding | None:
         worst = max(self.apart, key=lambda each: each.error)
         # Two engines may each be within the tolerance of the truth, on opposite sides of it.
-        is_vouched_for = self.is_refereed and max(self.new_off) <= max(self.allowed, min(self.old_off))
+        is_vouched_for = self.is_refereed and max(self.new_off) <= self.allowed
         if worst.error <= self.allowed or is_vouched_for:
             return None
         builds = sum(each.error > self.allowed for each in self.apart)
@@ -114,11 +108,10 @@ class _Evidence:
 
 
 def judge_outputs(
-    pairing: Pairing, model: Model, samples: Pair[list[Sample]], tries: Pair[Tries], rules: Rules, gates: bool
+    pairing: Pairing, model: Model, samples: Pair[list[Sample]], tries: Pair[Tries], tolerance: float, gates: bool
 ) -> Comparison:
-    tolerance = default_tolerance(pairing, model) if rules.tolerance is None else rules.tolerance
     old, new = ([sample.details.outputs for sample in side if sample.details.outputs] for side in samples)
-    evidence = _Evidence(Pair(old, new), pairing.baseline.id, tolerance, own_inputs=bool(model.input_files))
+    evidence = _Evidence(Pair(old, new), pairing.baseline.id, tolerance, own_inputs=bool(model.real_inputs))
     if not old or not evidence.apart:
         row = unmeasured(OUTPUTS, Pair(bool(old), bool(new)), tries, gates)
         return _against_the_referee(row, new, tolerance) if row.lack is Lack.BASELINE else row

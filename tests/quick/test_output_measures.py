@@ -1,0 +1,175 @@
+"""Arrays in, an outcome out: the measures and the judge of one output together."""
+
+import numpy as np
+import pytest
+
+from versus.analysis.outputs.one_output import OutputEvidence
+from versus.errors import InputError
+from versus.measure.outputs import tensors
+from versus.measure.outputs.gaps import Traits, content, gaps
+from versus.measure.outputs.tensors import Tensor
+from versus.parse.output_rules import read_output_rules
+from versus.spec.output_rules import rule_for
+from versus.spec.precisions import ROUNDING
+
+RANDOM = np.random.default_rng
+
+
+def measured(ours, theirs, precision="fp16", selected=False):
+    sides = ({"y": [Tensor.of(np.asarray(values)) for values in side]} for side in (ours, theirs))
+    traits = Traits(rounding=ROUNDING[precision], selected=frozenset("y" * selected), wants_rows=lambda _: True)
+    return gaps(*sides, traits)["y"]
+
+
+def outcome(ours, theirs, rule="elements", referee=None, precision="fp16", selected=False, **changes):
+    def gap(one, other):
+        return [] if other is None else [measured(one, other, precision, selected)]
+
+    evidence = {
+        "name": "y",
+        "rule": rule_for("y", read_output_rules([f"y={rule}"])),
+        "tolerance": ROUNDING[precision].tolerance,
+        "content": content([Tensor.of(np.asarray(each)) for each in theirs], ROUNDING[precision].underflow, False),
+        "apart": gap(ours, theirs),
+        "own_spread": gap(theirs, theirs),
+        "baseline_off": gap(theirs, referee),
+        "candidate_off": gap(ours, referee),
+        "is_random": False,
+        "is_selected": selected,
+        "inputs_are_real": True,
+        "has_guessed_inputs": False,
+        "can_convict": True,
+    }
+    return OutputEvidence(**evidence | changes).judged()[0].value
+
+
+def half(samples):
+    with np.errstate(over="ignore"):
+        return [values.astype(np.float16).astype(np.float32) for values in samples]
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_a_wrong_channel_is_caught_in_any_layout_beside_large_values_and_rounding_is_not(seed):
+    random = RANDOM(seed)
+    shape = list(random.integers(4, 12, random.integers(2, 5)))
+    axis = random.integers(len(shape))
+    small = random.permutation(shape[axis])[: random.integers(1, shape[axis])]
+    samples = [random.uniform(200, 1000, shape) for _ in range(2)]
+    for values in samples:
+        np.moveaxis(values, axis, 0)[small] /= 1000
+    assert outcome(half(samples), samples) == "within-margin"
+    wrong = half(samples)
+    np.moveaxis(wrong[1], axis, 0)[small[0]] *= 0.7
+    assert outcome(wrong, samples) == "regressed"
+
+
+@pytest.mark.parametrize("fill", [-100, -1e4, -3.4e38, -np.inf, 1e9])
+def test_fill_values_are_equal_and_hide_nothing(fill):
+    values = RANDOM(0).normal(size=(4, 16, 16)).astype(np.float32)
+    values[..., 10:] = fill
+    assert outcome(half([values]), [values]) == "within-margin"
+    for place, wrong_value in (((1, 2, 3), 4), ((1, 2, 12), 0)):
+        wrong = values.copy()
+        wrong[place] = wrong_value
+        assert outcome([wrong], [values]) == "regressed"
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_a_logit_that_is_near_zero_by_chance_is_as_noisy_as_its_siblings(seed):
+    random = RANDOM(seed)
+    logits = random.normal(0, 3, (1, random.choice([10, 1000])))
+    samples = [logits + random.normal(0, 0.05, logits.shape) for _ in range(4)]
+    assert outcome([each + random.normal(0, 0.005, each.shape) for each in samples], samples) == "within-margin"
+
+
+def test_underflow_is_no_error():
+    values = np.array([0, 0, 1e-7, 1.0, 2.0])
+    assert outcome([values + 2e-8], [values], precision="fp32") == "within-margin"
+
+
+def test_an_integer_may_be_off_by_a_step_but_a_label_may_not():
+    pixels = RANDOM(0).integers(2, 250, (8, 8)).astype(np.uint8)
+    assert outcome([pixels + 1], [pixels], precision="fp32") == "within-margin"
+    assert outcome([pixels + 5], [pixels], precision="fp32") == "regressed"
+    assert outcome([pixels + 1], [pixels], selected=True) == "regressed"
+    assert outcome([pixels % 2 == 0], [pixels % 2 == 1]) == "regressed"
+    assert outcome([pixels + 1], [pixels], selected=True, inputs_are_real=False) == "undecided"
+
+
+def detections(seed=0):
+    table = RANDOM(seed).uniform(0, 640, (1, 20, 5))
+    table[0, :, 4] = np.linspace(0.9, 0.3, 20)
+    table[0, 6, 4] = table[0, 5, 4] - 1e-5
+    return table
+
+
+def test_near_ties_may_swap_rows_and_other_orders_need_the_rows_measure():
+    table, swapped = detections(), detections()
+    swapped[0, [5, 6], :4] = table[0, [6, 5], :4]
+    assert outcome([swapped], [table], selected=True) == "within-margin"
+    swapped[0, [0, 15], :4] = table[0, [15, 0], :4]
+    assert outcome([swapped], [table], selected=True) == "regressed"
+    assert outcome([table[:, ::-1]], [table], selected=True) == "undecided"
+    assert outcome([table[:, ::-1]], [table], "rows") == "within-margin"
+    assert outcome([detections(1)], [table], "rows") == "regressed"
+
+
+def test_cosine_and_top1_ask_only_what_they_name():
+    values = RANDOM(0).normal(size=(4, 64))
+    one_item_wrong = np.vstack([values[:3], values[:1]])
+    for rule in ("cosine:0.999", "top1"):
+        assert outcome([values * 2], [values], rule) == "within-margin"
+        assert outcome([one_item_wrong], [values], rule) == "regressed"
+        assert outcome([values * np.nan], [values], rule) == "regressed"
+    assert outcome([one_item_wrong], [values], "top1:75%") == "within-margin"
+
+
+def test_the_referee_vouches_only_within_the_tolerance_and_never_for_a_wrong_shape():
+    truth = RANDOM(0).uniform(1, 2, (4, 8))
+    assert outcome([truth * 0.5], [truth * 1.5], referee=[truth]) == "regressed"
+    assert outcome([truth], [truth * 1.5], referee=[truth]) == "fixed"
+    assert outcome([truth.reshape(8, 4)], [truth * 1.02], referee=[truth], precision="fp32") == "regressed"
+    assert outcome([truth * 0.96], [truth * 1.04], referee=[truth]) == "within-margin"
+
+
+@pytest.mark.parametrize(
+    ("values", "expected"),
+    [(np.zeros((2, 3)), "not-measured"), (np.zeros((0, 3)), "not-measured"), (np.full(3, np.nan), "undecided")],
+)
+def test_an_output_with_nothing_in_it_cannot_pass(values, expected):
+    assert outcome([values, values], [values, values]) == expected
+
+
+def test_random_and_guessed_never_pass():
+    values = [RANDOM(0).normal(size=8)]
+    assert outcome(values, values, is_random=True) == "undecided"
+    assert outcome([-values[0]], values, is_random=True) == "undecided"
+    assert outcome(values, values, has_guessed_inputs=True) == "not-measured"
+
+
+@pytest.mark.parametrize("shape", [(3, 5, 7), (100,), (2, 50), (50, 2, 1)])
+def test_the_size_of_a_block_changes_nothing(shape, monkeypatch):
+    theirs = [RANDOM(number).normal(size=shape) for number in range(2)]
+    ours = [values + RANDOM(9).normal(0, 0.3, shape) for values in theirs]
+    whole = measured(ours, theirs)
+    monkeypatch.setattr(tensors, "_BLOCK", 4)
+    pieces = measured(ours, theirs)
+    assert pieces.worst == whole.worst
+    assert [pieces.error, pieces.cosine, pieces.top1] == pytest.approx([whole.error, whole.cosine, whole.top1])
+
+
+@pytest.mark.parametrize(
+    ("text", "says"), [("y=cosin", "did you mean cosine"), ("y=cosine:0.001", "0.5 to 1"), ("y=ignore:1%", "no limit")]
+)
+def test_a_wrong_rule_is_refused(text, says):
+    with pytest.raises(InputError, match=says):
+        read_output_rules([text])
+
+
+def test_an_outputs_own_name_comes_before_a_pattern():
+    rules = read_output_rules(["embed[0]=top1", "embed*=cosine:0.999"])
+    assert [rule_for(name, rules).text() for name in ("embed[0]", "embed[1]", "y")] == [
+        "embed[0]=top1",
+        "embed*=cosine:0.999",
+        "*=elements",
+    ]

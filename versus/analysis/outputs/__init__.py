@@ -1,0 +1,1 @@
+"""Judges the outputs of a case, from the gaps that were recorded."""

@@ -1,0 +1,20 @@
+"""Checks that each rule of --output names an output. A mistyped one would otherwise do nothing, in silence."""
+
+from versus.errors import InputError, suggest
+from versus.store.run import Run
+from versus.units import listing
+from versus.wildcards import matches
+
+
+def check_output_rules(run: Run) -> None:
+    if not all(model.file.is_checked for model in run.models):
+        return
+    names = list(dict.fromkeys(output.name for model in run.models for output in model.file.outputs))
+    for rule in (rule for terms in run.spec.all_terms() for rule in terms.rules.outputs):
+        if not names:
+            raise InputError("--output needs measures that versus 0.1 did not record\n  run the comparison again")
+        if not any(matches(rule.pattern, name) for name in names):
+            raise InputError(
+                f"--output {rule.text()}: no model has such an output{suggest(rule.pattern, names)}\n"
+                f"  the outputs are: {listing(names, 12)}"
+            )

@@ -1,0 +1,196 @@
+"""Which values of a model flow into which, through its subgraphs and functions, and what that says of its two ends."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from onnx import FunctionProto, ModelProto, NodeProto, TensorProto, numpy_helper
+
+# Operators with inputs whose values decide a shape, and the positions of those inputs.
+_SHAPE_SLOTS = {
+    "Reshape": (1,),
+    "Expand": (1,),
+    "ConstantOfShape": (0,),
+    "Tile": (1,),
+    "Resize": (1, 2, 3),
+    "Upsample": (1,),
+    "Slice": (1, 2, 3, 4),
+    "Range": (0, 1, 2),
+    "Pad": (1,),
+    "OneHot": (1,),
+    "Split": (1,),
+    "Squeeze": (1,),
+    "Unsqueeze": (1,),
+}
+_READS_ONLY_SHAPES = ("Shape", "Size")
+_KEEPS_VALUES = ("Cast", "Reshape", "Squeeze", "Unsqueeze", "Identity", "Flatten", "Transpose")
+_SELECTS = ("TopK", "ArgMax", "ArgMin", "NonZero", "NonMaxSuppression", "Compress", "Unique")
+_DRAWS = ("RandomNormal", "RandomNormalLike", "RandomUniform", "RandomUniformLike", "Multinomial", "Bernoulli")
+_COMPARES = ("Equal", "Greater", "GreaterOrEqual", "Less", "LessOrEqual")
+_HEAVY = ("Conv", "ConvTranspose", "MatMul", "Gemm", "Einsum", "Attention", "LSTM", "GRU", "RNN")
+_FLOATS = {TensorProto.FLOAT: "fp32", TensorProto.FLOAT16: "fp16", TensorProto.BFLOAT16: "bf16"}
+_DEEPEST_CALL = 32
+
+
+@dataclass(frozen=True)
+class _Step:
+    """A node, with the names that its values have once every function is written out in place."""
+
+    kind: str
+    inputs: list[str]
+    outputs: list[str]
+    node: NodeProto
+
+    def number(self, attribute: str, default: int = 0) -> int:
+        return next((int(each.i) for each in self.node.attribute if each.name == attribute), default)
+
+
+class Dataflow:
+    def __init__(self, model: ModelProto) -> None:
+        self._model = model
+        self._functions = {(each.domain, each.name): each for each in model.functions}
+        self._constants = {tensor.name: tensor for tensor in model.graph.initializer}
+        self._steps = list(self._written_out(model.graph.node, lambda name: name, depth=0))
+        self._producers = {output: step for step in self._steps for output in step.outputs}
+        self._consumers: dict[str, list[_Step]] = defaultdict(list)
+        for step in self._steps:
+            for name in step.inputs:
+                self._consumers[name].append(step)
+
+    def _written_out(self, nodes: Iterable[NodeProto], rename: Callable[[str], str], depth: int) -> Iterator[_Step]:
+        for node in nodes:
+            inputs, outputs = list(map(rename, node.input)), list(map(rename, node.output))
+            function = self._functions.get((node.domain, node.op_type))
+            if function and depth < _DEEPEST_CALL:
+                yield from self._written_out(function.node, _names_inside(function, inputs, outputs), depth + 1)
+                continue
+            for attribute in node.attribute:
+                if attribute.HasField("t") and outputs:
+                    self._constants[outputs[0]] = attribute.t
+                for graph in [attribute.g] if attribute.HasField("g") else attribute.graphs:
+                    self._constants |= {rename(tensor.name): tensor for tensor in graph.initializer}
+                    yield _Step(
+                        "Subgraph", inputs[: len(node.input)], [rename(each.name) for each in graph.input], node
+                    )
+                    yield from self._written_out(graph.node, rename, depth)
+                    inputs = [*inputs, *(rename(each.name) for each in graph.output)]
+            yield _Step(node.op_type, inputs, outputs, node)
+
+    def _upstream(self, names: Iterable[str], stops: tuple[str, ...]) -> set[str]:
+        waiting, found = list(names), set()
+        while waiting:
+            name = waiting.pop()
+            if name and name not in found:
+                found.add(name)
+                if name in self._producers and self._producers[name].kind not in stops:
+                    waiting += self._producers[name].inputs
+        return found
+
+    def _downstream(self, names: Iterable[str], stops: tuple[str, ...] = ()) -> set[str]:
+        waiting, found = list(names), set()
+        while waiting:
+            name = waiting.pop()
+            if name and name not in found:
+                found.add(name)
+                waiting += [
+                    output for step in self._consumers[name] if step.kind not in stops for output in step.outputs
+                ]
+        return found
+
+    def _origin(self, name: str) -> str:
+        """The value that this one is a cast or a reshaping of."""
+        for _ in self._steps:
+            step = self._producers.get(name)
+            if not step or step.kind not in _KEEPS_VALUES or not step.inputs:
+                break
+            name = step.inputs[0]
+        return name
+
+    def shaping_values(self) -> set[str]:
+        """Those whose values, not just their shapes, decide some shape."""
+        slots = (
+            step.inputs[slot]
+            for step in self._steps
+            for slot in _SHAPE_SLOTS.get(step.kind, ())
+            if slot < len(step.inputs)
+        )
+        return self._upstream(slots, (*_READS_ONLY_SHAPES, "NonZero", "NonMaxSuppression"))
+
+    def branching_values(self) -> set[str]:
+        """Those whose values decide which branch of an If is taken."""
+        conditions = (step.inputs[0] for step in self._steps if step.kind == "If" and step.inputs)
+        return self._upstream(conditions, (*_READS_ONLY_SHAPES, "OptionalHasElement"))
+
+    def selected_values(self) -> set[str]:
+        """Those that follow from a choice among values, such as a top-k, which a near tie can turn."""
+        choices = (step for step in self._steps if step.kind in _SELECTS or "NMS" in step.kind)
+        varying = self.varying_values()
+        return self._downstream(name for step in choices for name in step.outputs if name in varying)
+
+    def random_values(self) -> set[str]:
+        draws = (step for step in self._steps if step.kind in _DRAWS or self._is_dropout_in_training(step))
+        return self._downstream(name for step in draws for name in step.outputs)
+
+    def _is_dropout_in_training(self, step: _Step) -> bool:
+        return step.kind == "Dropout" and len(step.inputs) > 2 and bool(self._scalar(step.inputs[2]))
+
+    def varying_values(self) -> set[str]:
+        """Those that depend on the values of the inputs."""
+        inputs = (value.name for value in self._model.graph.input if value.name not in self._constants)
+        return self._downstream(inputs, _READS_ONLY_SHAPES)
+
+    def _scalar(self, name: str) -> Any:
+        tensor = self._constants.get(self._origin(name))
+        if tensor is None or np.prod(tensor.dims) != 1 or tensor.data_location == TensorProto.EXTERNAL:
+            return None
+        return numpy_helper.to_array(tensor).item()
+
+    def telling_values(self) -> dict[str, list[float]]:
+        """For each value that is compared with constants, numbers on both sides of each comparison."""
+        equal: dict[str, list[float]] = defaultdict(list)
+        around: dict[str, list[float]] = defaultdict(list)
+        for step in (step for step in self._steps if step.kind in _COMPARES and len(step.inputs) == 2):
+            for name, other in (step.inputs, step.inputs[::-1]):
+                if isinstance(number := self._scalar(other), int | float) and np.isfinite(number):
+                    if step.kind == "Equal":
+                        equal[self._origin(name)].append(number)
+                    else:
+                        around[self._origin(name)] += [number + 1, number - 1]
+        for numbers in equal.values():
+            if len(set(numbers)) == 1:
+                # Half of a sample rate is a sample rate too.
+                numbers.append(numbers[0] // 2 if numbers[0] > 1 else 1 - numbers[0])
+        return {name: list(dict.fromkeys(equal[name] + around[name])) for name in equal | around}
+
+    def index_limits(self) -> dict[str, int]:
+        """For each value that indexes constant tables, the rows of the smallest of them."""
+        limits: dict[str, int] = {}
+        for step in (step for step in self._steps if step.kind == "Gather" and len(step.inputs) == 2):
+            table = self._constants.get(step.inputs[0])
+            if table is not None and table.dims:
+                name, rows = self._origin(step.inputs[1]), table.dims[step.number("axis") % len(table.dims)]
+                limits[name] = min(rows, limits.get(name, rows))
+        return limits
+
+    def compute_type(self) -> str | None:
+        """The float type that most convolutions and products run in; in a model with none, most of its arithmetic."""
+        types = {value.name: value.type.tensor_type.elem_type for value in self._model.graph.input}
+        types |= {name: tensor.data_type for name, tensor in self._constants.items()}
+        heavy: Counter[str] = Counter()
+        light: Counter[str] = Counter()
+        for step in self._steps:
+            kind = next((types[name] for name in step.inputs if types.get(name) in _FLOATS), None)
+            if step.kind == "Cast":
+                kind = step.number("to")
+            if kind is not None:
+                types |= dict.fromkeys(step.outputs, kind)
+            if kind in _FLOATS and step.kind not in _KEEPS_VALUES:
+                (heavy if step.kind in _HEAVY else light)[_FLOATS[kind]] += 1
+        return max(heavy or light, key=(heavy or light).__getitem__, default=None)
+
+
+def _names_inside(function: FunctionProto, inputs: list[str], outputs: list[str]) -> Callable[[str], str]:
+    outside = dict(zip(function.input, inputs, strict=False)) | dict(zip(function.output, outputs, strict=False))
+    return lambda name: name and outside.get(name, f"{outputs[:1]}/{name}")

@@ -1,0 +1,108 @@
+"""What can be wrong with the sizes that were given. Every flag that a message offers is one that works."""
+
+import shlex
+
+from versus.models import dimensions
+from versus.models.model import Axis, Dimension, Input
+from versus.models.request import ShapeRequest, Shapes
+from versus.models.shape_requests import asked_of
+from versus.models.shape_text import show_shapes
+
+_EXAMPLE_SIZE = 128
+
+
+def _example(item: Input, inputs: list[Input], typed: list[int]) -> str:
+    """A right --shapes for the input, as near as can be to the one typed."""
+    dims = item.dims if item.dims is not None else [None] * len(typed)
+    padded = ([0] * len(dims) + typed)[-len(dims) :] if dims else []
+    sizes = []
+    for axis, dim in enumerate(dims):
+        if isinstance(dim, int):
+            sizes.append(dim)
+        elif padded[axis] > 0:
+            sizes.append(padded[axis])
+        else:
+            sizes.append(1 if dimensions.is_batch(item, axis, inputs) else _EXAMPLE_SIZE)
+    return f"--shapes {shlex.quote(show_shapes({item.name: sizes}))}"
+
+
+def _misfit(item: Input, shape: list[int]) -> str | None:
+    if item.dims is not None and len(shape) != len(item.dims):
+        return f"it has {len(item.dims)} dimensions, not {len(shape)}"
+    for axis, (dim, size) in enumerate(zip(item.dims or [None] * len(shape), shape, strict=True)):
+        if size < 0:
+            return f"axis {axis} needs a real size, not {size}"
+        if isinstance(dim, int) and dim != size:
+            return f"axis {axis} is fixed at {dim}, not {size}"
+    return None
+
+
+def misfits(model: str, inputs: list[Input], shapes: Shapes) -> list[str]:
+    return [
+        f"{model}: {show_shapes({item.name: shapes[item.name]})} does not fit, since {why}\n  {item.describe()}\n"
+        f"  the nearest right form is: {_example(item, inputs, shapes[item.name])}"
+        for item in inputs
+        if item.name in shapes and (why := _misfit(item, shapes[item.name]))
+    ]
+
+
+def contradictions(model: str, inputs: list[Input], asked: ShapeRequest) -> list[str]:
+    """`inputs` all have a rank by now."""
+    problems = [problem for shapes in asked.by_input().values() for problem in misfits(model, inputs, shapes)]
+    for item in (item for item in inputs if item.name in asked.optimum):
+        for axis, size in enumerate(asked.optimum[item.name]):
+            if (sizes := asked_of(asked, item, axis, inputs)) and sizes[1] != size:
+                problems.append(
+                    f"{model}: --dim makes axis {axis} of {item.name} {sizes[1]}, and --shapes {size}\n  drop one"
+                )
+    return problems
+
+
+def out_of_order(
+    model: str, low: dict[Axis, int], best: dict[Axis, int], high: dict[Axis, int], run: dict[Axis, int]
+) -> list[str]:
+    problems = []
+    for key in best:
+        where = f"{model}: axis {key[1]} of {key[0]}"
+        if not low[key] <= best[key] <= high[key]:
+            problems.append(
+                f"{where} has min {low[key]}, opt {best[key]} and max {high[key]}\n"
+                "  keep --min-shapes ≤ --opt-shapes ≤ --max-shapes on every axis"
+            )
+        elif not low[key] <= run[key] <= high[key]:
+            problems.append(
+                f"{where} is to run at {run[key]}, and is built for {low[key]} to {high[key]}\n"
+                "  keep --shapes between --min-shapes and --max-shapes"
+            )
+    return problems
+
+
+def names_with_two_sizes(model: str, inputs: list[Input], best: dict[Axis, int]) -> list[str]:
+    seen: dict[str, dict[int, None]] = {}
+    for item in inputs:
+        for axis, dim in enumerate(item.dims or ()):
+            if isinstance(dim, str):
+                seen.setdefault(dim, {})[best[item.name, axis]] = None
+    return [
+        f"{model}: the shapes make the dimension {dim} both {' and '.join(map(str, sizes))}\n"
+        "  ONNX Runtime allows that; TensorRT takes axes of one name to be equal, and may refuse it"
+        for dim, sizes in seen.items()
+        if len(sizes) > 1
+    ]
+
+
+def ask_for(model: str, missing: list[tuple[Input, Dimension]], inputs: list[Input]) -> str:
+    unnamed = {item.name for item, dim in missing if dim is None or "," in str(dim)}
+    # A whole shape gives its named axes their sizes too.
+    given = {dim for item in inputs if item.name in unnamed for dim in item.dims or ()}
+    flags = []
+    for item, dim in missing:
+        if item.name in unnamed:
+            flags.append(_example(item, inputs, []))
+        elif dim not in given:
+            lacking = {dim for _, dim in missing} & dimensions.variables(dim)
+            if not lacking:
+                flags.append(f"--dim {shlex.quote(f'{dim}={_EXAMPLE_SIZE}')}")
+    lines = [f"{model} has dynamic inputs, and no size was given for them"]
+    lines += dict.fromkeys(item.describe() for item, _ in missing)
+    return "\n  ".join([*lines, "add, for example: " + " ".join(dict.fromkeys(flags))])

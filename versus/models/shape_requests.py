@@ -1,0 +1,79 @@
+"""Fits what was said about sizes to one model's inputs: wildcards, what overrides what, and names that fit nothing."""
+
+from versus.errors import suggest
+from versus.models.dimensions import is_batch, variables
+from versus.models.model import Input
+from versus.models.request import ShapeRequest, Shapes
+from versus.wildcards import matches
+
+_MOST_NAMED = 12
+
+
+def _matching(pattern: str, names: list[str]) -> list[str]:
+    if pattern in names or "*" not in pattern:
+        return [pattern]
+    return [name for name in names if matches(pattern, name)]
+
+
+def spelt_out(asked: ShapeRequest, inputs: list[Input]) -> ShapeRequest:
+    """With `*` replaced by the inputs that it stands for. As in trtexec, an input's own name comes before a pattern."""
+    names = [item.name for item in inputs]
+
+    def expanded(shapes: Shapes) -> Shapes:
+        return {name: shape for pattern, shape in shapes.items() for name in _matching(pattern, names)} | {
+            name: shape for name, shape in shapes.items() if name in names
+        }
+
+    return asked.but(**{field: expanded(shapes) for field, shapes in asked.by_input().items()})
+
+
+def asked_of(asked: ShapeRequest, item: Input, axis: int, inputs: list[Input]) -> tuple[int, int, int] | None:
+    """What --dim says of one axis."""
+    dim = item.dims[axis] if item.dims else None
+    own = asked.dims.get(dim) if isinstance(dim, str) else None
+    return own or (asked.dims.get("batch") if is_batch(item, axis, inputs) else None)
+
+
+def overriding(first: ShapeRequest, other: ShapeRequest, inputs: list[Input]) -> ShapeRequest:
+    """Both requests in one. An input that the first sizes at all loses the other's shapes."""
+    first, other = spelt_out(first, inputs), spelt_out(other, inputs)
+    shaped = first.optimum.keys() | first.run.keys()
+    sized = shaped | {
+        item.name for item in inputs if any(asked_of(first, item, axis, inputs) for axis in range(len(item.dims or ())))
+    }
+    merged = {
+        field: {name: shape for name, shape in theirs.items() if name not in sized} | first.by_input()[field]
+        for field, theirs in other.by_input().items()
+    }
+    named = {dim for item in inputs if item.name in shaped for dim in item.dims or ()}
+    return ShapeRequest(
+        dims={name: sizes for name, sizes in other.dims.items() if name not in named} | first.dims, **merged
+    )
+
+
+def unused(asked: ShapeRequest, inputs: list[Input], where: str) -> list[str]:
+    """A message for each name that none of these inputs has."""
+    names = list(dict.fromkeys(item.name for item in inputs))
+    named = [dim for item in inputs for dim in item.dims or () if isinstance(dim, str)]
+    dims = list(dict.fromkeys([*named, *(name for dim in named for name in sorted(variables(dim)))]))
+    if "batch" not in dims and any(
+        is_batch(item, axis, [item]) for item in inputs for axis in range(len(item.dims or ()))
+    ):
+        dims.append("batch")
+    problems = [
+        f"{where} has an input called {name!r}{suggest(name, names)}\n"
+        f"  the inputs are: {', '.join(names[:_MOST_NAMED])}"
+        for shapes in asked.by_input().values()
+        for name in shapes
+        if not set(_matching(name, names)) & set(names)
+    ]
+    known = (
+        f"the dynamic dimensions are: {', '.join(dims[:_MOST_NAMED])}"
+        if dims
+        else "none is named: leave it out, or use --shapes"
+    )
+    return problems + [
+        f"{where} has a dimension called {name!r}{suggest(name, dims)}\n  {known}"
+        for name in asked.dims
+        if name not in dims
+    ]

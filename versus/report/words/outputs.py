@@ -1,0 +1,119 @@
+"""What was found of a case's outputs."""
+
+from versus.analysis.analyse import Analysis
+from versus.analysis.comparison import JudgedCase
+from versus.analysis.outputs.notes import Finding, OutputReport, OutputsJudged
+from versus.spec.output_rules import Measure
+from versus.store.outputs import Content
+from versus.units import listing, show_share
+
+_ASK = "give real inputs with --inputs"
+_CONTENTS = {
+    Content.CONSTANT: "is constant",
+    Content.EMPTY: "is empty",
+    Content.NOT_NUMBERS: "holds NaN or nothing finite",
+    Content.DROPPED: "is not a tensor of numbers",
+    Content.VARIED: "varies",
+}
+
+
+def about(share: float) -> str:
+    return show_share(float(f"{share:.2g}"))
+
+
+def error(report: OutputReport, value: float | None) -> str:
+    """An error by the output's own measure."""
+    if value is None:
+        return "–"
+    if value >= 100:
+        return "far more than its size"
+    return f"{value:.2g} in cosine" if report.measure is Measure.COSINE else about(value)
+
+
+def place(report: OutputReport) -> str:
+    if not (worst := report.gap.worst):
+        return ""
+    return f"sample {worst.sample + 1} at {worst.place}: {worst.value} for {worst.expected}"
+
+
+def inputs(note: OutputsJudged) -> str:
+    kind = "generated" if not note.real and note.generated else "real"
+    text = f"{note.samples} {kind} sample{'s' * (note.samples != 1)}"
+    return f"{text}, with {listing(note.generated)} generated" if note.real and note.generated else text
+
+
+def _gap(report: OutputReport, note: OutputsJudged) -> str:
+    other = "ONNX Runtime" if note.against_referee else "the baseline"
+    unit = " of its values" if report.gap.are_labels else " of its classes" if report.measure is Measure.TOP1 else ""
+    text = f"off {other} by {error(report, report.error)}{unit} ({error(report, report.allowed)} allowed)"
+    if report.from_referee is None or report.baseline_from_referee is None:
+        return text
+    candidate, baseline = error(report, report.from_referee), error(report, report.baseline_from_referee)
+    return f"{text}; off ONNX Runtime by {candidate}, the baseline by {baseline}"
+
+
+def finding(report: OutputReport, note: OutputsJudged) -> str:
+    name, gap, builds = report.name, _gap(report, note), f"in {report.builds_off} of {note.builds} builds"
+    rule = f"--output {name}"
+    match report.finding:
+        case Finding.AGREES:
+            both_off = min(report.from_referee or 0, report.baseline_from_referee or 0) > report.allowed
+            text = f"{name} is {gap}" + (", once rows that nearly tie are swapped back" * report.gap.ties_swapped)
+            return text + ": the two agree, but neither agrees with ONNX Runtime" * both_off
+        case Finding.VOUCHED_FOR:
+            return f"{name} is {gap}: ONNX Runtime sides with the candidate"
+        case Finding.IGNORED:
+            return f"{name} is ignored, as was asked"
+        case Finding.DIFFERS:
+            return f"{name} is {gap}, {builds}; worst is {place(report)}"
+        case Finding.NEAR_TIES:
+            if report.gap.rows is not None and report.gap.rows <= report.allowed:
+                return f"{name} has the same rows in another order; if that is fine, add {rule}=rows"
+            return f"{name} is {gap}; generated inputs make near ties, so {_ASK}"
+        case Finding.NOISY:
+            return f"{name} is {gap}, but the baseline's own builds are as noisy: set --tolerance, or {rule}=cosine"
+        case Finding.MISSING:
+            return f"the candidate has no output {name}"
+        case Finding.OTHER_SHAPE:
+            other = report.gap.shape
+            assert other
+            text = f"{name} has the shape {other.shape} in place of {other.expected}, in sample {other.sample + 1}"
+            return (
+                f"{text}; generated inputs make near ties, so {_ASK}" if other.follows_data and note.generated else text
+            )
+        case Finding.BROKEN:
+            return f"{report.gap.broken:,} values of {name} are NaN or infinite, {builds}; one is {place(report)}"
+        case Finding.RANDOM:
+            return f"{name} is random, so it cannot be compared: export the model with its noise as an input"
+        case Finding.UNTESTED:
+            fix = (
+                "export it as tensors"
+                if report.content is Content.DROPPED
+                else _ASK
+                if note.generated
+                else "give other --inputs"
+            )
+            return (
+                f"{name} {_CONTENTS[report.content]} on every sample, so it was not tested: {fix}, or add {rule}=ignore"
+            )
+        case Finding.GUESSED:
+            return f"made-up values of {listing(note.guessed)} may have switched a part of the model off: {_ASK}"
+        case Finding.NO_ROWS:
+            return (
+                f"the rows of {name} were not matched: there are too many, or the run was measured without {rule}=rows"
+            )
+        case Finding.NO_COUNTERPART:
+            return f"there is nothing to hold {name} against"
+
+
+def summary(note: OutputsJudged) -> str:
+    ignored = [each.name for each in note.outputs[1:] if each.finding is Finding.IGNORED]
+    text = f"{finding(note.outputs[0], note)} ({inputs(note)})"
+    return (
+        "the baseline has none; " * note.against_referee + text + (f"; ignored: {listing(ignored)}" if ignored else "")
+    )
+
+
+def judged(analysis: Analysis) -> list[tuple[JudgedCase, OutputsJudged]]:
+    rows = ((each.case, row) for each in analysis.cases for row in each.case.comparisons)
+    return [(case, row.note) for case, row in rows if isinstance(row.note, OutputsJudged)]
