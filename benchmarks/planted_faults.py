@@ -115,6 +115,7 @@ def generated_sets(path):
 
 
 def main(folder):
+    onnxruntime.set_default_logger_severity(3)
     total = Counter()
     for file in sorted(folder.glob("*.npz")):
         full, half, real = file.with_suffix(".onnx"), file.with_suffix(".fp16.onnx"), np.load(file)

@@ -173,3 +173,11 @@ def test_an_outputs_own_name_comes_before_a_pattern():
         "embed*=cosine:0.999",
         "*=elements",
     ]
+
+
+def test_the_long_tail_of_rounding_is_undecided_and_a_value_that_stands_apart_is_not():
+    values = RANDOM(0).uniform(1, 2, (40, 50))
+    noisy = values * (1 + RANDOM(1).normal(0, 0.1, values.shape) ** 3)
+    for factor, expected in ((1.1, "undecided"), (2, "regressed")):
+        noisy[3, 4] = values[3, 4] * factor
+        assert outcome([noisy], [values]) == expected

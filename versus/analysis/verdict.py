@@ -134,7 +134,10 @@ def _obstacles(cases: list[JudgedCase], missing: notes.PartsMissing | None, part
         row = unsupported[0].worst
         why = row.note.why if isinstance(row.note, CannotBeExpressed) else str(row.failure and row.failure.error)
         found.append(notes.NotExpressible(share=_share(unsupported, cases), why=why))
-    if lacking := [case for case in by_outcome[Outcome.NOT_MEASURED] if not case.worst.is_excused]:
+    unmeasured = [case for case in by_outcome[Outcome.NOT_MEASURED] if not case.worst.is_excused]
+    if untested := [case for case in unmeasured if case.worst.lack is None]:
+        found.append(notes.OutputsNotJudged(share=_share(untested, cases)))
+    if lacking := [case for case in unmeasured if case.worst.lack]:
         found.append(notes.CandidateLacksMetric(share=_share(lacking, cases), metric=lacking[0].worst.metric))
     failing = by_outcome[Outcome.BOTH_FAILING]
     if failing and (not found or any(case.rules.strict for case in failing)):
@@ -158,6 +161,8 @@ def _is_crowded(row: Comparison) -> bool:
 def _why_undecided(cases: list[JudgedCase], share: notes.Share, partial: bool) -> notes.Obstacle:
     if any(sample.status is Status.TIMEOUT for case in cases for side in case.samples for sample in side):
         return notes.UndecidedWithTimeOuts(share=share)
+    if all(row.metric == OUTPUTS.name and not row.can_grow for case in cases for row in _undecided(case)):
+        return notes.OutputsNotJudged(share=share)
     if all(case.rules.round_limit < FIRST_LOOK for case in cases):
         return notes.QuickLookOnly()
     if partial:

@@ -28,6 +28,9 @@ class Gap(Record):
     error: float = 0
     """As a share of the value's scale; for labels, the share that differ."""
     worst: Worst | None = None
+    typical: float = 0
+    background: float = 0
+    """The errors that half, and 99%, of the values around the worst one stay under."""
     are_labels: bool = False
     broken: int = 0
     """How many values are NaN or infinite where the other's are not."""

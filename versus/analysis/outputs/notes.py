@@ -14,6 +14,7 @@ class Finding(Word):
     DIFFERS = "output-differs"
     NEAR_TIES = "may-be-near-ties"
     NOISY = "baseline-is-as-noisy"
+    TAIL = "may-be-rounding"
     MISSING = "output-missing"
     OTHER_SHAPE = "output-shape-differs"
     BROKEN = "new-non-finite"

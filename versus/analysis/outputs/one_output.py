@@ -11,6 +11,8 @@ _TIMES_YARDSTICK = 3
 """Rounding may be this many times the baseline's own, and at most this many times the tolerance."""
 _MOST_ROUNDING = 0.25
 """A baseline that is further from ONNX Runtime is wrong, not noisy."""
+_LONGEST_TAIL = 25
+"""Attention magnifies the rounding of a few values: DETR's worst in FP16 is up to 18 times the background."""
 _FEW_ROWS = 0.02
 _FAR_OFF = 1e9
 
@@ -21,6 +23,12 @@ def error_of(gap: Gap, measure: Measure) -> float:
     if measure is Measure.ROWS and gap.rows is not None:
         return min(gap.error, gap.rows)
     return {Measure.COSINE: 1 - gap.cosine, Measure.TOP1: gap.top1}.get(measure, gap.error)
+
+
+def _reach_of_rounding(gap: Gap) -> float:
+    """The largest error that the others lead one to expect. The more they are spread, the longer their tail."""
+    spread = gap.background / gap.typical if gap.typical else _LONGEST_TAIL
+    return gap.background * min(_LONGEST_TAIL, 2 * spread)
 
 
 def tolerance_of(rule: OutputRule, tolerance: float) -> float:
@@ -118,6 +126,12 @@ class OutputEvidence:
         only_order_differs = gap.rows is not None and gap.rows <= report.allowed
         if is_a_choice and (only_order_differs or not self.inputs_are_real):
             return Outcome.UNDECIDED, Finding.NEAR_TIES
+        if (
+            gap.background <= report.allowed
+            and gap.error <= _reach_of_rounding(gap)
+            and self.rule.measure is Measure.ELEMENTS
+        ):
+            return Outcome.UNDECIDED, Finding.TAIL
         old_off, new_off = report.baseline_from_referee, report.from_referee
         if old_off is not None and new_off is not None and new_off / 2 <= old_off <= _MOST_ROUNDING:
             return Outcome.UNDECIDED, Finding.NOISY

@@ -24,6 +24,8 @@ _LARGEST_ERROR = 1e9
 class _Tally:
     error: float = 0
     worst: Worst | None = None
+    typical: float = 0
+    background: float = 0
     broken: int = 0
     cosine: float = 1
     top1: float = 0
@@ -86,6 +88,7 @@ def _measure_values(pairs: Pairs, rounding: Rounding, tally: _Tally) -> None:
             at = error.argmax()
             if min(error.flat[at], _LARGEST_ERROR) > tally.error:
                 tally.error = min(float(error.flat[at]), _LARGEST_ERROR)
+                tally.typical, tally.background = np.quantile(error.clip(0), (0.5, 0.99), method="higher").tolist()
                 tally.worst = _worst(sample, region, at, values, expected)
             directions.add(values, expected, None if all_plain else is_plain)
         tally.cosine, tally.top1 = min(tally.cosine, directions.cosine), max(tally.top1, directions.other_classes)

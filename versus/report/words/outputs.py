@@ -72,6 +72,11 @@ def finding(report: OutputReport, note: OutputsJudged) -> str:
             return f"{name} is {gap}; generated inputs make near ties, so {_ASK}"
         case Finding.NOISY:
             return f"{name} is {gap}, but the baseline's own builds are as noisy: set --tolerance, or {rule}=cosine"
+        case Finding.TAIL:
+            return (
+                f"{name} is {gap}, but 99% of it is within {about(report.gap.background)}, as when a model magnifies "
+                f"rounding; look at {place(report)}, then set --tolerance, or {rule}=cosine"
+            )
         case Finding.MISSING:
             return f"the candidate has no output {name}"
         case Finding.OTHER_SHAPE:

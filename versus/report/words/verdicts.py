@@ -31,7 +31,7 @@ def _obstacle(obstacle: notes.Obstacle) -> tuple[str, str]:
         case notes.StoppedEarly():
             return f"{_share(obstacle.share)} undecided when the run stopped", "`versus resume` finishes the run."
         case notes.OutputsNotJudged():
-            fix = "Give real input values with --inputs; for a random model, leave outputs out of --gate."
+            fix = "Give real input values with --inputs, or choose a measure with --output; each case says which."
             return f"the outputs of {_share(obstacle.share)} cannot be judged", fix
         case notes.GpuNotAlone():
             fix = "Give the run a GPU to itself and use `versus resume`, or leave gpu-memory out of --gate."

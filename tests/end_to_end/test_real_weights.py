@@ -1,0 +1,42 @@
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from uv import find_uv_bin
+
+from tests.support.command_line import ROOT, compare, row
+
+
+@pytest.mark.network
+def test_minilm_passes_against_its_fp16_conversion_and_planted_faults_do_not():
+    install = [find_uv_bin(), "pip", "install", "--quiet", "--python", sys.executable, "--target", "ort", "--no-deps"]
+    subprocess.run([*install, "onnxruntime==1.23.2", "sympy", "mpmath==1.3.0"], check=True)
+
+    def benchmark(name):
+        command, variables = [sys.executable, ROOT / "benchmarks" / name, "."], os.environ | {"PYTHONPATH": "ort"}
+        return subprocess.run(command, env=variables, check=True, stdout=subprocess.PIPE, text=True).stdout
+
+    benchmark("minilm_pair.py")
+    said = benchmark("planted_faults.py")
+    assert re.findall(r"the honest pair is ([\w-]+)", said) == ["within-margin"] * 2
+    caught, planted = map(int, re.findall(r"(\d+) of (\d+) planted", said)[0])
+    assert caught >= 0.99 * planted
+
+    Path("pair.toml").write_text('[[model]]\npath = "minilm.onnx"\nfiles = { "ort-1.23" = "minilm.fp16.onnx" }')
+    compare(
+        "ort-1.22",
+        "ort-1.23",
+        "-m",
+        "pair.toml",
+        "--infer",
+        "--inputs",
+        "minilm.npz",
+        "--gate",
+        "outputs",
+        "--rounds",
+        "1",
+    )
+    assert "2 real samples" in row(metric="outputs")["note"]
