@@ -34,6 +34,7 @@ def private_machine(request, tmp_path, monkeypatch):
     """Each test has its own folder and locks, and reaches no Docker engine or GPU but those that it is given."""
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("VERSUS_CACHE", str(request.config.cache.mkdir("versus")))
+    monkeypatch.setenv("UV_CACHE_DIR", os.environ.get("UV_CACHE_DIR", str(Path.home() / ".cache/uv")))
     monkeypatch.setenv("VERSUS_DEBUG", "1")
     if not request.node.get_closest_marker("ngc"):
         monkeypatch.setenv("VERSUS_LOCKS", str(tmp_path / "locks"))

@@ -39,6 +39,7 @@ class Stop:
 
     def __init__(self, budget_seconds: float | None = None) -> None:
         self._requested = threading.Event()
+        self._kept_back = threading.local()
         self._deadline = time.monotonic() + budget_seconds if budget_seconds else None
 
     def request(self) -> None:
@@ -47,8 +48,12 @@ class Stop:
     def check(self) -> None:
         if self._requested.is_set():
             raise Interrupted
-        if self._deadline is not None and time.monotonic() > self._deadline:
+        if self.seconds_left() < getattr(self._kept_back, "seconds", 0):
             raise BudgetSpent
+
+    def keep_back(self, seconds: float) -> None:
+        """For the calling thread, the budget ends this much sooner."""
+        self._kept_back.seconds = seconds
 
     def seconds_left(self) -> float:
         return float("inf") if self._deadline is None else self._deadline - time.monotonic()

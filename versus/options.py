@@ -44,6 +44,7 @@ class Options:
     plugin: Sequence[str] = _option(MODELS, "[TARGET=]LIB", "A plugin library, for one target or for all.", ())
 
     precision: Sequence[str] = _option(BUILDER, "fp32,fp16", "Precisions to try: fp32, fp16, bf16, int8, fp8.", ())
+    calibration: str | None = _option(BUILDER, "FILE", "The model's INT8 calibration cache, for --precision int8.")
     tf32: bool | None = _option(BUILDER, "", "Allow or forbid TF32. Default: allowed.", None, "--tf32/--no-tf32")
     tactic_sources: Sequence[str] = _option(BUILDER, "+A,-B", "Tactic sources. Each use is one variant.", ())
     builder_flag: Sequence[str] = _option(BUILDER, "+A,-B", "Builder flags. Each use is one variant.", ())
@@ -53,9 +54,11 @@ class Options:
     compute_capability: str | None = _option(BUILDER, "7.5", "The GPU generation to build for (RTX only).")
     try_remedies: bool = _option(BUILDER, "", "Try the usual remedies on cases that regress.", False)
 
-    margin: str | None = _option(JUDGING, "25%", "For build time, or per metric: build=25%,size=50%.")
+    margin: str | None = _option(JUDGING, "25%", "For build and total time, or per metric: build=25%,size=50%.")
     gate: str | None = _option(
-        JUDGING, "build,size", "Metrics that decide: build, size, host-memory, latency, gpu-memory, outputs."
+        JUDGING,
+        "build,size",
+        "Metrics that decide: build, total, size, host-memory, latency, graph-latency, gpu-memory, outputs.",
     )
     strict: bool | None = _option(
         JUDGING, "", "A model that fails on both sides bars a GO.", None, "--strict/--no-strict"
@@ -66,6 +69,13 @@ class Options:
     sample_timeout: str | None = _option(JUDGING, "1h", "End a single build after this long. Default: 1h.")
 
     batch: Sequence[str] = _option(INFERENCE, "1,2,4,8", "Batch sizes to try.", ())
+    cuda_graph: bool | None = _option(
+        INFERENCE,
+        "",
+        "Also gate on latency in a CUDA graph. Default: where enqueueing bounds latency.",
+        None,
+        "--cuda-graph/--no-cuda-graph",
+    )
     soak: int | None = _option(INFERENCE, "N", "Also time N inferences in a row, beside the GPU's clocks.")
     idle: str | None = _option(INFERENCE, "20ms", "The pause between inferences of the soak.")
     inputs: Sequence[str] | None = _option(
@@ -82,7 +92,9 @@ class Options:
     )
     tolerance: str | None = _option(INFERENCE, "1%", "Allowed output error. Default: by precision.")
 
-    run_in: str | None = _option(WHERE, "docker|venv", "Where wheel targets run. Default: venv.")
+    run_in: str | None = _option(
+        WHERE, "docker|venv", "Where wheel targets run. With venv, a version such as 8.5 means its wheel."
+    )
     gpu: str | None = _option(WHERE, "ID|none", "The GPU's index or UUID. Default: the first.")
     registry: str | None = _option(WHERE, "HOST[/PATH]", "A mirror to use in place of nvcr.io.")
     base_image: str | None = _option(WHERE, "IMAGE", "The base for wheel targets in Docker. Default: python:3.12-slim.")
@@ -93,6 +105,10 @@ class Options:
     slurm: str | None = _option(WHERE, "KEY=VALUE,…", "Run as a job array: partition=gpu,gres=gpu:1.")
 
     junit: str | None = _option(OUTPUT, "FILE", "Also write JUnit XML.")
+
+    @property
+    def wants_wheels(self) -> bool:
+        return str(self.run_in).strip().lower() == "venv"
 
     def texts(self, name: str) -> list[str]:
         """Each use of a flag. A single value where a list belongs is a list of one."""

@@ -8,12 +8,14 @@
 
 static double clock_ms, last_run;
 static size_t taken;
-static int throttled, pauses;
+static int throttled, pauses, capturing;
+static float captured_ms;
 
 static const char *setting(const char *name, const char *otherwise) { return getenv(name) ? getenv(name) : otherwise; }
 static int text(char *out, unsigned size, const char *value) { snprintf(out, size, "%s", value); return 0; }
 
 void fakeTakeMemory(size_t size) { taken += size; }
+int fakeCapture(float ms) { captured_ms = ms; return capturing; }
 void fakeThrottle(void) { throttled = 1; }
 int fakePauses(void) { return pauses; }
 void fakeAdvance(float ms) {
@@ -32,6 +34,10 @@ int cuDevicePrimaryCtxRetain(void **context, int device) { *context = &clock_ms;
 int cuCtxSetCurrent(void *context) { return 0; }
 int cuStreamCreate(void **stream, unsigned flags) { *stream = &taken; return 0; }
 int cuStreamSynchronize(void *stream) { return stream != &taken; }
+int cuStreamBeginCapture_v2(void *stream, int mode) { capturing = 1; return 0; }
+int cuStreamEndCapture(void *stream, void **graph) { capturing = 0; *graph = &captured_ms; return 0; }
+int cuGraphInstantiate_v2(void **runnable, void *graph, void *node, char *log, size_t size) { *runnable = graph; return 0; }
+int cuGraphLaunch(float *runnable, void *stream) { clock_ms += *runnable; return 0; }
 int cuEventCreate(double **event, unsigned flags) { *event = malloc(sizeof **event); return 0; }
 int cuEventRecord(double *event, void *stream) { *event = clock_ms; return stream != &taken; }
 int cuEventSynchronize(double *event) { return 0; }

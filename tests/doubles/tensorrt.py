@@ -73,7 +73,7 @@ class _Strict:
 
 
 class Logger:
-    VERBOSE, WARNING = 4, 2
+    VERBOSE, WARNING, INTERNAL_ERROR = 4, 2, 0
 
     def __init__(self, severity):
         global _verbose
@@ -85,6 +85,10 @@ class IProgressMonitor:
 
 
 class IOutputAllocator:
+    pass
+
+
+class IInt8EntropyCalibrator2:
     pass
 
 
@@ -114,6 +118,11 @@ class INetworkDefinition(_Strict):
     def get_input(self, index):
         return ITensor(self._script["inputs"][index])
 
+    num_outputs = 1
+
+    def get_output(self, index):
+        return ITensor({"name": "y", "shape": [-1] if self._script.get("keeps") else [1]})
+
 
 class ParserError(_Strict):
     def __init__(self, text):
@@ -141,6 +150,7 @@ class OnnxParser(_Strict):
         self._network._script = dict(own, inputs=script["inputs"])
         if "needs_symbol" in own and not hasattr(ctypes.CDLL(None), own["needs_symbol"]):
             own["parse_error"] = "Plugin not found"
+            _log("E", 'ModelImporter.cpp:726: While parsing node number 0 [Frobnicate -> "y"]:')
         self._error, self.num_errors = own.get("parse_error"), int("parse_error" in own)
         return not self.num_errors
 
@@ -167,7 +177,7 @@ class ITimingCache(_Strict):
 
 
 class IBuilderConfig(_Strict):
-    builder_optimization_level, progress_monitor = 3, None
+    builder_optimization_level, progress_monitor, int8_calibrator = 3, None, None
     max_workspace_size = 0 if _RELEASE < (8, 4) else 8 << 30
 
     def __init__(self):
@@ -238,7 +248,7 @@ class Builder(_Strict):
 
     def __init__(self, logger):
         if _MACHINE == "no-driver" or os.path.exists(_MACHINE):
-            _log("E", "6: CUDA initialization failure with error: 35")
+            _log("W" if _RELEASE >= (8, 5) else "E", "CUDA initialization failure with error: 35")
             raise TypeError("pybind11::init(): factory function returned nullptr")
 
     def create_network(self, flags):
@@ -267,6 +277,13 @@ class Builder(_Strict):
             script = {"error": "2: [helpers.h::smVerHex2Dig::694] Error Code 2: Internal Error (Unsupported SM: 0x809)"}
         elif any((-1 in spec["shape"] or spec.get("values")) and not config._profile for spec in script["inputs"]):
             script = {"error": "Network has dynamic or shape inputs, but no optimization profile has been defined."}
+        elif script.get("quantized") and "INT8" not in config._flags and _RELEASE < (11, 0):
+            script = {"error": "Int8 precision has been set for a layer, but int8 is not configured in the builder"}
+        elif "calibrated_with" in script:
+            calibrator = getattr(config, "int8_calibrator", None)
+            if not calibrator or script["calibrated_with"].encode() not in calibrator.read_calibration_cache():
+                script = {"error": "Calibration failure occurred with no scaling factors detected."}
+        script = dict(script, has_profile=bool(config._profile))
         for line in range(script.get("chatter", 0)):
             _log("W", f"chatter {line}")
         if "warning" in script:
@@ -311,6 +328,11 @@ class Runtime(_Strict):
     def __init__(self, logger):
         pass
 
+    def __del__(self):
+        # Nothing ties the objects of 7.x together, and its runtime must outlive the others.
+        if _RELEASE < (8, 0):
+            os.kill(os.getpid(), signal.SIGSEGV)
+
     def deserialize_cuda_engine(self, plan):
         return ICudaEngine(plan)
 
@@ -346,7 +368,15 @@ class ICudaEngine(_Strict):
 
     get_binding_dtype = get_tensor_dtype
 
+    _contexts = 0
+
     def create_execution_context(self):
+        if self._script.get("keeps") and not self._script["has_profile"]:
+            _log("E", "Assertion mOptProfileIndex < mEngine.getNbProfiles() failed.")
+            return None
+        if self._contexts and self._script["has_profile"] and _RELEASE < (10, 0):
+            _log("E", "Profile 0 has been chosen by another IExecutionContext.")
+        self._contexts += 1
         return IExecutionContext(self)
 
 
@@ -357,6 +387,9 @@ class IExecutionContext(_Strict):
         self._engine, self._script, self._driver = engine, engine._script, ctypes.CDLL("libcuda.so.1")
         self._shape, self._addresses, self._allocator, self._runs = engine._specs[0]["shape"], {}, None, 0
         self._driver.fakeTakeMemory(ctypes.c_size_t(self._script.get("gpu_bytes", 0)))
+
+    def __del__(self):
+        self._engine._contexts -= 1
 
     def set_input_shape(self, key, shape):
         self._shape = shape
@@ -405,7 +438,14 @@ class IExecutionContext(_Strict):
         if "throttles_after" in script and self._driver.fakePauses() > script["throttles_after"]:
             self._driver.fakeThrottle()
             milliseconds *= 1.7
-        self._driver.fakeAdvance(ctypes.c_float(milliseconds))
+        if self._driver.fakeCapture(ctypes.c_float(milliseconds)):
+            if script.get("crashes_in_capture"):
+                os.kill(os.getpid(), signal.SIGSEGV)
+            return True
+        # The GPU waits for the CPU's enqueueing, which a graph does not need.
+        if "enqueue_ms" in script:
+            time.sleep(script["enqueue_ms"] / 1000)
+        self._driver.fakeAdvance(ctypes.c_float(max(milliseconds, script.get("enqueue_ms", 0))))
         if self.profiler:
             self.profiler.report_layer_time("<cast>", milliseconds)
         return True

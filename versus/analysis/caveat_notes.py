@@ -3,7 +3,7 @@
 from versus.analysis.note import Note
 from versus.plan.pairing import PlanNote
 from versus.spec.settings import Settings
-from versus.store.sample import Step
+from versus.store.sample import Stage, Step
 
 
 class PartialRun(Note):
@@ -106,6 +106,20 @@ class OneScalePerTensor(Note):
     """The outputs were measured by release 0.1."""
 
 
+class OneSideLoadsLazily(Note):
+    eager: list[str]
+    lazy: list[str]
+
+
+class BuildCutByBudget(Note):
+    case: str
+    target: str
+    stage: Stage
+    seconds: float
+    """How long it had been in that stage."""
+    other_side_seconds: float | None
+
+
 class RefereeCannotRun(Note):
     models: list[str]
 
@@ -142,6 +156,8 @@ Caveat = (
     | RefereeCannotRun
     | BoundByEnqueue
     | SameEngine
+    | OneSideLoadsLazily
+    | BuildCutByBudget
     | MeasuresChanged
     | OutputsRenamed
     | OneScalePerTensor

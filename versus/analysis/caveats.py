@@ -6,16 +6,20 @@ from statistics import median
 from versus.analysis import caveat_notes as notes
 from versus.analysis.caveat_notes import Caveat
 from versus.analysis.comparison import JudgedCase
+from versus.analysis.cuda_graph import is_bound_by_enqueue
 from versus.analysis.sequential import FIRST_LOOK
 from versus.plan.pairing import PlanNote
 from versus.record import short_hash
-from versus.spec.metrics import LATENCY, METRICS
+from versus.spec.metrics import BUILD, GRAPH_LATENCY, METRICS
 from versus.spec.rules import Rules
 from versus.spec.settings import Settings
 from versus.store.run import Run, RunKind, Slot
 from versus.store.sample import REFEREE, Purpose, Sample, Step, had_gpu_neighbour
+from versus.targets.target import Product, numbers
 
-_BUSY_SHARE, _ENQUEUE_SHARE = 0.25, 0.8
+_BUSY_SHARE = 0.25
+_LAZY_SINCE = (8, 5)
+"""The first release built with CUDA 11.7, before which a library loads all its modules at once."""
 
 
 def caveats(run: Run, cases: list[JudgedCase], samples: list[Sample]) -> list[Caveat]:
@@ -30,6 +34,7 @@ def caveats(run: Run, cases: list[JudgedCase], samples: list[Sample]) -> list[Ca
         found += _of_the_machine(slot, host, [sample for sample in samples if sample.slot == slot.id])
     if any(len({each.capabilities.product for each in slot.environments.values()}) > 1 for slot in run.slots):
         found.append(notes.DifferentProducts())
+    found += [each for slot in run.slots[:1] for each in _loads_eagerly(slot)] + _cut_builds(cases, samples)
     if assumed := [model.name for model in run.models if model.batch_assumed and not _sweeps_batch(run, model.name)]:
         found.append(notes.BatchAssumed(models=assumed))
     gating = [case for case in cases if not case.pairing.is_alternative]
@@ -37,7 +42,7 @@ def caveats(run: Run, cases: list[JudgedCase], samples: list[Sample]) -> list[Ca
     if unrefereed := [sample.model for sample in samples if sample.target == REFEREE and not sample.ok]:
         found.append(notes.RefereeCannotRun(models=list(dict.fromkeys(unrefereed))))
     found += _of_the_outputs(run, gating)
-    if bound := [case.pairing.title for case in gating if all(map(_is_bound_by_enqueue, case.samples))]:
+    if bound := [case.pairing.title for case in gating if _may_hide_a_kernel(case)]:
         found.append(notes.BoundByEnqueue(cases=list(dict.fromkeys(bound))))
     return found + _same_engines(cases)
 
@@ -65,6 +70,7 @@ def _changed_rules(then: Rules, now: Rules) -> list[Caveat]:
         notes.MarginChanged(metric=name, before=then.margin(metric), after=now.margin(metric))
         for name, metric in METRICS.items()
         if then.margin(metric) != now.margin(metric)
+        and not (metric.margin_from and now.margin(metric) == now.margin(METRICS[metric.margin_from]))
     ]
     if set(now.gates) != set(then.gates):
         found.append(notes.GatesChanged(before=then.gates))
@@ -113,9 +119,40 @@ def _of_the_plan(cases: list[JudgedCase], model_count: int) -> list[Caveat]:
     ]
 
 
-def _is_bound_by_enqueue(samples: list[Sample]) -> bool:
-    ran = [sample.metrics for sample in samples if "enqueue_seconds" in sample.metrics]
-    return bool(ran) and median(each["enqueue_seconds"] - _ENQUEUE_SHARE * each[LATENCY.name] for each in ran) > 0
+def _may_hide_a_kernel(case: JudgedCase) -> bool:
+    graph = case.comparison(GRAPH_LATENCY.name)
+    return all(map(is_bound_by_enqueue, case.samples)) and not (graph and graph.figures.ratio)
+
+
+def _loads_eagerly(slot: Slot) -> list[Caveat]:
+    classic = {
+        name: found for name, found in slot.environments.items() if found.capabilities.product is Product.TENSORRT
+    }
+    eager = [name for name, found in classic.items() if numbers(found.capabilities.version) < _LAZY_SINCE]
+    lazy = [
+        name
+        for name, found in classic.items()
+        if name not in eager and found.facts.get("CUDA_MODULE_LOADING") == "LAZY"
+    ]
+    return [notes.OneSideLoadsLazily(eager=eager, lazy=lazy)] if eager and lazy else []
+
+
+def _cut_builds(cases: list[JudgedCase], samples: list[Sample]) -> list[Caveat]:
+    """The builds that the budget ended, and that have not been finished since."""
+    cut = {(sample.slot, sample.build): sample for sample in samples if sample.step is Step.CUT}
+    found: dict[tuple[str, str], Caveat] = {}
+    for case in cases:
+        for build, own, others in zip(case.pairing.builds, case.samples, reversed(case.samples), strict=True):
+            if not own and (sample := cut.get((case.slot.id, build.id))):
+                took = [each.metrics[BUILD.name] for each in others if BUILD.name in each.metrics]
+                found[case.slot.id, build.id] = notes.BuildCutByBudget(
+                    case=case.pairing.title,
+                    target=build.target,
+                    stage=sample.stage,
+                    seconds=sample.details.limit_seconds or 0,
+                    other_side_seconds=median(took) if took else None,
+                )
+    return list(found.values())
 
 
 def _same_engines(cases: list[JudgedCase]) -> list[Caveat]:

@@ -70,6 +70,8 @@ class Comparison:
     figures: Figures = Figures()
     failure: Sample | None = None
     """The sample that a STATUS row quotes."""
+    baseline_failure: Sample | None = None
+    """Where the baseline fails too, with another error."""
     note: RowNote | None = None
     lack: Lack | None = None
     """Who has no value, if it was not measured."""

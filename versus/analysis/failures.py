@@ -45,7 +45,15 @@ def _judge_phase(phase: Phase, sides: Pair[Tries], samples: Pair[list[Sample]], 
         )
 
     def row(outcome: Outcome, gates: bool = True) -> Comparison:
-        return Comparison(metric=STATUS, outcome=outcome, gates=gates, failure=failure, note=Failed(tallies=tallies))
+        other = next((each for each in old.errors[:1] if new.errors and each.error != new.errors[0].error), None)
+        return Comparison(
+            metric=STATUS,
+            outcome=outcome,
+            gates=gates,
+            failure=failure,
+            baseline_failure=other,
+            note=Failed(tallies=tallies),
+        )
 
     if not new.unfinished:
         if not old.errors:

@@ -14,7 +14,7 @@ from versus.spec.rules import Rules
 from versus.spec.settings import Settings
 from versus.store.sample import Sample, Stage
 
-_TO_FIRST_RESULT = (Stage.PARSE, Stage.BUILD, Stage.LOAD, Stage.CONTEXT, Stage.FIRST_RUN)
+_TO_FIRST_RESULT = (Stage.IMPORT, Stage.BUILDER, Stage.PARSE, Stage.BUILD, Stage.LOAD, Stage.CONTEXT, Stage.FIRST_RUN)
 _PAYS, _FULL = 0.9, 0.9
 
 

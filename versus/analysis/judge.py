@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
-from versus.analysis import stopping
+from versus.analysis import cuda_graph, stopping
 from versus.analysis.comparison import STATUS, Comparison, JudgedCase, Outcome, paired
 from versus.analysis.failures import judge_failures
 from versus.analysis.figures import Evidence, judge_figure
@@ -14,7 +14,7 @@ from versus.analysis.sequential import Question
 from versus.analysis.tries import Tries
 from versus.analysis.unmeasured import lacking
 from versus.plan.pairing import NextRound, Pair, Pairing
-from versus.spec.metrics import OUTPUTS, Metric, Phase
+from versus.spec.metrics import GRAPH_LATENCY, OUTPUTS, Metric, Phase
 from versus.spec.spec import Terms
 from versus.store.run import Run, Slot
 from versus.store.sample import Purpose, Sample, Status
@@ -69,6 +69,11 @@ class Judge:
             ]
         else:
             rows = self._rows(pairing, samples, rounds, terms)
+        rows = [
+            kept
+            for row in rows
+            if (kept := cuda_graph.gated(row, samples, terms) if row.metric == GRAPH_LATENCY.name else row)
+        ]
         return JudgedCase(
             slot=self._slot,
             pairing=pairing,

@@ -41,6 +41,10 @@ class NotApplicable(Note):
     pass
 
 
+class NoGraph(Note):
+    """Neither side's engine can be captured in a CUDA graph."""
+
+
 class BesideNeighbour(Note):
     """Something else was using the GPU."""
 
@@ -129,6 +133,7 @@ RowNote = (
     Failed
     | NotMeasured
     | NotApplicable
+    | NoGraph
     | BesideNeighbour
     | HeldAgainstReferee
     | NotMeasuredYet

@@ -61,4 +61,13 @@ def next_round(cases: Sequence[JudgedCase]) -> NextRound:
         builds=builds_of(case.pairing for case in cases if case.pairing.id in names),
         rounds_to_go=max((case.rounds_to_go for case in due), default=0),
         not_to_run=hanging,
+        to_explain={build.id for case in cases if _looks_worse(case) for build in case.pairing.builds},
     )
+
+
+def _looks_worse(case: JudgedCase) -> bool:
+    """A quick look at it shows no verdict, so it will have nothing to explain."""
+    if case.pairing.is_alternative or case.rules.round_limit < FIRST_LOOK:
+        return False
+    undecided = (row for row in case.comparisons if row.gates and row.outcome is Outcome.UNDECIDED)
+    return case.is_bad or any((row.figures.ratio or 0) > 1 + (row.margin or 0) for row in undecided)

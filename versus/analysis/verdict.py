@@ -68,8 +68,11 @@ def judge_candidate(
     obstacles = _obstacles(gating, missing, partial) if verdict is Verdict.INCONCLUSIVE else []
     reasons: Sequence[notes.Reason] = obstacles
     if verdict is not Verdict.INCONCLUSIVE:
-        reasons = _faults(gating) if verdict is Verdict.NO_GO else [_within_margins(gating)]
-    builds = [row.figures for case in gating if (row := case.comparison(BUILD.name)) and row.figures.ratio]
+        reasons = _faults(_each_build_once(gating)) if verdict is Verdict.NO_GO else [_within_margins(gating)]
+    counted = _each_build_once(gating) if verdict is Verdict.NO_GO else gating
+    builds = [
+        row.figures for case in _each_build_once(gating) if (row := case.comparison(BUILD.name)) and row.figures.ratio
+    ]
     total = Pair(sum(each.baseline_median or 0 for each in builds), sum(each.candidate_median or 0 for each in builds))
     return Judgement(
         candidate=candidate,
@@ -78,9 +81,17 @@ def judge_candidate(
         obstacles=obstacles,
         not_tested=_not_tested(gating, infers),
         alternatives=_alternatives(cases, verdict, complete=not missing),
-        counts=Counter(case.outcome if case.worst.gates else Outcome.UNDECIDED for case in gating),
+        counts=Counter(case.outcome if case.worst.gates else Outcome.UNDECIDED for case in counted),
         build_seconds=total if builds else None,
     )
+
+
+def _each_build_once(cases: list[JudgedCase]) -> list[JudgedCase]:
+    """Cases that differ only in a setting of the baseline's share the candidate's build. The worst stands for them."""
+    worst: dict[tuple[str, str], JudgedCase] = {}
+    for case in sorted(cases, key=lambda case: (not case.is_bad, case.worst.rank)):
+        worst.setdefault((case.slot.id, case.pairing.candidate.id), case)
+    return list(worst.values())
 
 
 def _share(some: Sequence[object], cases: list[JudgedCase]) -> notes.Share:

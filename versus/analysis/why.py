@@ -8,7 +8,7 @@ from versus.analysis.sequential import FIRST_LOOK
 from versus.analysis.student import Interval, Risks, bounds
 from versus.plan.pairing import Pair
 from versus.record import Word
-from versus.spec.metrics import BUILD
+from versus.spec.metrics import BUILD, METRICS, START_UP, TOTAL, Metric
 from versus.store.sample import Backend, Sample
 
 _RISKS = Risks(low=0.025, high=0.025)
@@ -29,6 +29,7 @@ class Part:
     """None is whatever the builder does not report on."""
     seconds: Pair[float]
     tactics: Pair[int] | None = None
+    is_outside_the_build: bool = False
 
     @property
     def growth(self) -> float:
@@ -76,20 +77,29 @@ def why_slower(case: JudgedCase, old: Sample | None, new: Sample | None) -> Why 
         for name in old.details.backends | new.details.backends:
             first, second = old.details.backends.get(name, _UNUSED), new.details.backends.get(name, _UNUSED)
             parts.append(Part(name, Pair(first.seconds, second.seconds), Pair(first.tactics, second.tactics)))
-    if not parts:
+    counts_all = _has_regressed(case, TOTAL)
+    if not parts and not counts_all:
         return None
     totals = Pair(old.metrics[BUILD.name], new.metrics[BUILD.name])
     rest = Pair(
         max(0, totals.baseline - sum(part.seconds.baseline for part in parts)),
         max(0, totals.candidate - sum(part.seconds.candidate for part in parts)),
     )
-    row = case.comparison(BUILD.name)
+    if counts_all:
+        for name, metrics in (("start-up", START_UP), ("parsing", ("parse_seconds",))):
+            seconds = Pair(*(sum(sample.metrics.get(each, 0) for each in metrics) for sample in (old, new)))
+            parts.append(Part(name, seconds, is_outside_the_build=True))
     return Why(
         breakdown=breakdown,
         parts=sorted([*parts, Part(None, rest)], key=lambda part: -part.growth),
-        gap=totals.candidate - totals.baseline,
-        is_slower=row is not None and row.outcome is Outcome.REGRESSED,
+        gap=totals.candidate - totals.baseline + sum(part.growth for part in parts if part.is_outside_the_build),
+        is_slower=counts_all or _has_regressed(case, BUILD),
     )
+
+
+def _has_regressed(case: JudgedCase, metric: Metric) -> bool:
+    row = case.comparison(metric.name)
+    return row is not None and row.outcome is Outcome.REGRESSED
 
 
 def remedies_for(case: JudgedCase, alternatives: list[JudgedCase]) -> list[Remedy]:
@@ -100,15 +110,19 @@ def remedies_for(case: JudgedCase, alternatives: list[JudgedCase]) -> list[Remed
 
 def _differences(metric: str, first: list[Sample], second: list[Sample]) -> list[float]:
     """The second less the first, in each round where both have the metric."""
-    return [
-        other.metrics[metric] - one.metrics[metric]
+    if metric not in METRICS:
+        return []
+    values = (
+        (METRICS[metric].value(one.metrics), METRICS[metric].value(other.metrics))
         for one, other in paired(first, second)
-        if metric in one.metrics and metric in other.metrics
-    ]
+    )
+    return [other - one for one, other in values if one is not None and other is not None]
 
 
 def _remedy(case: JudgedCase, alternative: JudgedCase) -> Remedy:
-    metric = case.worst.metric
+    # A quicker build call is worth what it takes off the time that a script waits.
+    is_of_the_total = case.worst.metric == BUILD.name and TOTAL.name in case.bad_metrics()
+    metric = TOTAL.name if is_of_the_total else case.worst.metric
     saved = _differences(metric, alternative.samples.candidate, case.samples.candidate)
     gaps = _differences(metric, case.samples.baseline, case.samples.candidate)
     if not saved or not gaps or (gap := fmean(gaps)) <= 0:

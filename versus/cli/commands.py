@@ -189,7 +189,9 @@ def doctor(
     from versus.runtimes.runtime import Level
     from versus.targets.names import read_targets
 
-    checks = checkup(read_targets(targets or [], options.registry), read_placement(options), options.infer)
+    checks = checkup(
+        read_targets(targets or [], options.registry, options.wants_wheels), read_placement(options), options.infer
+    )
     for check in checks:
         line(
             console(),

@@ -11,16 +11,25 @@ from versus.spec.metrics import LATENCY
 from versus.store.sample import Step
 
 
+def explain(bench: Bench, recorder: Recorder, worse: Sequence[JudgedCase]) -> None:
+    _take(bench, recorder, [(build, Step.VERBOSE) for case in worse for build in case.pairing.builds])
+
+
 def diagnose(bench: Bench, recorder: Recorder, worse: Sequence[JudgedCase]) -> None:
+    explain(bench, recorder, worse)
+    _take(bench, recorder, _of_inference(recorder))
+
+
+def _take(bench: Bench, recorder: Recorder, wanted: list[tuple[Build, Step]]) -> None:
     done = {(sample.build, sample.step) for sample in recorder.samples()}
-    due = {(build.id, step): build for build, step in _wanted(recorder, worse) if (build.id, step) not in done}
+    due = {(build.id, step): build for build, step in wanted if (build.id, step) not in done}
     for position, ((_, step), build) in enumerate(due.items()):
         what = "verbose build" if step is Step.VERBOSE else step
-        bench.listener.progress(task_name(recorder), position, len(due), f"{what} of {build.model} on {build.target}")
+        bench.show(task_name(recorder), position, len(due), f"{what} of {build.model} on {build.target}")
         bench.diagnostic(build, step, recorder)
 
 
-def _wanted(recorder: Recorder, worse: Sequence[JudgedCase]) -> list[tuple[Build, Step]]:
+def _of_inference(recorder: Recorder) -> list[tuple[Build, Step]]:
     ran = {sample.build for sample in recorder.samples() if sample.ok and LATENCY.name in sample.metrics}
     soaks, profiles = [], []
     for build in lead_builds(recorder.slot.pairings):
@@ -29,4 +38,4 @@ def _wanted(recorder: Recorder, worse: Sequence[JudgedCase]) -> list[tuple[Build
             profiles.append((build, Step.PROFILE))
             if sampling.soak:
                 soaks.append((build, Step.SOAK))
-    return [(build, Step.VERBOSE) for case in worse for build in case.pairing.builds] + soaks + profiles
+    return soaks + profiles

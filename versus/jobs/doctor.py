@@ -20,6 +20,7 @@ from versus.units import GIB
 from versus.worker import nvml
 
 _ANYWHERE = "with no GPU and no Docker, this works anywhere: versus compare rtx-1.6 rtx-1.7"
+_WITHOUT_DOCKER = "this machine has a GPU, so TensorRT's wheels can run without Docker: add --run-in venv"
 _ANY_IMAGE = Target(
     id="NGC", asked="an NGC image", origin=Origin.IMAGE, source="nvcr.io/nvidia/tensorrt", product=Product.TENSORRT
 )
@@ -65,6 +66,9 @@ def examine(host: Host, targets: Sequence[Target]) -> list[Check]:
     for runtime, own in by_runtime.items():
         checks = runtime.checks(own, needs_gpu=any(target in needy for target in own))
         found += checks
+        has_failed = any(check.level is Level.ERROR for check in checks)
+        if has_failed and is_here and host.local_gpu and any(target.origin is Origin.IMAGE for target in own):
+            found.append(Check(Level.ERROR, _WITHOUT_DOCKER))
         if is_here and all(check.level is not Level.ERROR for check in checks):
             is_here = not runtime.elsewhere()
     makes_engines = any(target.product and target.product.makes_engines for target in targets)

@@ -7,9 +7,9 @@ from functools import partial
 
 from versus.analysis.judge import Judge
 from versus.errors import InputError, MachineError, VersusError
-from versus.events import Listener, Stop
+from versus.events import BudgetSpent, Listener, Stop
 from versus.jobs import doctor
-from versus.jobs.diagnostics import diagnose
+from versus.jobs.diagnostics import diagnose, explain
 from versus.jobs.planning import make_plan
 from versus.jobs.remedies import add_remedies
 from versus.measure.bench import Bench
@@ -70,12 +70,25 @@ def measure_segment(bench: Bench, recorder: Recorder, is_step: bool = False) -> 
         )
     if bench.host.infer:
         _open_referee(bench, recorder)
-    rounds = Rounds(bench, recorder)
-    rounds.measure(recorder.slot.pairings, _judge(recorder).next_round)
-    if folder.run.spec.try_remedies and not is_step:
-        add_remedies(recorder, _judge(recorder).worse(recorder.samples()))
-        rounds.measure(recorder.slot.pairings, _judge(recorder).next_round)
+    try:
+        _take_rounds(bench, recorder, with_remedies=folder.run.spec.try_remedies and not is_step)
+    except BudgetSpent:
+        if worse := _judge(recorder).worse(recorder.samples()):
+            bench.restart()
+            explain(bench, recorder, worse)
+        raise
     diagnose(bench, recorder, _judge(recorder).worse(recorder.samples()))
+
+
+def _take_rounds(bench: Bench, recorder: Recorder, with_remedies: bool) -> None:
+    rounds = Rounds(bench, recorder)
+    try:
+        rounds.measure(recorder.slot.pairings, _judge(recorder).next_round)
+        if with_remedies:
+            add_remedies(recorder, _judge(recorder).worse(recorder.samples()))
+            rounds.measure(recorder.slot.pairings, _judge(recorder).next_round)
+    finally:
+        bench.stop.keep_back(0)
 
 
 def _bad_end_rejects_gpu(folder: RunFolder) -> bool:

@@ -7,12 +7,12 @@ from contextlib import ExitStack
 from dataclasses import dataclass, replace
 
 from versus.errors import MachineError
-from versus.events import Listener, Stop
+from versus.events import BudgetSpent, Listener, Stop
 from versus.measure.open_target import OpenTarget, Task
 from versus.measure.outputs.store import OutputStore
 from versus.measure.recorder import Recorder
 from versus.measure.status import status_of
-from versus.measure.wire import End, Mode, Reply
+from versus.measure.wire import Beat, End, Mode, Reply
 from versus.models import shapes, starter
 from versus.models.inspection import inspect
 from versus.models.model import ONLY_PROFILE, Model
@@ -25,9 +25,9 @@ from versus.spec.placement import Placement
 from versus.spec.settings import Settings
 from versus.spec.spec import Sampling, Terms
 from versus.store.run import Environment
-from versus.store.sample import REFEREE, Purpose, Sample, Status, Step
+from versus.store.sample import REFEREE, Details, Purpose, Sample, Status, Step
 from versus.targets.target import Origin, Product, Target
-from versus.units import GIB
+from versus.units import GIB, show_seconds
 
 _CANARY_SECONDS = 600
 _ENGINE = "engine"
@@ -55,6 +55,8 @@ class Bench:
         self._targets: dict[str, OpenTarget] = {}
         self._closers: dict[str, ExitStack] = {}
         self._staged: dict[str, _Staged] = {}
+        self._shown: tuple[str, float, float, str] | None = None
+        self._beat: Beat | None = None
         self._scratch = ExitStack()
         self._outputs = OutputStore(self._scratch.enter_context(scratch.temporary()))
 
@@ -63,12 +65,30 @@ class Bench:
             for name in list(self._closers):
                 self._scratch.callback(self.shut, name)
 
+    def show(self, task: str, done: float, total: float, detail: str) -> None:
+        """Progress, to which the worker's stage and its time are added as they go by."""
+        self._shown, self._beat = (task, done, total, detail), None
+        self.listener.progress(task, done, total, detail)
+
+    def _on_beat(self, said: object) -> None:
+        self._beat = beat = Beat.model_validate(said)
+        if self._shown:
+            task, done, total, detail = self._shown
+            doing = ", ".join(filter(None, [f"{beat.stage} for {show_seconds(beat.seconds)}", beat.phase]))
+            self.listener.progress(task, done, total, f"{detail} ({doing})")
+
+    def restart(self) -> None:
+        """Ends whatever the budget cut off, which would otherwise go on."""
+        for target in self._targets.values():
+            target.restart()
+
     def stage(self, model: Model, terms_on: Callable[[str], Terms]) -> None:
         """`terms_on` says how the model is measured on the target with a given id."""
         self._staged[model.name] = _Staged(model, terms_on)
 
     def open(self, target: Target) -> Environment:
         """Starts and probes the target, unless it is open already."""
+        self._shown = None
         if target.id not in self._targets:
             opened = self._open(self.host, target)
             offers, gpu, name = opened.environment.capabilities, opened.environment.gpu, opened.connection.name
@@ -85,6 +105,7 @@ class Bench:
         files = {file.digest: file for model in models for file in model.needed_by_workers()}
         with ExitStack() as stack:
             connection = stack.enter_context(host.open(target, list(files.values()), self.listener, self.stop))
+            connection.on_beat = self._on_beat
             self._targets[target.id] = OpenTarget(target, connection, host.placement.memory_limit, host.wants_gpu)
             self._closers[target.id] = stack.pop_all()
         return self._targets[target.id]
@@ -140,12 +161,23 @@ class Bench:
             task = replace(task, sampling=task.sampling.but(infer=False))
         referee = self._refereed(task, recorder)
         engine_file = _kept_engine(build) if keep_engine else _ENGINE
-        reply = self._despite_the_machine(
-            task, recorder, lambda: self._build_and_run(task, recorder, engine_file, digest)
-        )
+        self._beat = None
+        try:
+            reply = self._despite_the_machine(
+                task, recorder, lambda: self._build_and_run(task, recorder, engine_file, digest)
+            )
+        except BudgetSpent:
+            self._note_cut(build, recorder)
+            raise
         _refuse_changes(task.model)
         reply = self._outputs.compare(self._targets[build.target], task, reply, baselines, referee)
         return recorder.keep(reply, build, Purpose.TIMED, round=round)
+
+    def _note_cut(self, build: Build, recorder: Recorder) -> None:
+        """How long it had run is a lower bound."""
+        if beat := self._beat:
+            reply = Reply(end=End.TIMEOUT, stages=[beat.stage], details=Details(limit_seconds=beat.seconds))
+            recorder.keep(reply, build, Purpose.DIAGNOSTIC, step=Step.CUT)
 
     def diagnostic(self, build: Build, step: Step, recorder: Recorder) -> Sample:
         """A verbose build; or a soak or profile of the engine kept from the rounds, or after a resume of a new one."""

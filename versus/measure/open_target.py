@@ -22,6 +22,8 @@ from versus.targets.capabilities import expected
 from versus.targets.target import Product, Target
 
 _PROBE_SECONDS = 600
+_SET_BY_IMAGES = ("CUDA_VERSION", "CUDNN_VERSION")
+"""On a host, these variables may be about any other installation."""
 
 
 @dataclass(frozen=True)
@@ -73,6 +75,13 @@ class OpenTarget:
             "profiles": [model.sizes_at(build.settings.batch, name) for name in model.profiles],
         }
 
+    def _to_build(self, task: Task) -> dict[str, Any]:
+        cache = task.model.calibration if task.build.is_calibrated else None
+        return self._about(task) | {
+            "needs_profile": task.build.file(task.model).has_selected_outputs,
+            "calibration": cache and self.connection.stage(cache),
+        }
+
     def _ask(self, request: Request) -> Reply:
         reply = Reply.model_validate(self.connection.ask(request.model_dump(mode="json")))
         if reply.end is End.TIMEOUT:
@@ -89,9 +98,12 @@ class OpenTarget:
         self._product = capabilities.product
         if not wants_gpu(capabilities.product):
             self.connection.gpu = None
+        facts = {
+            name: value for name, value in reply.facts.items() if self.connection.image or name not in _SET_BY_IMAGES
+        }
         return Environment(
             capabilities=capabilities,
-            facts=self.connection.facts | reply.facts,
+            facts=self.connection.facts | facts,
             gpu=reply.gpu if self.connection.gpu else None,
             image=self.connection.image,
         )
@@ -125,7 +137,7 @@ class OpenTarget:
 
     def prime(self, task: Task) -> Reply:
         """Writes the timing cache that every later build of this task starts from."""
-        reply = self._ask(BuildRequest(**self._about(task), timing_cache=_timing_cache(task.build), prime=True))
+        reply = self._ask(BuildRequest(**self._to_build(task), timing_cache=_timing_cache(task.build), prime=True))
         if reply.end is End.OK:
             self._files.add(_timing_cache(task.build))
         return reply
@@ -136,7 +148,7 @@ class OpenTarget:
         cache = _timing_cache(task.build) if task.build.settings.warm_cache else None
         reply = self._ask(
             BuildRequest(
-                **self._about(task), engine_file=engine_file, digest=digest, verbose=verbose, timing_cache=cache
+                **self._to_build(task), engine_file=engine_file, digest=digest, verbose=verbose, timing_cache=cache
             )
         )
         if reply.end is End.OK and engine_file:
@@ -152,6 +164,7 @@ class OpenTarget:
             feeds_file=feeds.path.name,
             timed=feeds.timed,
             sets=feeds.sets,
+            cuda_graph=sampling.cuda_graph is not False,
             soak=sampling.soak,
             idle_seconds=sampling.idle_seconds,
         )

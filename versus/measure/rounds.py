@@ -11,6 +11,8 @@ from versus.units import show_seconds
 
 StoppingRule = Callable[[str, Sequence[Sample]], NextRound]
 """Given a model's name and its timed samples, what is still to be built."""
+_VERBOSE_COST = 1.3
+"""In timed samples. It allows for the log, and for restarting the workers."""
 
 
 def task_name(recorder: Recorder) -> str:
@@ -26,6 +28,7 @@ class Rounds:
         self._samples: dict[str, list[Sample]] = defaultdict(list)
         self._seconds: dict[str, float] = {}
         """How long each build's latest sample took."""
+        self._to_explain: dict[str, float] = {}
         self._taken = 0
         self._turns: Counter[str] = Counter()
         for sample in recorder.samples():
@@ -42,12 +45,20 @@ class Rounds:
         for pairing in pairings:
             by_model[pairing.model].append(pairing)
         pending = {model: rule(model, self._samples[model]) for model in by_model}
+        self._keep_time_to_explain(pending)
         while pending := {model: due for model, due in pending.items() if due.builds}:
             # Models that are behind, as after a resume, catch up first.
             behind = min(map(self._next_number, pending))
             for model in [model for model in pending if self._next_number(model) == behind]:
                 self._round(model, by_model[model], pending)
                 pending[model] = rule(model, self._samples[model])
+                self._keep_time_to_explain({model: pending[model]})
+
+    def _keep_time_to_explain(self, due: Mapping[str, NextRound]) -> None:
+        """A budget must leave room for the verbose builds of what is, or is about to be, a regression."""
+        for model, each in due.items():
+            self._to_explain[model] = sum(self._seconds.get(build, 0) for build in each.to_explain)
+        self._bench.stop.keep_back(_VERBOSE_COST * sum(self._to_explain.values()))
 
     def _next_number(self, model: str) -> int:
         return self._samples[model][-1].round + 1 if self._samples[model] else 1
@@ -81,4 +92,4 @@ class Rounds:
             left = f", at least {show_seconds(min(seconds, self._bench.stop.seconds_left()))} left"
         what = " ".join(filter(None, [build.model, build.settings.label()]))
         detail = f"sample {self._taken + 1} of {total}{left}: {what} on {build.target}"
-        self._bench.listener.progress(task_name(self._recorder), self._taken, total, detail)
+        self._bench.show(task_name(self._recorder), self._taken, total, detail)

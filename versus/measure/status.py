@@ -2,6 +2,7 @@
 
 import re
 
+from versus.measure.causes import cuda_failure, with_its_node
 from versus.measure.wire import End, Reply
 from versus.store.sample import Stage, Status, had_gpu_neighbour
 from versus.worker.journal import START_UP_STAGES
@@ -57,6 +58,8 @@ def error_of(reply: Reply) -> str:
     lines = [line for line in reply.log.splitlines() if line.strip()]
     telling = [line for line in (*logged, *lines) if _REJECTS_GPU.search(line) or _DISK_FULL.search(line)]
     own = _own_error(reply)
+    if reply.stage in START_UP_STAGES and not telling and (cause := cuda_failure(reply.log)):
+        return cause
     if reply.end is End.CRASH:
         parts = [own, *(telling or logged or lines[-1:])[:1]]
     elif own and reply.stage is Stage.PARSE:
@@ -66,7 +69,8 @@ def error_of(reply: Reply) -> str:
         parts = [own]
     else:
         parts = [*(telling or logged)[:1], own]
-    return ": ".join(_trimmed(part) for part in parts if part)[:1000] or "it failed, and logged no reason"
+    error = ": ".join(_trimmed(part) for part in parts if part)[:1000] or "it failed, and logged no reason"
+    return with_its_node(error, reply.log) if reply.stage is Stage.PARSE else error
 
 
 def _own_error(reply: Reply) -> str:

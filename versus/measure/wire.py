@@ -43,6 +43,9 @@ class BuildRequest(_AboutModel):
     action: Literal["build"] = "build"
     engine_file: str | None = None
     """Where to save the engine, in the worker's folder."""
+    needs_profile: bool = False
+    """Whether to add an optimization profile even if no input is dynamic."""
+    calibration: str | None = None
     digest: bool = False
     """Whether to take the engine's checksum."""
     timing_cache: str | None = None
@@ -65,8 +68,18 @@ class InferRequest(_AboutModel):
     timed: InputSet
     sets: list[InputSet]
     """Those whose outputs are saved."""
+    cuda_graph: bool
     soak: int | None
     idle_seconds: float
+
+
+class Beat(Record):
+    """What the supervisor says about once a second, while a request runs."""
+
+    stage: Stage
+    seconds: float
+    """In that stage."""
+    phase: str | None = None
 
 
 class End(Word):

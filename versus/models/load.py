@@ -1,5 +1,7 @@
 """From the models asked for to checked models. Every problem is found before any is reported."""
 
+import mmap
+import re
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
@@ -9,7 +11,7 @@ from versus.files import sha256
 from versus.models import download, shapes, starter
 from versus.models.inputs.users_data import UsersData
 from versus.models.inspection import inspect
-from versus.models.model import ONLY_PROFILE, Model, ModelFile, Plugin
+from versus.models.model import ONLY_PROFILE, Attachment, Model, ModelFile, Plugin
 from versus.models.request import (
     Download,
     HubFile,
@@ -138,6 +140,7 @@ class Loader:
             source=request.listed_in if request.listed_in and needs_its_list else file.path,
             target_files=target_files,
             plugins=[_plugin(plugin) for plugin in request.plugins],
+            calibration=_calibration(Path(request.calibration)) if request.calibration else None,
             input_files=data.files,
             real_inputs=data.covered,
             profiles=profiles,
@@ -166,4 +169,28 @@ def _plugin(request: PluginRequest) -> Plugin:
     path = Path(request.path)
     if not path.is_file():
         raise InputError(f"there is no plugin library {path}\n  check the path")
-    return Plugin(target=request.target, path=request.path, digest=sha256([path]), from_flag=request.from_flag)
+    return Plugin(
+        target=request.target,
+        path=request.path,
+        digest=sha256([path]),
+        from_flag=request.from_flag,
+        waits_to_be_asked=_holds(path, rb"\0get(Plugin)?Creators\0"),
+    )
+
+
+def _holds(path: Path, pattern: bytes) -> bool:
+    if not path.stat().st_size:
+        return False
+    with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as contents:
+        return bool(re.search(pattern, contents))
+
+
+def _calibration(path: Path) -> Attachment:
+    if not path.is_file():
+        raise InputError(f"there is no calibration cache {path}\n  check the path")
+    if not _holds(path, rb"\ATRT-\d+-(EntropyCalibration2?|MinMaxCalibration)\r?\n"):
+        raise InputError(
+            f"{path} is not an entropy or min-max calibration cache\n"
+            "  give the file as TensorRT wrote it; it starts like TRT-8601-EntropyCalibration2"
+        )
+    return Attachment(path=str(path), digest=sha256([path]))

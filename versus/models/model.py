@@ -101,6 +101,10 @@ class ModelFile(Attachment):
     """Empty in a folder of format 1."""
 
     @property
+    def has_selected_outputs(self) -> bool:
+        return any(output.is_selected for output in self.outputs)
+
+    @property
     def is_checked(self) -> bool:
         """False for a file that is still to be downloaded, of which nothing is known."""
         return bool(self.digest)
@@ -109,6 +113,8 @@ class ModelFile(Attachment):
 class Plugin(Attachment):
     target: str
     from_flag: bool = False
+    waits_to_be_asked: bool = False
+    """Whether it hands its plugins over through `getCreators`, and does not register them as it loads."""
 
 
 class InputFile(Attachment):
@@ -155,6 +161,8 @@ class Model(Record):
     """What to give to -m to get this model again."""
     target_files: dict[str, ModelFile] = {}
     plugins: list[Plugin] = []
+    calibration: Attachment | None = None
+    """An INT8 calibration cache."""
     input_files: list[InputFile] = []
     """The user's files that hold values for its inputs."""
     real_inputs: list[str] = []
@@ -167,7 +175,7 @@ class Model(Record):
         return [self.file, *self.target_files.values()]
 
     def needed_by_workers(self) -> list[Attachment]:
-        return [*self.files(), *self.plugins]
+        return [*self.files(), *self.plugins, *filter(None, [self.calibration])]
 
     def attachments(self) -> list[Attachment]:
         return [*self.needed_by_workers(), *self.input_files]
@@ -200,6 +208,7 @@ class Model(Record):
             source=LocalFile(path=self.file.path),
             shapes=profiles.pop(ONLY_PROFILE, ShapeRequest()),
             profiles=profiles,
+            calibration=self.calibration and self.calibration.path,
             files={key: file.path for key, file in self.target_files.items()},
             plugins=[
                 PluginRequest(target=each.target, path=each.path, from_flag=each.from_flag) for each in self.plugins

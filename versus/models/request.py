@@ -78,6 +78,8 @@ class ModelRequest(Record):
     files: dict[str, str] = {}
     """The path of another file, by target key."""
     plugins: list[PluginRequest] = []
+    calibration: str | None = None
+    """The path of an INT8 calibration cache."""
 
     @property
     def is_remote(self) -> bool:

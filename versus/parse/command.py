@@ -18,7 +18,7 @@ from versus.targets.target import Target
 
 
 def read_spec(names: Sequence[str], options: Options) -> Spec:
-    targets = read_targets(names, options.registry)
+    targets = read_targets(names, options.registry, options.wants_wheels)
     if len(targets) < 2:
         raise InputError("a comparison needs two targets\n  for example: versus compare 8.0 8.5")
     return _spec(targets, options)
@@ -31,7 +31,7 @@ def read_bisection(good: str, bad: str, options: Options) -> Spec:
             "a bisection takes one step at a time, on one machine\n"
             "  drop --shard and --slurm, and give at most one --host"
         )
-    first, last = read_targets([good, bad], options.registry)
+    first, last = read_targets([good, bad], options.registry, options.wants_wheels)
     return _spec([first, *releases_between(first, last, options.registry), last], options)
 
 

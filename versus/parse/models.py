@@ -40,7 +40,17 @@ def read_models(options: Options, problems: list[str]) -> list[ModelRequest]:
             requests.append(_request(found, plugins))
         except InputError as error:
             problems.append(str(error))
-    return requests
+    return _calibrated(requests, options) if options.calibration else requests
+
+
+def _calibrated(requests: list[ModelRequest], options: Options) -> list[ModelRequest]:
+    if len(requests) > 1:
+        raise InputError(
+            "--calibration names the tensors of one model, and several were given\n  compare that model on its own"
+        )
+    if not any("int8" in text.lower() for text in options.texts("precision")):
+        raise InputError("--calibration is for an INT8 build\n  add --precision int8")
+    return [request.but(calibration=str(absolute(str(options.calibration)))) for request in requests]
 
 
 def _plugin_flag(text: str) -> PluginRequest:

@@ -8,7 +8,7 @@ from versus.limits import MOST_CASES
 from versus.options import Options
 from versus.parse.inputs import read_input_sources
 from versus.parse.output_rules import read_output_rules
-from versus.spec.metrics import BUILD, METRICS, OUTPUTS, Metric
+from versus.spec.metrics import BUILD, METRICS, OUTPUTS, TOTAL, Metric
 from versus.spec.rules import HIGHEST_ROUND_LIMIT, RuleChanges, Rules
 from versus.spec.settings import SETTINGS, Settings
 from versus.spec.spec import DEFAULT_WORKSPACE, Sampling, Terms, check_measured
@@ -42,9 +42,9 @@ def read_duration(text: str | None, flag: str) -> float | None:
 
 
 def read_sampling(options: Options) -> Sampling:
-    for name in ("batch", "soak", "idle", "inputs"):
+    for name in ("batch", "soak", "idle", "inputs", "cuda_graph"):
         if options.texts(name) and not options.infer:
-            raise InputError(f"--{name} is about inference\n  add --infer")
+            raise InputError(f"--{name.replace('_', '-')} is about inference\n  add --infer")
     if options.soak is not None and options.soak < 1:
         raise InputError("--soak needs a number of inferences\n  for example: --soak 1000")
     if options.idle and not options.soak:
@@ -53,6 +53,7 @@ def read_sampling(options: Options) -> Sampling:
         timeout_seconds=read_duration(options.sample_timeout, "--sample-timeout") or Sampling().timeout_seconds,
         infer=options.infer,
         inputs=read_input_sources(options.texts("inputs")),
+        cuda_graph=options.cuda_graph,
         soak=options.soak,
         idle_seconds=parse_duration(options.idle, "--idle", bare_seconds=False) if options.idle else 0,
     )
@@ -89,7 +90,8 @@ def read_metric(typed: str, flag: str) -> Metric:
 
 
 def _margins(text: str) -> dict[str, float]:
-    margins = {}
+    margins: dict[str, float] = {}
+    shared: dict[str, float] = {}
     for item in text.split(","):
         key, _, share = item.rpartition("=")
         metric = read_metric(key, "--margin") if key else BUILD
@@ -100,4 +102,6 @@ def _margins(text: str) -> dict[str, float]:
                 f"--margin {text} gives {metric.key} two margins\n  write, for example: build=12.5%,size=50%"
             )
         margins[metric.name] = parse_share(share, "--margin")
-    return margins
+        if not key:
+            shared = {TOTAL.name: margins[metric.name]}
+    return shared | margins

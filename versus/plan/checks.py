@@ -28,10 +28,11 @@ def model_problems(spec: Spec, models: Sequence[Model]) -> list[str]:
         terms = spec.terms_for(model.name)
         variants = terms.variants
         wants_int8 = any("int8" in variant.reduced_precisions() for variant in variants)
-        if wants_int8 and not any("int8" in file.precisions for file in model.files()):
+        if wants_int8 and not model.calibration and not any("int8" in file.precisions for file in model.files()):
             problems.append(
                 f"{model.name} has no QuantizeLinear/DequantizeLinear nodes, so INT8 would need a calibration\n"
-                "  quantize it first, for example with `python -m modelopt.onnx.quantization`"
+                "  give its cache with --calibration, or quantize it first,"
+                " for example with `python -m modelopt.onnx.quantization`"
             )
         problems += _size_problems(model, {variant.batch for variant in variants}, terms.sampling.infer)
         if any(variant.batch for variant in variants):

@@ -31,6 +31,8 @@ class Build(Record):
     """The key of the model's file for this target, if it has one of its own."""
     plugins: list[int] = []
     """Positions in the model's plugins."""
+    is_calibrated: bool = False
+    """Whether it is given the model's calibration cache."""
 
     def file(self, model: Model) -> ModelFile:
         return model.file if self.file_key is None else model.target_files[self.file_key]
@@ -96,6 +98,8 @@ class NextRound(NamedTuple):
     """The fewest that could settle it."""
     not_to_run: set[str]
     """The ids of builds whose engines are known to hang. They are built for the sake of their build alone."""
+    to_explain: set[str]
+    """The ids of builds that are likely to get a verbose build afterwards."""
 
 
 def builds_of(pairings: Iterable[Pairing]) -> list[Build]:

@@ -4,10 +4,11 @@ from versus.models.model import Model
 from versus.plan.pairing import Pairing
 from versus.plan.side import Side
 from versus.record import short_hash
-from versus.spec.metrics import BUILD
+from versus.spec.metrics import BUILD, TOTAL
 from versus.spec.settings import Settings
 from versus.targets.capabilities import Capabilities
 
+_BUILD_TIMES = {BUILD.name, TOTAL.name}
 _PREVIEWS = ("DISABLE_EXTERNAL_TACTIC_SOURCES_FOR_CORE_0805", "FASTER_DYNAMIC_SHAPES_0805")
 _TACTIC_GROUPS = (("CUBLAS", "CUBLAS_LT", "CUDNN"), ("EDGE_MASK_CONVOLUTIONS", "JIT_CONVOLUTIONS"))
 
@@ -19,12 +20,12 @@ def _changes(now: Settings, offers: Capabilities, metrics: set[str]) -> list[Set
     if "level" in offers.numbers:
         level = offers.numbers["level"] if now.level is None else now.level
         changes += [Settings(level=lower) for lower in sorted({0, level - 1}) if 0 <= lower < level]
-        if level < 5 and metrics != {BUILD.name}:
+        if level < 5 and not metrics <= _BUILD_TIMES:
             changes.append(Settings(level=5))
     for group in _TACTIC_GROUPS:
         if used := [name for name in group if tactics.get(name)]:
             changes.append(Settings(tactics=dict.fromkeys(used, False)))
-    if offers.timing_cache and not now.warm_cache and BUILD.name in metrics:
+    if offers.timing_cache and not now.warm_cache and metrics & _BUILD_TIMES:
         changes.append(Settings(warm_cache=True))
     return changes
 

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from versus.models.model import Model
+from versus.models.model import Model, ModelFile
 from versus.plan.pairing import Build, PlanNote, Quirk
 from versus.record import short_hash
 from versus.spec.settings import Settings
@@ -38,18 +38,29 @@ class Side:
         ]
         return max(fitting, key=len, default=None)
 
+    def _with_flags_for(self, file: ModelFile) -> Settings:
+        """A release that has a flag for a quantized type refuses Q/DQ nodes of that type without it."""
+        needed = [name.upper() for name in file.precisions if name in ("int8", "fp8")]
+        given = self.settings.builder_flags()
+        flags = {name: True for name in needed if name in self.offers.flags and name not in given}
+        return self.fitted.plus(Settings(flags=flags)) if flags else self.fitted
+
     def build(self, model: Model) -> Build:
         key = self._file_key(model)
         plugins = [index for index, plugin in enumerate(model.plugins) if self.target.is_called(plugin.target)]
         file = model.file if key is None else model.target_files[key]
         digests = [model.plugins[index].digest for index in plugins]
-        case = short_hash(file.digest, digests, model.shape_identity(), self.fitted)
+        settings = self._with_flags_for(file)
+        is_calibrated = "int8" in settings.reduced_precisions() and "int8" not in file.precisions
+        cache = model.calibration if is_calibrated else None
+        case = short_hash(file.digest, [*digests, cache.digest] if cache else digests, model.shape_identity(), settings)
         return Build(
             id=short_hash(self.target.id, model.name, case),
             target=self.target.id,
             model=model.name,
             case=case,
-            settings=self.fitted,
+            settings=settings,
+            is_calibrated=bool(cache),
             file_key=key,
             plugins=plugins,
         )

@@ -56,6 +56,10 @@ def repeat_command(run: Run, case: JudgedCase) -> str:
             )
     if sampling.infer:
         words.append("--infer")
+    if sampling.cuda_graph is not None:
+        words.append("--cuda-graph" if sampling.cuda_graph else "--no-cuda-graph")
+    if model.calibration and pairing.candidate.is_calibrated:
+        words.append(f"--calibration={model.calibration.path}")
     return shlex.join(words)
 
 
@@ -83,7 +87,7 @@ def _rule_flags(rules: Rules, infer: bool) -> Flags:
     margins = [
         f"{metric.key}={show_share(rules.margin(metric))}"
         for metric in METRICS.values()
-        if rules.margin(metric) != metric.margin
+        if rules.margin(metric) != (rules.margin(METRICS[metric.margin_from]) if metric.margin_from else metric.margin)
     ]
     has_own_gates = set(rules.gates) != set(Rules.default(infer).gates)
     return {

@@ -27,7 +27,13 @@ def _with_codes(key: str, sentences: list[Sentence]) -> dict[str, list[str]]:
 
 def _failure(row: Comparison) -> dict[str, str | None]:
     if row.failure:
-        return {"stage": row.failure.stage.value, "status": row.failure.status.value, "error": row.failure.error}
+        other = row.baseline_failure
+        return {
+            "stage": row.failure.stage.value,
+            "status": row.failure.status.value,
+            "error": row.failure.error,
+            "baseline_error": other.error if other else None,
+        }
     if isinstance(row.note, CannotBeExpressed):
         return {"stage": "plan", "status": None, "error": rows.note(row)}
     return {"stage": None, "status": None, "error": None}

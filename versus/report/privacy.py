@@ -104,6 +104,7 @@ class Scrubber:
                 source=Path(model.source).name,
                 target_files={key: file(other) for key, other in model.target_files.items()},
                 plugins=[file(plugin) for plugin in model.plugins],
+                calibration=model.calibration and file(model.calibration),
                 input_files=[file(each) for each in model.input_files],
             )
             for model in run.models

@@ -5,6 +5,8 @@ import shlex
 from collections.abc import Sequence
 from pathlib import Path
 
+from packaging.requirements import Requirement
+
 from versus.analysis.analyse import Analysis, Explained
 from versus.analysis.comparison import JudgedCase
 from versus.plan.pairing import Build, Pairing
@@ -12,10 +14,11 @@ from versus.report.commands import python_lines
 from versus.report.pages import page
 from versus.report.trtexec import trtexec_line
 from versus.report.words import rows
-from versus.store.run import Run
+from versus.store.run import Environment, Run
 from versus.store.sample import REFEREE, Purpose, Sample
-from versus.targets import images
-from versus.targets.target import Origin, Product, numbers
+from versus.targets import images, wheel_table
+from versus.targets.capabilities import Capabilities
+from versus.targets.target import Origin, Product, Target, numbers
 
 _ROLES = ("baseline", "candidate")
 
@@ -74,6 +77,18 @@ def stand_in_remark(original: JudgedCase, stand_in: JudgedCase) -> str:
     )
 
 
+def _installation(target: Target, offers: Capabilities, folder: str) -> str:
+    if target.origin is Origin.WHEEL:
+        requirement = f"{Requirement(target.source).name}=={offers.version}"
+    elif offers.product is Product.TENSORRT:
+        requirement = wheel_table.requirement_for(numbers(offers.version))
+    else:
+        requirement = f"{offers.product.package}=={offers.version}"
+    needs = wheel_table.needs_of(requirement)
+    install = shlex.join([f"{folder}/bin/pip", "install", requirement, *needs.companions])
+    return f"python{needs.newest_python or 3} -m venv {folder} && {install}"
+
+
 def _commands(analysis: Analysis, case: JudgedCase, role: str) -> dict[str, str]:
     run, pairing = analysis.run, case.pairing
     build, plugins = _builds(pairing)[role], list(_plugin_names(run, pairing, role))
@@ -85,21 +100,27 @@ def _commands(analysis: Analysis, case: JudgedCase, role: str) -> dict[str, str]
     offers, script = environment.capabilities, shlex.join(["repro.py", role, onnx])
     if target.origin is Origin.IMAGE:
         # Through bash, which sets up the image's driver libraries.
-        gpus = "--gpus all " if environment.gpu else ""
+        gpus = f"--gpus device={environment.gpu.index} " if environment.gpu else ""
         inside = shlex.join([target.source, "bash", "-c", f"python3 {script}"])
         repro = f'docker run --rm {gpus}-v "$PWD":/ticket -w /ticket {inside}'
     else:
-        package = re.split(r"[^\w.-]", target.source)[0] if target.origin is Origin.WHEEL else offers.product.package
-        repro = (
-            f"python3 -m venv {role} && {role}/bin/pip install "
-            f"{shlex.quote(f'{package}=={offers.version}')}\n{role}/bin/python {script}"
-        )
+        gpu = f"CUDA_VISIBLE_DEVICES={environment.gpu.index} " if environment.gpu and environment.gpu.index else ""
+        repro = f"{_installation(target, offers, role)}\n{gpu}{role}/bin/python {script}"
     line = (
         ""
         if offers.product is Product.ORT
         else trtexec_line(build, run.model(pairing.model), offers, onnx, plugins, run.spec.infers)
     )
     return {"role": role, "product": environment.capabilities.full_name, "repro": repro, "trtexec": line}
+
+
+def _library(environment: Environment, name: str, variable: str) -> str:
+    """A variable speaks for an image. On a host it may be about any other installation."""
+    if name in environment.facts:
+        return f"{environment.facts[name]} (as loaded)"
+    if environment.image and variable in environment.facts:
+        return f"{environment.facts[variable]} (as the image declares it)"
+    return "no separate library was seen to be loaded"
 
 
 def _newest(analysis: Analysis, case: JudgedCase) -> str:
@@ -147,6 +168,7 @@ def pages(analysis: Analysis, subject: Explained, with_model: bool, stand_in: st
             "role": role,
             "product": case.slot.environments[build.target].capabilities.product.value,
             "lines": python_lines(build.settings),
+            "calibrated": build.is_calibrated,
             "warm": build.settings.warm_cache,
             "plugins": list(_plugin_names(run, case.pairing, role)),
         }
@@ -174,6 +196,7 @@ def pages(analysis: Analysis, subject: Explained, with_model: bool, stand_in: st
         "stand_in": stand_in,
         "newest": _newest(analysis, case),
         "elsewhere": _elsewhere(analysis, case),
+        "library": _library,
         "layers": layers,
         "engines": engines,
     }

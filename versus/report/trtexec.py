@@ -19,7 +19,11 @@ def trtexec_line(build: Build, model: Model, offers: Capabilities, onnx: str, pl
     words += [f"--{end}Shapes={text}" for end, text in zip(("min", "opt", "max"), shapes, strict=True) if text]
     forms = [setting.trtexec(value, offers) for setting, value in build.settings.given()]
     words += [word for form in forms for word in form.words]
-    words += [f"--{'plugins' if release < (8, 6) else 'staticPlugins'}={path}" for path in plugins]
+    for index, path in zip(build.plugins, plugins, strict=False):
+        kind = "dynamicPlugins" if model.plugins[index].waits_to_be_asked else "staticPlugins"
+        words.append(f"--{'plugins' if release < (8, 6) else kind}={path}")
+    if build.is_calibrated:
+        words.append("--calib=calibration.cache")
     if not is_rtx:
         # trtexec times each tactic eight times where the API does it once.
         words.append("--avgTiming=1")

@@ -7,7 +7,7 @@ import threading
 import time
 from abc import ABC, abstractmethod
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -37,6 +37,8 @@ class Connection(ABC):
     def __init__(self, name: str, stop: Stop) -> None:
         self.name, self._stop = name, stop
         self.facts: dict[str, str] = {}
+        self.on_beat: Callable[[Json], None] = lambda beat: None
+        """Told what the worker is at, while a request runs."""
         self._replies: queue.Queue[Json | None] = queue.Queue()
         self._chatter: deque[str] = deque(maxlen=8)
 
@@ -97,6 +99,7 @@ class Connection(ABC):
                 self._chatter.clear()
                 return reply
             heard = time.monotonic()
+            self.on_beat(reply["beat"])
         self._stop.check()
         said = "".join(f"\n  {line}" for line in self._chatter)
         raise MachineError(f"lost contact with {self.name}: its process, Docker engine or host has stopped{said}")

@@ -57,7 +57,7 @@ def check_placement(targets: Sequence[Target], placement: Placement) -> None:
     if not allowed(placement):
         raise_all([f"--host is a Docker engine, so it cannot go with --run-in {placement.runtime}\n  drop one of them"])
     problems = {
-        Origin.IMAGE: "is an image, and needs Docker\n  name a wheel, such as pip:tensorrt-cu12==10.12.0.36",
+        Origin.IMAGE: "is an image, and needs Docker\n  name a version, such as 8.5, which then means its wheel",
         Origin.PYTHON: "is on this machine, not in a container\n  drop --host and --run-in",
         Origin.WHEEL: f"is a wheel, which {placement.runtime} does not run\n  drop --run-in",
     }

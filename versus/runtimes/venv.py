@@ -17,7 +17,7 @@ class Venv(Runtime):
         if launch.target.origin is Origin.PYTHON:
             yield self._connection(launch, Path(launch.target.source), "an installed Python", hidden=())
             return
-        with wheels.environment(launch.target.source, launch.listener, launch.stop) as python:
+        with wheels.environment(launch.target, launch.listener, launch.stop) as python:
             yield self._connection(launch, python, "a virtual environment", hidden=("PYTHONPATH", "PYTHONHOME"))
 
     @staticmethod

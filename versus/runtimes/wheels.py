@@ -19,7 +19,10 @@ from versus.errors import MachineError, TargetError
 from versus.events import Listener, Stop
 from versus.paths import cache
 from versus.record import short_hash
+from versus.runtimes import pip_settings, scratch
 from versus.runtimes.locks import held, is_held
+from versus.targets.target import Product, Target, numbers
+from versus.targets.wheel_table import needs_of
 from versus.worker.child import die_with_parent
 
 _READY = "versus-ready"
@@ -27,11 +30,9 @@ _NO_SUCH_WHEEL = ("No solution found", "no wheels", "not found in the package re
 
 
 def uv(arguments: list[str], requirement: str, stop: Stop) -> None:
-    environment = dict(os.environ)
-    for ours, pips in (("UV_DEFAULT_INDEX", "PIP_INDEX_URL"), ("UV_EXTRA_INDEX_URL", "PIP_EXTRA_INDEX_URL")):
-        if pips in environment:
-            environment.setdefault(ours, environment[pips])
-    with tempfile.TemporaryFile() as output:
+    with tempfile.TemporaryFile() as output, scratch.temporary() as downloads:
+        # uv's own cache would keep gigabytes in the home folder, which `versus clean` knows nothing of.
+        environment = {"UV_CACHE_DIR": str(downloads)} | pip_settings.for_uv()
         # Not in the user's folder, whose own project settings uv would follow.
         command = [find_uv_bin(), "--quiet", "--color", "never", *arguments]
         with subprocess.Popen(
@@ -58,6 +59,11 @@ def uv(arguments: list[str], requirement: str, stop: Stop) -> None:
     if process.returncode and any(sign in said for sign in _NO_SUCH_WHEEL):
         fix = "`versus versions` lists releases; UV_PYTHON=3.11 picks another Python for old wheels"
         raise TargetError(f"there is no wheel of {requirement} for this Python and machine\n  {said}\n  {fix}")
+    if process.returncode and arguments[0] == "venv":
+        raise MachineError(
+            f"{requirement} needs Python {_python(requirement)}, which uv can neither find nor download\n  {said}\n"
+            "  install it, or name one with UV_PYTHON"
+        )
     if process.returncode:
         raise MachineError(
             f"cannot install {requirement}\n  {said}\n  check the network and the disk; UV_DEFAULT_INDEX names a mirror"
@@ -67,16 +73,28 @@ def uv(arguments: list[str], requirement: str, stop: Stop) -> None:
 def identity(requirement: str) -> list[object]:
     """A wheel given by its path is another one once the file changes."""
     path = Path(unquote(requirement.partition("file://")[2]))
-    return [requirement, path.stat().st_mtime_ns if path.is_file() else None]
+    return [requirement, path.stat().st_mtime_ns if path.is_file() else None, *needs_of(requirement).companions]
 
 
-def _python() -> str:
-    return os.environ.get("UV_PYTHON") or os.path.realpath(sys.executable)
+def _python(requirement: str) -> str:
+    """Ours, unless the wheel is too old for it. uv then finds or downloads another."""
+    newest = needs_of(requirement).newest_python
+    if chosen := os.environ.get("UV_PYTHON"):
+        return chosen
+    if not newest or numbers(newest) >= sys.version_info[:2]:
+        return os.path.realpath(sys.executable)
+    # uv sees only the version that pyenv has made current.
+    pyenv = Path(os.environ.get("PYENV_ROOT") or Path.home() / ".pyenv")
+    return str(max(pyenv.glob(f"versions/{newest}.*/bin/python"), default=newest))
 
 
 def folder_for(requirement: str) -> Path:
     name = re.sub(r"[^A-Za-z0-9.]+", "-", requirement).strip("-.")[:50]
-    return cache() / "environments" / f"{name}-{short_hash(identity(requirement), _python(), os.uname().machine)}"
+    return (
+        cache()
+        / "environments"
+        / f"{name}-{short_hash(identity(requirement), _python(requirement), os.uname().machine)}"
+    )
 
 
 def is_ready(folder: Path) -> bool:
@@ -87,9 +105,27 @@ def _guard(folder: Path) -> FileLock:
     return FileLock(folder.with_name(folder.name + ".lock"))
 
 
+def _check_import(python: Path, product: Product, requirement: str) -> None:
+    module = product.package.replace("-", "_")
+    tried = subprocess.run(
+        [python, "-I", "-c", f"import {module}"],
+        capture_output=True,
+        text=True,
+        errors="replace",
+        stdin=subprocess.DEVNULL,
+    )
+    if tried.returncode:
+        cause = "".join(tried.stderr.strip().splitlines()[-1:]) or f"it ended with status {tried.returncode}"
+        raise TargetError(
+            f"{requirement} was installed, but does not import: {cause}\n"
+            "  install what it lacks in an environment of your own, and name that as python:PATH"
+        )
+
+
 @contextmanager
-def environment(requirement: str, listener: Listener, stop: Stop) -> Iterator[Path]:
+def environment(target: Target, listener: Listener, stop: Stop) -> Iterator[Path]:
     """The environment's interpreter. While it is in use, `remove_unused` leaves it alone."""
+    requirement = target.source
     folder = folder_for(requirement)
     folder.parent.mkdir(parents=True, exist_ok=True)
     with held(_guard(folder), stop):
@@ -99,8 +135,21 @@ def environment(requirement: str, listener: Listener, stop: Stop) -> Iterator[Pa
             task = f"Installing {requirement}"
             listener.progress(task, 0, None)
             try:
-                uv(["venv", "--no-project", "--python", _python(), str(folder)], requirement, stop)
-                uv(["pip", "install", "--python", str(folder / "bin/python"), requirement], requirement, stop)
+                uv(["venv", "--no-project", "--python", _python(requirement), str(folder)], requirement, stop)
+                uv(
+                    [
+                        "pip",
+                        "install",
+                        "--python",
+                        str(folder / "bin/python"),
+                        requirement,
+                        *needs_of(requirement).companions,
+                    ],
+                    requirement,
+                    stop,
+                )
+                if target.product:
+                    stop.wait_for(_check_import, folder / "bin/python", target.product, requirement)
             finally:
                 listener.finish(task)
             (folder / _READY).touch()

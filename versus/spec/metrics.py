@@ -38,8 +38,14 @@ class Metric:
     """Whether only products that make engines have it."""
     is_of_the_whole_gpu: bool = False
     """Whether whatever else uses the GPU is counted in."""
+    parts: tuple[str, ...] = ()
+    """What the worker writes, if this is a sum. It exists once the last part does."""
+    margin_from: str | None = None
+    """The metric whose margin it has, unless it is given its own."""
 
     def value(self, metrics: Mapping[str, float]) -> float | None:
+        if self.parts and self.parts[-1] in metrics:
+            return sum(metrics.get(part, 0) for part in self.parts)
         return metrics.get(self.name)
 
 
@@ -54,6 +60,21 @@ BUILD = Metric(
     floor=0.1,
     show=show_seconds,
     is_a_time=True,
+)
+START_UP = ("import_seconds", "builder_seconds")
+TOTAL = Metric(
+    name="total_seconds",
+    key="total",
+    title="total time",
+    verb="keep",
+    worse="a build script waiting more than {} longer",
+    phase=Phase.BUILD,
+    margin=BUILD.margin,
+    margin_from=BUILD.name,
+    floor=0.5,
+    show=show_seconds,
+    is_a_time=True,
+    parts=(*START_UP, "parse_seconds", BUILD.name),
 )
 SIZE = Metric(
     name="engine_bytes",
@@ -91,6 +112,21 @@ LATENCY = Metric(
     show=show_seconds,
     is_a_time=True,
 )
+GRAPH_LATENCY = Metric(
+    name="graph_latency_seconds",
+    key="graph-latency",
+    title="latency in a CUDA graph",
+    verb="run",
+    worse="more than {} slower in a CUDA graph",
+    phase=Phase.RUN,
+    margin=LATENCY.margin,
+    margin_from=LATENCY.name,
+    floor=LATENCY.floor,
+    show=show_seconds,
+    gates=False,
+    needs_engines=True,
+)
+"""It also gates wherever latency does and enqueueing bounds it, or --cuda-graph was given."""
 GPU_MEMORY = Metric(
     name="peak_gpu_bytes",
     key="gpu-memory",
@@ -117,4 +153,6 @@ OUTPUTS = Metric(
 )
 """Not a figure: it has a tolerance in place of a margin."""
 
-METRICS = {metric.name: metric for metric in (BUILD, SIZE, HOST_MEMORY, LATENCY, GPU_MEMORY, OUTPUTS)}
+METRICS = {
+    metric.name: metric for metric in (BUILD, TOTAL, SIZE, HOST_MEMORY, LATENCY, GRAPH_LATENCY, GPU_MEMORY, OUTPUTS)
+}

@@ -35,12 +35,16 @@ class Rules(Record):
     @classmethod
     def default(cls, infer: bool) -> "Rules":
         return cls(
-            margins={name: metric.margin for name, metric in METRICS.items() if metric is not OUTPUTS},
+            margins={
+                name: metric.margin
+                for name, metric in METRICS.items()
+                if metric is not OUTPUTS and not metric.margin_from
+            },
             gates=[name for name, metric in METRICS.items() if metric.gates and (infer or metric.phase is Phase.BUILD)],
         )
 
     def margin(self, metric: Metric) -> float:
-        return self.margins.get(metric.name, metric.margin)
+        return self.margins.get(metric.name, self.margins.get(metric.margin_from or metric.name, metric.margin))
 
     def judging(self) -> object:
         """What decides the outcome of given samples. The rest only says how many to take."""

@@ -25,6 +25,8 @@ class Sampling(Record):
     """Whether each engine is also run."""
     inputs: list[InputSource] = []
     """Files of input values. Inputs that they do not cover get generated ones."""
+    cuda_graph: bool | None = None
+    """Whether latency in a CUDA graph gates. None: where enqueueing bounds latency. False: not measured."""
     soak: int | None = None
     """How many inferences to time in a row, after the rounds."""
     idle_seconds: float = 0

@@ -73,6 +73,8 @@ class Step(Word):
     SOAK = "soak"
     PROFILE = "profile"
     OUTPUTS = "outputs"
+    CUT = "cut"
+    """A timed sample that the budget ended."""
     FAULT = "fault"
     """A timed sample that the machine spoilt."""
 

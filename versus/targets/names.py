@@ -13,23 +13,32 @@ from versus.errors import InputError, raise_all
 from versus.paths import absolute
 from versus.targets import images
 from versus.targets.target import Origin, Product, Target, Version, dotted, numbers
+from versus.targets.wheel_table import pinned, requirement_for
 
 _DIGITS = r"([0-9]{1,6}(?:\.[0-9]{1,6}){0,3})(?:\.x)*"
 _RTX = re.compile(r"(?:(?:tensorrt|trt)[-_ ]?)?rtx[-_ ]?v?" + _DIGITS)
 _ORT = re.compile(r"(?:ort|onnx ?runtime)[-_ ]?v?" + _DIGITS)
-_CLASSIC = re.compile(r"(?:(?:tensorrt|trt)[-_ ]?)?v?" + _DIGITS + r"(?:\.post[0-9]+|-[0-9])?[-_ ]?\(?(ga|ea)?\)?")
+# Also as pip and dpkg print it: `tensorrt-cu12==10.8.0.43`, `Version: 8.6.1.post1`, `libnvinfer8 8.5.3-1+cuda11.8`.
+_CLASSIC = re.compile(
+    r"(?:(?:(?:nvidia[-_])?tensorrt(?:[-_]cu[0-9]+)?|trt|libnvinfer[0-9]*(?= )|version:)(?:[-_]|==| *))?v?"
+    + _DIGITS
+    + r"(?:\.post[0-9]+|-[0-9])?(?:\+cuda[0-9.]+)?[-_ ]?\(?(ga|ea)?\)?"
+)
 _TAG = re.compile(r"([2-9][0-9]\.(?:0[1-9]|1[0-2])(?:\.[0-9])?)(-py3(?:-[a-z]+)?)?")
 _IMAGE = re.compile(r"[a-zA-Z0-9][\w.:/-]*(@sha256:[0-9a-f]{64})?", re.ASCII)
 _FORMS = "8.5, 22.12, rtx-1.7, ort-1.23, registry/name:tag, pip:tensorrt-cu12==10.12.0.36 or python:/usr/bin/python3"
 
 
-def read_targets(names: Sequence[str], registry: str | None = None) -> list[Target]:
-    """The targets with unique ids, or one error that lists every name that cannot be read."""
+def read_targets(names: Sequence[str], registry: str | None = None, as_wheels: bool = False) -> list[Target]:
+    """The targets with unique ids, or one error that lists every name that cannot be read.
+
+    With `as_wheels`, a version of TensorRT means its wheel, and not an NGC image.
+    """
     targets, problems = [], []
     seen: Counter[str] = Counter()
     for name in names:
         try:
-            target = read_target(name, registry)
+            target = read_target(name, registry, as_wheels)
         except InputError as error:
             problems.append(str(error))
             continue
@@ -39,7 +48,7 @@ def read_targets(names: Sequence[str], registry: str | None = None) -> list[Targ
     return targets
 
 
-def read_target(name: str, registry: str | None = None) -> Target:
+def read_target(name: str, registry: str | None = None, as_wheels: bool = False) -> Target:
     asked = name.strip()
     typed = asked.lower()
     prefix, _, rest = asked.partition(":")
@@ -56,7 +65,7 @@ def read_target(name: str, registry: str | None = None) -> Target:
     if match := _TAG.fullmatch(typed):
         return _ngc(asked, match[1] + (match[2] or "-py3"), registry)
     if match := _CLASSIC.fullmatch(typed):
-        return _classic(asked, match[1], match[2] == "ea", registry)
+        return _classic(asked, match[1], match[2] == "ea", registry, as_wheels)
     if typed.endswith(".onnx"):
         raise InputError(f"{asked!r} is a model, not a version\n  put -m before each model, or quote the glob")
     if typed.startswith("jetpack"):
@@ -66,10 +75,15 @@ def read_target(name: str, registry: str | None = None) -> Target:
     raise InputError(f"cannot read {asked!r} as a version\n  write, for example: {_FORMS}")
 
 
-def _classic(asked: str, digits: str, early_access: bool, registry: str | None) -> Target:
+def _classic(asked: str, digits: str, early_access: bool, registry: str | None, as_wheel: bool) -> Target:
     readings = [numbers(digits)] if "." in digits or len(digits) <= 2 else _without_dots(digits, asked)
     if early_access and len(readings[0]) == 2:
         readings = [(*readings[0], 0)]
+    if as_wheel:
+        version = readings[0]
+        if len(version) < 2 or version[0] < 7:
+            raise InputError(f"{asked!r} does not say which release of TensorRT\n  give two numbers, as in 8.5")
+        return _wheel(asked, requirement_for(version)).but(id=dotted(version))
     for version in readings:
         if image := images.newest_holding(version):
             return _ngc(asked, image.tag, registry).but(id=dotted(version))
@@ -92,8 +106,7 @@ def _no_image(version: Version) -> str:
     near = [image for image in known if image.version < version][-1:]
     near += [image for image in known if image.version > version][:1]
     neighbours = " and ".join(f"{image.tensorrt} ({image.tag})" for image in near)
-    package = "tensorrt-cu13" if version >= (11,) else "tensorrt-cu12" if version >= (10,) else "tensorrt"
-    wheel = f"'pip:{_pinned(package, version)}'"
+    wheel = f"'pip:{requirement_for(version)}'"
     if version[0] == 1:
         wheel = f"rtx-{dotted(version)} for TensorRT-RTX, or ort-{dotted(version)} for ONNX Runtime"
     return (
@@ -123,12 +136,8 @@ def _any_image(asked: str, image: str, registry: str | None) -> Target:
     return Target(id=image.rsplit("/", 1)[-1].split("@")[0], asked=asked, origin=Origin.IMAGE, source=image)
 
 
-def _pinned(package: str, version: Version) -> str:
-    return f"{package}=={dotted(version)}" + (".*" if len(version) < 4 else "")
-
-
 def _named_wheel(asked: str, product: Product, version: Version) -> Target:
-    source = _pinned(product.package, version)
+    source = pinned(product.package, version)
     if len(version) < 2:
         example = "rtx-1.7" if product is Product.RTX else "ort-1.23"
         raise InputError(f"{asked!r} does not say which release\n  give two numbers, as in {example}")
@@ -182,7 +191,12 @@ def releases_between(first: Target, last: Target, registry: str | None) -> list[
         package = Requirement(first.source).name
         newest = {image.version[0]: image.version[1] for image in images.table()}
         minors = [(major, minor) for major in newest for minor in range(newest[major] + 1)]
-        names = [f"pip:{_pinned(package, version)}" for version in minors if low < version < high]
+        between_ends = [version for version in minors if low < version < high]
+        # From 10.0 on, the package's name also chooses a CUDA, which should stay the same.
+        names = [
+            f"pip:{pinned(package, each) if each >= (10,) and low >= (10,) else requirement_for(each)}"
+            for each in between_ends
+        ]
     else:
         names = [f"{first.product}-{low[0]}.{minor}" for minor in range(low[1] + 1, min(high[1], 100))]
     between = read_targets(names, registry)

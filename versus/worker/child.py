@@ -41,6 +41,7 @@ class Child:
         self._log = Log(_VERBOSE_LOG_CAP if request["verbose"] else _LOG_CAP)
         self._result: Json = {"stages": ["start"], "metrics": {}, "details": {}}
         self._journal = b""
+        self._phase: Optional[str] = None
         self._stage_began = time.monotonic()
 
     def run(self, tick: Callable[[], None]) -> Json:
@@ -85,6 +86,10 @@ class Child:
             self._result.update(end="disk", error="the disk that it writes to is full")
         return dict(self._result, **self._log.result())
 
+    def state(self) -> Json:
+        seconds = time.monotonic() - self._stage_began
+        return {"stage": self._result["stages"][-1], "seconds": seconds, "phase": self._phase}
+
     def _follow(self, pid: int, pipes: Dict[int, Callable[[bytes], None]], tick: Callable[[], None]) -> Optional[str]:
         """Reads until the process is gone. Returns why we cut it short, if we did."""
         while True:
@@ -116,6 +121,7 @@ class Child:
             if "stage" in entry:
                 self._result["stages"].append(entry.pop("stage"))
                 self._stage_began = time.monotonic()
+            self._phase = entry.pop("phase", self._phase)
             for key in ("metrics", "details"):
                 self._result[key].update(entry.pop(key, {}))
             self._result.update(entry)

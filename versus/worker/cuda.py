@@ -6,6 +6,8 @@ from typing import Any, Callable
 
 from .journal import Refused
 
+_THIS_THREAD_ONLY = 1
+
 
 class Cuda:
     """The first visible GPU's primary context, which TensorRT shares, and one stream."""
@@ -71,3 +73,14 @@ class Cuda:
         milliseconds = ctypes.c_float()
         self._call("cuEventElapsedTime", byref(milliseconds), self._start, self._end)
         return milliseconds.value / 1000
+
+    def captured(self, work: Callable[[], None]) -> Callable[[], None]:
+        """Records the work as a CUDA graph, and returns what launches it."""
+        graph, runnable = c_void_p(), c_void_p()
+        self._call("cuStreamBeginCapture_v2", self._stream, _THIS_THREAD_ONLY)
+        try:
+            work()
+        finally:
+            self._call("cuStreamEndCapture", self._stream, byref(graph))
+        self._call("cuGraphInstantiate_v2", byref(runnable), graph, None, None, c_size_t(0))
+        return lambda: self._call("cuGraphLaunch", runnable, self._stream)

@@ -18,7 +18,7 @@ from .child import Child
 from .journal import Json
 
 MARK = "\x1eversus "
-BEAT_SECONDS = 5
+BEAT_SECONDS = 1
 
 
 def _send(message: Json) -> None:
@@ -27,7 +27,7 @@ def _send(message: Json) -> None:
 
 
 def _run(request: Json) -> Json:
-    last_beat = time.monotonic()
+    child, last_beat = Child(request), time.monotonic()
 
     def tick() -> None:
         nonlocal last_beat
@@ -36,9 +36,9 @@ def _run(request: Json) -> Json:
             raise SystemExit
         if time.monotonic() - last_beat > BEAT_SECONDS:
             last_beat = time.monotonic()
-            _send({"beat": True})
+            _send({"beat": child.state()})
 
-    return Child(request).run(tick)
+    return child.run(tick)
 
 
 def _put(request: Json) -> Json:

@@ -7,13 +7,14 @@ import threading
 import time
 from typing import Any, Dict, List
 
-from . import machine, nvml, trt_settings
+from . import calibration, libraries, machine, nvml, trt_settings
 from .journal import Journal, Json, Refused, Unsupported
+from .lifetime import keep
 
 
 def start(trt: Any, request: Json) -> Any:
     """Loads the plugins and returns the logger. The built-in logger is the one kind that every release has."""
-    logger = trt.Logger(trt.Logger.VERBOSE if request["verbose"] else trt.Logger.WARNING)
+    logger = keep(trt.Logger(trt.Logger.VERBOSE if request["verbose"] else trt.Logger.WARNING))
     trt.init_libnvinfer_plugins(logger, "")
     for path in request["plugins"]:
         try:
@@ -33,8 +34,9 @@ def probe(trt: Any, request: Json, journal: Journal) -> None:
     journal.write(facts=machine.facts(), gpu=gpu and gpu.describe())
     with journal.stage("builder"):
         logger = start(trt, request)
-        builder = trt.Builder(logger)
-        config = builder.create_builder_config()
+        builder = keep(trt.Builder(logger))
+        config = keep(builder.create_builder_config())
+    journal.write(facts=dict(machine.facts(), **libraries.versions()))
     offered = trt_settings.read(trt, builder, config)
     rtx = request["product"] == "rtx"
     if rtx:
@@ -64,7 +66,7 @@ def _parse(parser: Any, path: str) -> None:
         raise Refused(parser.get_error(0).desc() if parser.num_errors else "")
 
 
-def _phase_monitor(trt: Any, own_seconds: Dict[str, float]) -> Any:
+def _phase_monitor(trt: Any, own_seconds: Dict[str, float], journal: Journal) -> Any:
     """Adds up each phase's own time: phases nest and repeat, and the innermost open one is charged."""
     open_phases: List[str] = []
     lock, last = threading.Lock(), [0.0]
@@ -80,6 +82,8 @@ def _phase_monitor(trt: Any, own_seconds: Dict[str, float]) -> Any:
             with lock:
                 charge()
                 open_phases.append(phase_name)
+                if len(open_phases) <= 2:
+                    journal.write(phase=phase_name)
 
         def step_complete(self, phase_name: str, step: int) -> bool:
             return True
@@ -99,7 +103,7 @@ def _attach_timing_cache(config: Any, request: Json) -> Any:
     if not request["prime"]:
         with open(request["timing_cache"], "rb") as file:
             blob = file.read()
-    cache = config.create_timing_cache(blob)
+    cache = keep(config.create_timing_cache(blob))
     if not config.set_timing_cache(cache, False):
         raise Unsupported("the builder did not take the timing cache")
     return cache
@@ -108,16 +112,16 @@ def _attach_timing_cache(config: Any, request: Json) -> Any:
 def build(trt: Any, request: Json, journal: Journal) -> None:
     with journal.stage("builder"):
         logger = start(trt, request)
-        builder = trt.Builder(logger)
+        builder = keep(trt.Builder(logger))
     with journal.stage("parse"):
         creation = trt_settings.members(trt, "NetworkDefinitionCreationFlag")
         wanted = "STRONGLY_TYPED" if request["product"] == "rtx" else "EXPLICIT_BATCH"
-        network = builder.create_network(1 << int(creation[wanted]) if wanted in creation else 0)
-        parser = trt.OnnxParser(network, logger)
+        network = keep(builder.create_network(1 << int(creation[wanted]) if wanted in creation else 0))
+        parser = keep(trt.OnnxParser(network, logger))
         _parse(parser, request["model"])
     phases: Dict[str, float] = {}
     with journal.stage("settings"):
-        config = builder.create_builder_config()
+        config = keep(builder.create_builder_config())
         trt_settings.apply(trt, builder, config, request["settings"])
         found = trt_settings.read(trt, builder, config)
         cache = _attach_timing_cache(config, request) if request["timing_cache"] else None
@@ -127,16 +131,17 @@ def build(trt: Any, request: Json, journal: Journal) -> None:
         if wrong:
             raise Unsupported("; ".join(wrong))
         for profile in request["profiles"]:
-            trt_settings.add_profile(builder, network, config, profile)
+            trt_settings.add_profile(builder, network, config, profile, request["needs_profile"])
+        if request["calibration"]:
+            config.int8_calibrator = keep(calibration.from_cache(trt, request["calibration"]))
         if request["verbose"] and hasattr(config, "progress_monitor"):
-            monitor = _phase_monitor(trt, phases)
-            config.progress_monitor = monitor
+            config.progress_monitor = keep(_phase_monitor(trt, phases, journal))
     with journal.build():
         if hasattr(builder, "build_serialized_network"):
-            plan = builder.build_serialized_network(network, config)
+            plan = keep(builder.build_serialized_network(network, config))
         else:
-            engine = builder.build_engine(network, config)
-            plan = None if engine is None else engine.serialize()
+            engine = keep(builder.build_engine(network, config))
+            plan = None if engine is None else keep(engine.serialize())
         if plan is None:
             raise Refused("")
     journal.metric(engine_bytes=plan.nbytes)

@@ -1,5 +1,6 @@
 """Loads and runs a saved TensorRT engine."""
 
+import contextlib
 import statistics
 import time
 from typing import Any, Dict, List
@@ -7,6 +8,7 @@ from typing import Any, Dict, List
 from . import nvml, timing
 from .cuda import Cuda
 from .journal import Journal, Json, Refused
+from .lifetime import keep, release
 from .trt_build import start
 from .trt_io import Io
 
@@ -15,7 +17,7 @@ def infer(trt: Any, request: Json, journal: Journal) -> None:
     with journal.stage("cuda"):
         cuda = Cuda()
         logger = start(trt, request)
-        runtime = trt.Runtime(logger)
+        runtime = keep(trt.Runtime(logger))
         runtime_trusts_engine = request["settings"]["flags"].get("VERSION_COMPATIBLE")
         if runtime_trusts_engine:
             runtime.engine_host_code_allowed = True
@@ -23,16 +25,16 @@ def infer(trt: Any, request: Json, journal: Journal) -> None:
             plan = file.read()
     free = [cuda.free_bytes()]
     with journal.stage("load"):
-        engine = runtime.deserialize_cuda_engine(plan)
+        engine = keep(runtime.deserialize_cuda_engine(plan))
         if engine is None:
             raise Refused("")
     with journal.stage("context"):
-        context = engine.create_execution_context()
+        context = keep(engine.create_execution_context())
         if context is None:
             raise Refused("")
     free.append(cuda.free_bytes())
     with journal.stage("buffers"):
-        io = Io(trt, engine, context, cuda, request)
+        io = keep(Io(trt, engine, context, cuda, request))
         io.upload()
         cuda.wait()
     with journal.stage("first_run"):
@@ -55,10 +57,37 @@ def infer(trt: Any, request: Json, journal: Journal) -> None:
             _steady_state(io, cuda, timing.steady(once, journal), request, journal)
             journal.metric(peak_gpu_bytes=max(0, free[0] - min(*free, cuda.free_bytes())))
             journal.write(saved_outputs=io.save_outputs())
-            # The first context of a process also pays for start-up; code that makes one per call pays this.
-            began = time.perf_counter()
-            if engine.create_execution_context() is not None:
+        # What follows is extra. However it ends, the engine has run.
+        journal.write(end="ok")
+        if request["cuda_graph"] and not any(tensor.data_dependent for tensor in io.tensors):
+            with contextlib.suppress(Exception):
+                logger.min_severity = trt.Logger.INTERNAL_ERROR
+                _time_in_a_graph(io, cuda, request, journal)
+        # Code that makes a context per call pays this. Up to 8.6, a second one beside the first would get no profile.
+        io.let_go_of_context()
+        release(context)
+        del context
+        began = time.perf_counter()
+        with contextlib.suppress(Exception):
+            if keep(engine.create_execution_context()) is not None:
                 journal.metric(next_context_seconds=time.perf_counter() - began)
+
+
+def _time_in_a_graph(io: Io, cuda: Cuda, request: Json, journal: Journal) -> None:
+    io.bind(request["timed"])
+    io.upload()
+    # The first call after a change of shapes does work that cannot be captured.
+    io.enqueue()
+    cuda.wait()
+    launch = cuda.captured(io.enqueue)
+
+    def once() -> float:
+        return cuda.timed(launch)
+
+    timing.warm_up(once)
+    journal.metric(
+        graph_latency_seconds=statistics.median(timing.repeat(once, timing.STEADY_SECONDS, timing.LEAST_RUNS))
+    )
 
 
 def _steady_state(io: Io, cuda: Cuda, latency: float, request: Json, journal: Journal) -> None:

@@ -145,6 +145,9 @@ class Io:
 
         return Allocator()
 
+    def let_go_of_context(self) -> None:
+        self._context = None
+
     def enqueue(self) -> None:
         if self._named:
             done = self._context.execute_async_v3(self._cuda.stream)

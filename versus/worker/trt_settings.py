@@ -85,9 +85,12 @@ def _check_rank(tensor: Any, given: Json) -> None:
         )
 
 
-def add_profile(builder: Any, network: Any, config: Any, inputs: Json) -> None:
-    """Gives every dynamic input and shape tensor its sizes. Nothing is guessed."""
-    profile, needed = builder.create_optimization_profile(), False
+def add_profile(builder: Any, network: Any, config: Any, inputs: Json, needed: bool) -> None:
+    """Gives every dynamic input and shape tensor its sizes. Nothing is guessed.
+
+    An engine with sizes that depend on the data gets no context without a profile, even an empty one.
+    """
+    profile = builder.create_optimization_profile()
     for tensor in (network.get_input(index) for index in range(network.num_inputs)):
         given = inputs.get(tensor.name, {})
         _check_rank(tensor, given)
@@ -103,5 +106,6 @@ def add_profile(builder: Any, network: Any, config: Any, inputs: Json) -> None:
                 raise Unsupported(f"{tensor.name} is dynamic: give its shape with --shapes")
             profile.set_shape(tensor.name, *given["shapes"])
             needed = True
+    needed = needed or any(-1 in tuple(network.get_output(index).shape) for index in range(network.num_outputs))
     if needed and config.add_optimization_profile(profile) == -1:
         raise Refused("")

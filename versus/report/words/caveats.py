@@ -6,7 +6,7 @@ from versus.analysis.sequential import FIRST_LOOK
 from versus.report.words.plan import plan_note
 from versus.report.words.sentence import Sentence, distinct
 from versus.spec.metrics import METRICS
-from versus.units import listing, show_share
+from versus.units import listing, show_seconds, show_share
 
 
 def caveats(analysis: Analysis) -> list[Sentence]:
@@ -50,6 +50,19 @@ def _caveat(caveat: notes.Caveat) -> str:
                 "Outputs were measured by versus 0.1, on one sample and one scale per tensor, which hides errors "
                 "in small values beside large ones. Run the comparison again to check them."
             )
+        case notes.OneSideLoadsLazily():
+            return (
+                f"CUDA modules load lazily on {listing(caveat.lazy)}, and all at once on {listing(caveat.eager)}. That "
+                "moves time between start-up and the build call, and changes memory: go by the total time, or set "
+                "CUDA_MODULE_LOADING=EAGER."
+            )
+        case notes.BuildCutByBudget():
+            took = caveat.other_side_seconds
+            other = "" if took is None else f"; the other side builds in {show_seconds(took)}"
+            return (
+                f"The budget ended while {caveat.target} was at {caveat.case}: its {caveat.stage} stage takes at least "
+                f"{show_seconds(caveat.seconds)}{other}."
+            )
         case notes.StrictnessChanged():
             return f"--strict was changed afterwards, from {'off to on' if caveat.now_strict else 'on to off'}."
         case notes.WaitedForTurn():
@@ -82,7 +95,7 @@ def _caveat(caveat: notes.Caveat) -> str:
         case notes.BoundByEnqueue():
             return (
                 f"Enqueueing takes most of the latency of {listing(caveat.cases)}, so the CPU may be the limit there, "
-                "and hide a slower kernel."
+                "and hide a slower kernel. They were not measured in a CUDA graph, which would show it."
             )
         case notes.SameEngine():
             labels = [settings.label() or "the default" for settings in caveat.settings]

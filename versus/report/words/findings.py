@@ -4,12 +4,14 @@ from versus.analysis.analyse import Analysis, Explained
 from versus.analysis.bisection import Bisection, StepState
 from versus.analysis.comparison import STATUS, Outcome
 from versus.analysis.why import Part, Remedy, Why
+from versus.plan.pairing import Pair
 from versus.report.words import verdicts
 from versus.report.words.sentence import Sentence, distinct
 from versus.store.run import Run
 from versus.units import count, listing, show_seconds
 
 _MOST_FINDINGS = 3
+_NOTABLE = 0.2
 
 
 def since(run: Run, found: Bisection) -> Sentence:
@@ -35,6 +37,10 @@ def part_name(part: Part) -> str:
     return part.name or "(everything else)"
 
 
+def _tried(tactics: Pair[int]) -> str:
+    return f"{tactics.candidate:,} tried, against {tactics.baseline:,}"
+
+
 def why(found: Why | None) -> Sentence | None:
     if not found or not found.is_slower:
         return None
@@ -45,9 +51,18 @@ def why(found: Why | None) -> Sentence | None:
     amount = f"{'All' if share > 0.995 else f'{share:.0%}'} of the extra {show_seconds(found.gap)} is"
     if top.name is None:
         return Sentence("gap-unaccounted-for", f"{amount} outside what the builder reports on.", "Why")
+    if top.is_outside_the_build:
+        what = "start-up: importing and creating the builder" if top.name == "start-up" else top.name
+        text = f"{amount} in {what}, which no builder setting changes."
+        in_build = next((part for part in found.parts if part.tactics and part.growth > _NOTABLE * found.gap), None)
+        if in_build and in_build.tactics:
+            text += f" {in_build.growth / found.gap:.0%} is in timing the tactics of {in_build.name}: "
+            text += f"{_tried(in_build.tactics)}."
+        return Sentence("gap-outside-the-build", text, "Why")
     if top.tactics:
-        tried = f"{top.tactics.candidate:,} tried, against {top.tactics.baseline:,}"
-        return Sentence("gap-in-backend", f"{amount} in timing the tactics of {top.name}: {tried}.", "Why")
+        return Sentence(
+            "gap-in-backend", f"{amount} in timing the tactics of {top.name}: {_tried(top.tactics)}.", "Why"
+        )
     return Sentence("gap-in-phase", f"{amount} in '{top.name}'.", "Why")
 
 

@@ -6,7 +6,7 @@ from versus.analysis.outputs.notes import FailsOnMadeUpInputs, OutputsJudged
 from versus.analysis.verdict import Verdict
 from versus.report.words.outputs import about, summary
 from versus.report.words.plan import plan_note
-from versus.spec.metrics import BUILD, LATENCY, METRICS, OUTPUTS, Phase
+from versus.spec.metrics import BUILD, GRAPH_LATENCY, LATENCY, METRICS, OUTPUTS, TOTAL, Phase
 from versus.store.sample import Stage
 from versus.units import listing, show_seconds
 
@@ -101,6 +101,8 @@ def row_note(note: notes.RowNote) -> str:
             return _LACKS[note.lack]
         case notes.NotApplicable():
             return "these two cannot be compared on it"
+        case notes.NoGraph():
+            return "neither engine can be captured in a graph, as with loops and sizes that depend on the data"
         case notes.BesideNeighbour():
             return f"something else was on the GPU in {note.rounds} of {note.of} rounds, which do not count"
         case notes.HeldAgainstReferee():
@@ -154,6 +156,8 @@ def detail(row: Comparison) -> str:
         text += f" in the {row.failure.stage} stage"
     if row.note:
         text += f" ({note(row)})"
+    if other := row.baseline_failure:
+        return f"{text}: {row.failure.error}; on {other.target}: {other.error}"
     return f"{text}: {row.failure.error}"
 
 
@@ -174,6 +178,8 @@ def lead_rows(case: JudgedCase) -> list[Comparison]:
         if isinstance(row.note, OutputsJudged | FailsOnMadeUpInputs):
             return True
         if row.metric in (BUILD.name, LATENCY.name) and row.figures.ratio:
+            return True
+        if row.metric in (TOTAL.name, GRAPH_LATENCY.name) and row.gates and row.figures.ratio:
             return True
         # A row with nothing in it only repeats what the status says.
         return row.gates and not row.allows_go(case.rules) and (bool(row.figures.pairs) or not has_status)

@@ -11,7 +11,7 @@ from versus.runtimes.connection import Connection
 from versus.runtimes.docker import leftovers
 from versus.runtimes.docker.client import TOOLKIT_FIX, DockerClient
 from versus.runtimes.docker.container import ContainerConnection
-from versus.runtimes.docker.wheel_image import DEFAULT_BASE, wheel_image
+from versus.runtimes.docker.wheel_image import default_base, wheel_image
 from versus.runtimes.runtime import Check, Launch, Level, Runtime, check_space
 from versus.targets.target import Origin, Target
 from versus.units import GIB, count
@@ -35,7 +35,7 @@ class Docker(Runtime):
         if launch.target.origin is Origin.IMAGE:
             image = self._client.obtain(source, listener, stop)
         else:
-            image = wheel_image(self._client, source, self.placement.base_image or DEFAULT_BASE, listener, stop)
+            image = wheel_image(self._client, source, self.placement.base_image or default_base(source), listener, stop)
         yield ContainerConnection(launch, self._client, image, self.placement)
 
     def elsewhere(self) -> str | None:

@@ -1,5 +1,6 @@
 """The image in which a wheel target runs under Docker."""
 
+import platform
 import re
 import sys
 import tarfile
@@ -12,9 +13,15 @@ from versus.record import short_hash
 from versus.runtimes import scratch, wheels
 from versus.runtimes.docker.client import LABEL, DockerClient, doing, explained
 from versus.runtimes.locks import owner
+from versus.targets.wheel_table import needs_of
 
 DEFAULT_BASE = "python:3.12-slim"
-_PLATFORMS = {"amd64": "x86_64-manylinux_2_28", "arm64": "aarch64-manylinux_2_28"}
+_PLATFORMS = {"amd64": "x86_64-manylinux_2_28", "arm64": "aarch64-manylinux_2_35"}
+
+
+def default_base(requirement: str) -> str:
+    newest = needs_of(requirement).newest_python
+    return f"python:{newest}-slim" if newest else DEFAULT_BASE
 
 
 def wheel_image(
@@ -24,6 +31,12 @@ def wheel_image(
     tag = f"versus-wheel:{short_hash(base['Id'], wheels.identity(requirement), dockerfile.read_text())}"
     if found := client.find(tag):
         return found
+    machine = _PLATFORMS.get(base["Architecture"], "").partition("-")[0]
+    if "tensorrt" in requirement.lower() and machine and machine != platform.machine():
+        raise TargetError(
+            f"{requirement} picks its libraries by the machine that installs it, and the Docker engine is {machine}\n"
+            "  run versus on a machine of that kind, or name an image"
+        )
     task = f"Building an image for {requirement}"
     listener.progress(task, 0, None)
     try:
@@ -32,7 +45,7 @@ def wheel_image(
             install = ["pip", "install", "--python", sys.executable, "--target", str(site)]
             install += ["--python-version", _python_version(client, base, base_name)]
             install += ["--python-platform", _PLATFORMS.get(base["Architecture"], base["Architecture"])]
-            wheels.uv([*install, requirement], requirement, stop)
+            wheels.uv([*install, requirement, *needs_of(requirement).companions], requirement, stop)
             with tarfile.open(archive, "w", dereference=True) as tar:
                 tar.add(dockerfile, "Dockerfile")
                 tar.add(site, "site")

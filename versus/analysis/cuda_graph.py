@@ -1,0 +1,34 @@
+"""When latency in a CUDA graph counts. While the CPU's enqueueing bounds plain latency, that hides a slower kernel."""
+
+from dataclasses import replace
+from statistics import median
+
+from versus.analysis.comparison import Comparison, Outcome
+from versus.analysis.row_notes import NoGraph
+from versus.plan.pairing import Pair
+from versus.spec.metrics import GRAPH_LATENCY, LATENCY
+from versus.spec.spec import Terms
+from versus.store.sample import Sample
+
+_ENQUEUE_SHARE = 0.8
+
+
+def is_bound_by_enqueue(samples: list[Sample]) -> bool:
+    ran = [sample.metrics for sample in samples if {"enqueue_seconds", LATENCY.name} <= sample.metrics.keys()]
+    return bool(ran) and median(each["enqueue_seconds"] - _ENQUEUE_SHARE * each[LATENCY.name] for each in ran) > 0
+
+
+def is_asked_for(terms: Terms) -> bool:
+    return bool(terms.sampling.cuda_graph) or GRAPH_LATENCY.name in terms.rules.gates
+
+
+def gated(row: Comparison, samples: Pair[list[Sample]], terms: Terms) -> Comparison | None:
+    """The graph's row as it counts. None if nobody asked for it, and the two sides have no graphs to compare."""
+    if is_asked_for(terms):
+        is_captured = any(GRAPH_LATENCY.name in sample.metrics for side in samples for sample in side)
+        if row.outcome is Outcome.NOT_MEASURED and not is_captured:
+            row = replace(row, outcome=Outcome.NOT_APPLICABLE, lack=None, note=NoGraph())
+        return replace(row, gates=row.gates or LATENCY.name in terms.rules.gates)
+    if not row.usable_rounds:
+        return None
+    return replace(row, gates=LATENCY.name in terms.rules.gates and any(map(is_bound_by_enqueue, samples)))

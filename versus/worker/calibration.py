@@ -1,0 +1,35 @@
+"""An INT8 calibrator that has a cache, and no data."""
+
+from typing import Any
+
+from .journal import Unsupported
+
+_BY_ALGORITHM = {
+    b"EntropyCalibration2": "IInt8EntropyCalibrator2",
+    b"EntropyCalibration": "IInt8EntropyCalibrator",
+    b"MinMaxCalibration": "IInt8MinMaxCalibrator",
+}
+
+
+def from_cache(trt: Any, path: str) -> Any:
+    """TensorRT takes a cache only from a calibrator of the algorithm that its first line names."""
+    with open(path.encode(), "rb") as file:
+        cache = b"\n".join(file.read().splitlines()) + b"\n"
+    base = getattr(trt, _BY_ALGORITHM[cache.split()[0].split(b"-")[2]], None)
+    if base is None:
+        raise Unsupported("this release takes no calibration cache: give it a model with Q/DQ nodes")
+
+    class Calibrator(base):  # type: ignore[misc,valid-type]
+        def get_batch_size(self) -> int:
+            return 1
+
+        def get_batch(self, *_: Any) -> None:
+            return None
+
+        def read_calibration_cache(self) -> bytes:
+            return cache
+
+        def write_calibration_cache(self, _: Any) -> None:
+            pass
+
+    return Calibrator()
