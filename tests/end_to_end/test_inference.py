@@ -54,6 +54,7 @@ class TestOnTheDoubleOfAGpu:
             ("wrong", "outputs"),
             ("nan", "outputs"),
             ("slow", "latency_seconds"),
+            ("slow", "graph_latency_seconds"),
             ("slow", "peak_gpu_bytes"),
         }
         assert "32 values of y are NaN" in row(model="nan", metric="outputs")["note"]

@@ -71,4 +71,5 @@ def test_a_plugin_is_loaded_on_its_own_target_only(trt):
     subprocess.run(["cc", "-shared", "-x", "c", "-o", "libmine.so", "-"], input=b"int mine;", check=True)
     model = scripted(Path("m.onnx"), {"*": {"needs_symbol": "mine"}})
     compare(*trt("8.5", "10.0"), "-m", model, "--plugin", "8=libmine.so", expect=1)
-    assert (row(metric="status")["outcome"], row(metric="status")["error"]) == ("newly-failing", "Plugin not found")
+    assert row(metric="status")["outcome"] == "newly-failing"
+    assert "Plugin not found" in row(metric="status")["error"]

@@ -1,10 +1,13 @@
+import zipfile
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from tests.support.command_line import compare, versus
+from versus.errors import TargetError
 from versus.events import Listener, Stop
 from versus.runtimes import wheels
+from versus.targets.names import read_target
 
 SMALL = "six==1.16.0"
 
@@ -22,7 +25,7 @@ class Installs(Listener):
 
 
 def use(listener):
-    with wheels.environment(SMALL, listener, Stop()) as python:
+    with wheels.environment(read_target(f"pip:{SMALL}"), listener, Stop()) as python:
         return bool(list(python.parent.parent.rglob("six.py")))
 
 
@@ -45,7 +48,7 @@ def test_an_install_that_was_cut_off_is_made_again():
 def test_clean_leaves_what_is_in_use_or_not_ours():
     mine = wheels.folder_for(SMALL).with_name("mine")
     mine.mkdir(parents=True)
-    with wheels.environment(SMALL, Listener(), Stop()) as python:
+    with wheels.environment(read_target(f"pip:{SMALL}"), Listener(), Stop()) as python:
         assert "Nothing to remove" in versus("clean")
     assert "Removed environment six" in versus("clean")
     assert not python.exists()
@@ -57,3 +60,20 @@ def test_a_release_with_no_wheel(inputs):
     assert "there is no wheel of tensorrt-rtx==1.99.*" in compare(
         "rtx-1.99", "rtx-1.7", "-m", inputs / "plain.onnx", expect=4
     )
+
+
+def test_a_wheel_that_does_not_import_is_never_ready():
+    with zipfile.ZipFile("tensorrt-8.5.9-py3-none-any.whl", "w") as wheel:
+        wheel.writestr("tensorrt.py", "raise ImportError('libcudnn.so.8: cannot open shared object file')")
+        wheel.writestr("tensorrt-8.5.9.dist-info/METADATA", "Metadata-Version: 2.1\nName: tensorrt\nVersion: 8.5.9\n")
+        wheel.writestr(
+            "tensorrt-8.5.9.dist-info/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n"
+        )
+        wheel.writestr("tensorrt-8.5.9.dist-info/RECORD", "")
+    target = read_target("pip:tensorrt-8.5.9-py3-none-any.whl")
+    with (
+        pytest.raises(TargetError, match="does not import: ImportError: libcudnn"),
+        wheels.environment(target, Listener(), Stop()),
+    ):
+        pass
+    assert not wheels.is_ready(wheels.folder_for(target.source))

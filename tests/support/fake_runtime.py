@@ -35,9 +35,10 @@ HEALTHY = {
     "engine_bytes": 1e8,
     "peak_host_bytes": 1e9,
     "latency_seconds": 1e-3,
+    "graph_latency_seconds": 1e-3,
     "peak_gpu_bytes": 1e9,
 }
-RUN_METRICS = ("latency_seconds", "peak_gpu_bytes")
+RUN_METRICS = ("latency_seconds", "graph_latency_seconds", "peak_gpu_bytes")
 
 
 @dataclass(frozen=True)

@@ -16,6 +16,7 @@ from versus.spec.settings import Settings
 from versus.store.run import Run, RunKind, Slot
 from versus.store.sample import REFEREE, Purpose, Sample, Step, had_gpu_neighbour
 from versus.targets.target import Product, numbers
+from versus.worker.journal import START_UP_STAGES
 
 _BUSY_SHARE = 0.25
 _LAZY_SINCE = (8, 5)
@@ -139,7 +140,11 @@ def _loads_eagerly(slot: Slot) -> list[Caveat]:
 
 def _cut_builds(cases: list[JudgedCase], samples: list[Sample]) -> list[Caveat]:
     """The builds that the budget ended, and that have not been finished since."""
-    cut = {(sample.slot, sample.build): sample for sample in samples if sample.step is Step.CUT}
+    cut = {
+        (sample.slot, sample.build): sample
+        for sample in samples
+        if sample.step is Step.CUT and sample.stage not in START_UP_STAGES
+    }
     found: dict[tuple[str, str], Caveat] = {}
     for case in cases:
         for build, own, others in zip(case.pairing.builds, case.samples, reversed(case.samples), strict=True):

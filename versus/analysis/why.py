@@ -66,7 +66,9 @@ class Remedy:
 
 
 def why_slower(case: JudgedCase, old: Sample | None, new: Sample | None) -> Why | None:
-    """From one untimed, verbose build on each side."""
+    """From one untimed, verbose build on each side. Without them, a timed pair still shows start-up and parsing."""
+    if not (old and new) and _has_regressed(case, TOTAL) and not _has_regressed(case, BUILD):
+        old, new = next((pair for pair in paired(*case.samples) if all(each.ok for each in pair)), (None, None))
     if not (old and new and old.ok and new.ok):
         return None
     if old.details.phases and new.details.phases:

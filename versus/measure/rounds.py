@@ -58,6 +58,14 @@ class Rounds:
         """A budget must leave room for the verbose builds of what is, or is about to be, a regression."""
         for model, each in due.items():
             self._to_explain[model] = sum(self._seconds.get(build, 0) for build in each.to_explain)
+            if each.to_explain and self._bench.stop.has_budget:
+                # A restart loses the warm caches.
+                primed = {
+                    sample.build: sample for sample in self._recorder.samples() if sample.purpose is Purpose.PRIMING
+                }
+                self._to_explain[model] += sum(
+                    primed[build].metrics["wall_seconds"] for build in each.to_explain & primed.keys()
+                )
         self._bench.stop.keep_back(_VERBOSE_COST * sum(self._to_explain.values()))
 
     def _next_number(self, model: str) -> int:

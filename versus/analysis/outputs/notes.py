@@ -39,6 +39,7 @@ class OutputReport(Record):
     builds_off: int = 0
     from_referee: float | None = None
     baseline_from_referee: float | None = None
+    only_order_differs_from_referee: bool = False
 
 
 class OutputsJudged(Note):

@@ -83,6 +83,8 @@ class OutputEvidence:
             builds_off=sum(error > allowed for error in self._errors(self.apart)),
             from_referee=max(new_off, default=None),
             baseline_from_referee=max(old_off, default=None),
+            only_order_differs_from_referee=max(new_off, default=0) > allowed
+            and all(error_of(each, Measure.ROWS) <= allowed for each in self.candidate_off),
         )
         outcome, finding = self._finding(report, tolerance)
         return outcome, report.but(finding=finding)

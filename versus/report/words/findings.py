@@ -5,7 +5,7 @@ from versus.analysis.bisection import Bisection, StepState
 from versus.analysis.comparison import STATUS, Outcome
 from versus.analysis.why import Part, Remedy, Why
 from versus.plan.pairing import Pair
-from versus.report.words import verdicts
+from versus.report.words import rows, verdicts
 from versus.report.words.sentence import Sentence, distinct
 from versus.store.run import Run
 from versus.units import count, listing, show_seconds
@@ -77,7 +77,7 @@ def remedy(found: Remedy) -> str:
         return f"{text}, which is within the margin"
     if found.case.outcome is Outcome.REGRESSED:
         return f"{text}, and is still regressed"
-    return f"{text}, and is {found.case.outcome}"
+    return f"{text}, and is {found.case.outcome} on {rows.metric_title(found.case.worst)}"
 
 
 def fix(explained: Explained) -> Sentence | None:

@@ -59,6 +59,8 @@ def finding(report: OutputReport, note: OutputsJudged) -> str:
         case Finding.AGREES:
             both_off = min(report.from_referee or 0, report.baseline_from_referee or 0) > report.allowed
             text = f"{name} is {gap}" + (", once rows that nearly tie are swapped back" * report.gap.ties_swapped)
+            if both_off and report.only_order_differs_from_referee:
+                return f"{text}: the two agree, and ONNX Runtime has the same rows in another order"
             return text + ": the two agree, but neither agrees with ONNX Runtime" * both_off
         case Finding.VOUCHED_FOR:
             return f"{name} is {gap}: ONNX Runtime sides with the candidate"
