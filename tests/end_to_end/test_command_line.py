@@ -55,7 +55,7 @@ def test_a_terminal_gets_a_bar_and_colour_unless_no_color(trt, no_color):
         ("compare 8.0 8.5 -m a.onnx b.onnx", "put -m before each"),
         ("compare 8.0 8.5 --rounds many", "--rounds"),
         ("compare 8.0 8.5 --budget soon", "not a duration"),
-        ("compare 8.0 8.5 --run-in venv", "needs Docker"),
+        ("compare 21.11 23.03 --run-in venv", "needs Docker"),
         ("compare 8.0 8.5 --shard 3/2", "I/N"),
         ("compare 8.0 8.5 --host nowhere", "no Docker context"),
         ("compare 8.0 8.5 --infer --soak 9 --idle 20", "20ms"),

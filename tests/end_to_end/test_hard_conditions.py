@@ -47,7 +47,7 @@ def limited(kind, amount):
 
 @pytest.mark.network
 def test_a_full_disk_under_the_workers_is_exit_4_and_then_a_go(tmp_path, monkeypatch):
-    nodes, shape = [node("Expand", ["x", "shape"], ["y"])], [5000, 1000]
+    nodes, shape = [node("Expand", ["x", "shape"], ["y"])], [1250, 1000]
     onnx.save(
         model(nodes, [value("x", [1, 1000])], [value("y", shape)], [constant("shape", shape, np.int64)]), "wide.onnx"
     )
@@ -57,7 +57,7 @@ def test_a_full_disk_under_the_workers_is_exit_4_and_then_a_go(tmp_path, monkeyp
     (cache / "environments").symlink_to(shared / "environments")
     monkeypatch.setenv("VERSUS_CACHE", str(cache))
     need(
-        succeeds("mount", "-t", "tmpfs", "-o", "size=90m", "tmpfs", cache / "scratch"),
+        succeeds("mount", "-t", "tmpfs", "-o", "size=50m", "tmpfs", cache / "scratch"),
         "needs root, to mount a small disk",
     )
     try:

@@ -100,7 +100,7 @@ def test_a_go_means_that_everything_passed_or_is_named_and_that_the_candidate_ke
             phase = METRICS[row["metric"]].phase
             if row["outcome"] == "not-measured":
                 assert named
-                assert not old.finishes(phase) or row["metric"] in old.lacks
+                assert not old.finishes(phase) or {row["metric"], *METRICS[row["metric"]].parts} & set(old.lacks)
             elif row["metric"] == "outputs":
                 assert new.scale in (1, old.scale)
             else:
