@@ -36,7 +36,7 @@ def test_a_quantized_model_gets_its_flag_unasked(trt):
 
 def test_a_calibration_cache_reaches_the_builder(trt):
     model, targets = scripted(Path("m.onnx"), {"*": {"calibrated_with": "x: 3c010a14"}}), trt("7.2", "8.6")
-    Path("net.cache").write_bytes(b"TRT-8601-EntropyCalibration2\r\nx: 3c010a14\r\n")
+    Path("net.cache").write_bytes(b"TRT-8601-EntropyCalibration2 \r\nx: 3c010a14\r\n")
     assert "--precision int8" in compare(*targets, "-m", model, "--calibration", "net.cache", expect=2)
     assert "not an entropy" in compare(*targets, "-m", model, "--precision", "int8", "--calibration", model, expect=2)
     compare(*targets, "-m", model, "--precision", "int8", "--calibration", "net.cache", *ONCE, expect=3)
@@ -82,3 +82,7 @@ def test_a_build_that_the_budget_cuts_is_a_lower_bound_and_shows_its_time(trt):
     assert (
         "its build stage takes at least" in report()["caveats"][report()["caveats_codes"].index("build-cut-by-budget")]
     )
+
+
+def test_a_gpu_without_docker_is_pointed_to_the_wheels():
+    assert "add --run-in venv" in compare("8.5", "8.6", "-m", scripted(Path("m.onnx")), expect=4)

@@ -188,7 +188,7 @@ def _holds(path: Path, pattern: bytes) -> bool:
 def _calibration(path: Path) -> Attachment:
     if not path.is_file():
         raise InputError(f"there is no calibration cache {path}\n  check the path")
-    if not _holds(path, rb"\ATRT-\d+-(EntropyCalibration2?|MinMaxCalibration)\r?\n"):
+    if not _holds(path, rb"\ATRT-\d+-(EntropyCalibration2?|MinMaxCalibration)\s"):
         raise InputError(
             f"{path} is not an entropy or min-max calibration cache\n"
             "  give the file as TensorRT wrote it; it starts like TRT-8601-EntropyCalibration2"

@@ -14,7 +14,7 @@ _BY_ALGORITHM = {
 def from_cache(trt: Any, path: str) -> Any:
     """TensorRT takes a cache only from a calibrator of the algorithm that its first line names."""
     with open(path.encode(), "rb") as file:
-        cache = b"\n".join(file.read().splitlines()) + b"\n"
+        cache = b"".join(line.strip() + b"\n" for line in file.read().splitlines() if line.strip())
     base = getattr(trt, _BY_ALGORITHM[cache.split()[0].split(b"-")[2]], None)
     if base is None:
         raise Unsupported("this release takes no calibration cache: give it a model with Q/DQ nodes")
