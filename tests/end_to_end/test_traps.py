@@ -153,3 +153,8 @@ def test_an_input_parsed_with_another_rank_is_unsupported():
 def test_a_shape_tensor_inside_a_function_builds():
     compare(*RTX, *models("function_shape"), "--shapes", "target:2x12", expect=3)
     assert [sample["status"] for sample in samples()] == ["ok", "ok"]
+
+
+def test_an_operator_without_its_plugin_is_named():
+    compare(*RTX, *models("missing_plugin"), expect=3)
+    assert all(text in row(metric="status")["error"] for text in ("DCNv2", "--plugin"))
