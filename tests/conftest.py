@@ -10,7 +10,10 @@ import pytest
 from hypothesis import settings
 
 from tests.inputs import make_models, make_regressions
+from tests.support.made_up_runs import model, planned, samples_of
+from tests.support.nasty_text import NASTY
 from tests.support.scripted_models import DOUBLES, double
+from versus.analysis.analyse import analyse
 
 settings.register_profile("quick", derandomize=True, max_examples=150, deadline=None, database=None)
 settings.load_profile("quick")
@@ -85,3 +88,12 @@ def gpu_library(tmp_path_factory):
 def gpu(gpu_library, monkeypatch):
     monkeypatch.setenv("LD_LIBRARY_PATH", str(gpu_library))
     monkeypatch.delenv("CUDA_VISIBLE_DEVICES")
+
+
+@pytest.fixture
+def nasty():
+    run = planned(["8.0", "8.5", "8.6", "10.0", "10.8"], [model(NASTY), model("fine")])
+    failure = {"status": "build-error", "error": NASTY, "errors": [NASTY], "stages": {"build": "build-error"}}
+    return analyse(
+        run, samples_of(run, lambda b: [failure] * 2 if (b.target, b.model) == ("8.5", NASTY) else [1, 1.01, 1.02])
+    )

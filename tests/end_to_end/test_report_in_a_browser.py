@@ -9,22 +9,10 @@ from playwright.sync_api import sync_playwright
 
 from tests.conftest import need
 from tests.support.command_line import ROOT, versus
-from tests.support.made_up_runs import model, planned, samples_of
+from tests.support.nasty_text import SHOWN
 from versus.analysis.analyse import analyse
 from versus.report import html
 from versus.store.folder import RunFolder
-
-NASTY = "=1+1 <img src=x onerror=alert(1)></svg> | *b* [l](http://x.invalid) `$(id)` ' \" \x1b[31m[/red]"
-SHOWN = NASTY.replace("\x1b", "\ufffd")
-
-
-@pytest.fixture
-def nasty():
-    run = planned(["8.0", "8.5", "8.6", "10.0", "10.8"], [model(NASTY), model("fine")])
-    failure = {"status": "build-error", "error": NASTY, "errors": [NASTY], "stages": {"build": "build-error"}}
-    return analyse(
-        run, samples_of(run, lambda b: [failure] * 2 if (b.target, b.model) == ("8.5", NASTY) else [1, 1.01, 1.02])
-    )
 
 
 @pytest.fixture(scope="module")

@@ -2,36 +2,14 @@
 
 import csv
 import shlex
-import shutil
 from xml.etree import ElementTree
 
-import pytest
 from markdown_it import MarkdownIt
-from playwright.sync_api import sync_playwright
 
-from tests.conftest import need
 from tests.support.made_up_runs import model, planned, samples_of
+from tests.support.nasty_text import NASTY, SHOWN
 from versus.analysis.analyse import analyse
 from versus.report import commands, html, junit, markdown, table
-
-NASTY = "=1+1 <img src=x onerror=alert(1)></svg> | *b* [l](http://x.invalid) `$(id)` ' \" \x1b[31m[/red]"
-SHOWN = NASTY.replace("\x1b", "\ufffd")
-
-
-@pytest.fixture
-def nasty():
-    run = planned(["8.0", "8.5", "8.6", "10.0", "10.8"], [model(NASTY), model("fine")])
-    failure = {"status": "build-error", "error": NASTY, "errors": [NASTY], "stages": {"build": "build-error"}}
-    return analyse(
-        run, samples_of(run, lambda b: [failure] * 2 if (b.target, b.model) == ("8.5", NASTY) else [1, 1.01, 1.02])
-    )
-
-
-@pytest.fixture(scope="module")
-def browser():
-    need(shutil.which("chromium"), "needs Chromium on the PATH")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=shutil.which("chromium"))
 
 
 def test_markdown_csv_junit_and_commands(nasty):

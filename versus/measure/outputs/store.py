@@ -1,7 +1,7 @@
 """Keeps each build's first outputs on disk, and holds later ones against them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 from versus.files import sha256
@@ -96,6 +96,6 @@ def _gaps(ours: _Fetched, theirs: _Fetched, task: Task) -> dict[str, Gap]:
         rounding=max(ours.rounding, theirs.rounding),
         selected=frozenset(output.name for output in task.model.file.outputs if output.is_selected),
         varying_in_size=ours.varying_in_size | theirs.varying_in_size,
+        wants_rows=lambda name: rule_for(name, task.output_rules).measure is Measure.ROWS,
     )
-    wanted = replace(traits, wants_rows=lambda name: rule_for(name, task.output_rules).measure is Measure.ROWS)
-    return gaps(ours.outputs, theirs.outputs, wanted)
+    return gaps(ours.outputs, theirs.outputs, traits)
