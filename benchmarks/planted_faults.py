@@ -103,7 +103,9 @@ def generated_sets(path):
     file = inspect(path)
     profile = resolve(path.stem, file.inputs, ShapeRequest()).sizes
     with tempfile.TemporaryDirectory() as folder:
-        feeds = write_feeds(Model(name=path.stem, file=file, source=""), file, profile, Path(folder, "inputs"))
+        feeds = write_feeds(
+            Model(name=path.stem, file=file, source="", profiles={"": profile}), file, None, "", Path(folder, "inputs")
+        )
         data = feeds.path.read_bytes()
     return [
         {

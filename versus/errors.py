@@ -1,7 +1,8 @@
 """The ways in which a command can end early. Every message names the cause and the fix."""
 
 import difflib
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any
 
 MOST_PROBLEMS = 100
 """No more are listed, or looked for."""
@@ -22,6 +23,11 @@ class InputError(VersusError):
     """The command or one of its inputs is wrong."""
 
     exit_status = 2
+
+    def __init__(self, message: str, problems: Sequence[str] = ()) -> None:
+        super().__init__(message)
+        self.problems = [*problems] or [message]
+        """Each on its own, where the message lists several."""
 
 
 class OutOfTime(VersusError):
@@ -55,7 +61,18 @@ def raise_all(problems: Sequence[str]) -> None:
         heading = (
             f"{len(distinct)} problems" if len(distinct) < MOST_PROBLEMS else f"the first {MOST_PROBLEMS} problems"
         )
-        raise InputError("\n".join([heading, *(f"- {problem}" for problem in distinct[:MOST_PROBLEMS])]))
+        raise InputError("\n".join([heading, *(f"- {problem}" for problem in distinct[:MOST_PROBLEMS])]), distinct)
+
+
+def attempt_each(items: Mapping[str, Any], read: Callable[[str, Any], Any], problems: list[str]) -> dict[str, Any]:
+    """The items that can be read. What is wrong with the others is added to `problems`."""
+    found = {}
+    for name, item in items.items():
+        try:
+            found[name] = read(name, item)
+        except InputError as error:
+            problems += error.problems
+    return found
 
 
 def suggest(typed: str, known: Iterable[str]) -> str:

@@ -5,6 +5,10 @@ from versus.units import GIB, MIB
 MOST_CASES = 10_000
 """Models × variants of settings. It is also the most items in a list."""
 LARGEST_LIST_BYTES = 16 * MIB
+LARGEST_LOG_BYTES = 256 * MIB
+"""Of a script or a log that `versus init` reads."""
+MOST_SCRIPT_COMMANDS = 100_000
+"""With its loops unrolled."""
 MOST_INPUT_ELEMENTS = 1 << 36
 """In one input, at its largest shape."""
 LARGEST_INPUT_BYTES = 2 * GIB

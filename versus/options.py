@@ -1,7 +1,7 @@
-"""The options of a comparison, as typed. The command line's flags are made from these fields."""
+"""The options of a comparison, as typed. The flags, and the keys of a review file, are made from these fields."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields, replace
 from typing import Any
 
 MODELS, BUILDER, JUDGING, INFERENCE, WHERE = "Models", "Builder", "Judging", "Inference", "Where it runs"
@@ -32,7 +32,12 @@ class Options:
     preview: Sequence[str] = _option(
         COMMON, "+A,-B", "Preview features. Each use is one variant; `default` is the untouched one.", ()
     )
-    infer: bool = _option(COMMON, "", "Also judge the engines: latency, outputs and GPU memory.", False)
+    vs: Sequence[str] = _option(
+        COMMON, "CHANGE", "Add a candidate: the last target with opt-level=5, or with model=new.onnx.", ()
+    )
+    infer: bool | None = _option(
+        COMMON, "", "Also judge the engines: latency, outputs and GPU memory.", None, "--infer/--no-infer"
+    )
     out: str | None = _option(COMMON, "DIR", "The run folder. Default: a new one under reports/.")
 
     shapes: Sequence[str] = _option(
@@ -52,7 +57,9 @@ class Options:
     timing_cache: Sequence[str] = _option(BUILDER, "cold,warm", "Timing caches to try. Default: cold.", ())
     workspace: str | None = _option(BUILDER, "SIZE", "The same on every target, or `native`. Default: 4GiB.")
     compute_capability: str | None = _option(BUILDER, "7.5", "The GPU generation to build for (RTX only).")
-    try_remedies: bool = _option(BUILDER, "", "Try the usual remedies on cases that regress.", False)
+    try_remedies: bool | None = _option(
+        BUILDER, "", "Try the usual remedies on cases that regress.", None, "--try-remedies/--no-try-remedies"
+    )
 
     margin: str | None = _option(JUDGING, "25%", "For build and total time, or per metric: build=25%,size=50%.")
     gate: str | None = _option(
@@ -110,9 +117,22 @@ class Options:
     def wants_wheels(self) -> bool:
         return str(self.run_in).strip().lower() == "venv"
 
+    def over(self, defaults: "Options") -> "Options":
+        """These options, and the defaults for those that were not given."""
+        return replace(
+            defaults, **{each.name: getattr(self, each.name) for each in fields(self) if self.texts(each.name)}
+        )
+
+    def without(self, name: str) -> "Options":
+        return replace(self, **{name: getattr(Options(), name)})
+
     def texts(self, name: str) -> list[str]:
         """Each use of a flag. A single value where a list belongs is a list of one."""
         value = getattr(self, name)
         if value is None:
             return []
         return [str(each) for each in value] if isinstance(value, list | tuple) else [str(value)]
+
+
+def flag_of(option: str) -> str:
+    return "--" + option.replace("_", "-")

@@ -16,7 +16,7 @@ from versus.events import Listener, Stop
 from versus.measure.bench import Bench
 from versus.measure.recorder import Recorder
 from versus.options import Options
-from versus.parse.terms import read_terms
+from versus.parse.layers import read_terms
 from versus.plan.planner import plan
 from versus.runtimes.host import Host
 from versus.runtimes.locks import owner

@@ -14,7 +14,7 @@ from versus.measure.bench import Bench
 from versus.measure.recorder import Recorder
 from versus.measure.rounds import Rounds
 from versus.options import Options
-from versus.parse.terms import read_terms
+from versus.parse.layers import read_terms
 from versus.plan.planner import plan
 from versus.runtimes.host import Host
 

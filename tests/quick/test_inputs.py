@@ -18,7 +18,7 @@ from versus.models.inputs.feeds import write_feeds
 
 def fed(path, batch=None, **options):
     (model,) = load(path, infer=True, **options)
-    feeds = write_feeds(model, model.file, model.sizes_at(batch), Path("feeds"))
+    feeds = write_feeds(model, model.file, batch, "", Path("feeds"))
     data = feeds.path.read_bytes()
     return feeds, [
         {

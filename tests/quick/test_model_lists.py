@@ -6,7 +6,7 @@ import pytest
 from tests.support.command_line import FIXTURES
 from tests.support.made_up_runs import load
 from versus.errors import InputError
-from versus.parse.collect import collect
+from versus.parse.models import Choice
 
 
 @pytest.fixture
@@ -77,7 +77,7 @@ def test_the_model_list_of_format_1_still_opens(inputs, tmp_path):
     [
         (
             '[[model]]\npath = "m/a.onnx"\nshape = "x:1"',
-            r"list.toml, model 1: unknown key 'shape'; did you mean shapes\?",
+            r"list.toml, model 1 \(m/a.onnx\): unknown key 'shape'; did you mean shapes\?",
         ),
         ('[[models]]\npath = "m/a.onnx"', r"did you mean model\?"),
         ('[model]\npath = "m/a.onnx"', r"\[\[model\]\]"),
@@ -115,7 +115,7 @@ def test_a_misspelt_name_gets_the_nearest(models):
 
 def test_the_shipped_lists():
     problems = []
-    zoo = collect(["zoo"], problems)
+    zoo = Choice(["zoo"], None, problems).models
     assert [found.name for found in zoo[:4]] == ["caffenet-12", "vgg19-bn-7", "zfnet512-12", "ResNet101-DUC-12"]
     assert len({found.entry.sha256 for found in zoo}) == 7
     assert not problems

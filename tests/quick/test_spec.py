@@ -16,7 +16,7 @@ from tests.support.released import FOLDERS
 from versus.analysis.analyse import analyse
 from versus.options import Options
 from versus.parse.command import read_spec
-from versus.parse.terms import read_terms, read_variants
+from versus.parse.layers import read_terms
 from versus.report import commands
 from versus.spec.metrics import BUILD, METRICS
 from versus.spec.settings import SETTINGS, Settings
@@ -47,7 +47,7 @@ def test_each_setting_has_a_row_a_field_and_a_flag_and_the_worker_knows_it():
 
 def test_settings_read_back_as_they_are_written():
     typed = {setting.option: setting.text(value) for setting, value in EVERY_SETTING.given()}
-    assert read_variants(Options(**typed)) == [EVERY_SETTING]
+    assert read_terms(Options(**typed, infer=True)).variants == [EVERY_SETTING]
     assert Settings.together(EVERY_SETTING.parts()) == EVERY_SETTING
     assert ast.parse("\n".join(commands.python_lines(EVERY_SETTING))).body
 

@@ -7,7 +7,7 @@ from versus.models.load import Loader
 from versus.models.model import Model, ModelFile
 from versus.options import Options
 from versus.parse.command import read_spec
-from versus.parse.terms import read_terms
+from versus.parse.layers import read_terms
 from versus.plan.pairing import builds_of
 from versus.report import json_report
 from versus.spec.spec import Spec

@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from dataclasses import dataclass
 
+from versus.analysis.accepted import EntryUse, uses_of_entries
 from versus.analysis.bisection import Bisection, bisection
 from versus.analysis.caveat_notes import Caveat, OneShard, PartialRun
 from versus.analysis.caveats import caveats
@@ -43,6 +44,7 @@ class Analysis:
     caveats: list[Caveat]
     inference: Inference
     bisection: Bisection | None
+    entry_uses: list[EntryUse]
 
     def gating(self) -> list[Explained]:
         return [each for each in self.cases if not each.case.pairing.is_alternative]
@@ -67,12 +69,13 @@ def analyse(run: Run, samples: list[Sample]) -> Analysis:
     cases = judge_all(run, samples)
     partial = is_partial(run, cases) and _was_cut_short(run, samples)
     absent = _absent_shards(run)
+    not_run = [model.name for model in run.models if not run.spec.terms_for(model.name).sampling.infer]
     judgements = []
     for target in run.targets[1:]:
         if slots := [slot for slot in run.slots if target.id in slot.targets and not slot.skipped]:
             own = [case for case in cases if case.candidate_id == target.id]
             missing = _missing(slots, absent if run.kind is RunKind.JOINED else [])
-            judgements.append(judge_candidate(target.id, own, missing=missing, partial=partial, infers=run.spec.infers))
+            judgements.append(judge_candidate(target.id, own, missing=missing, partial=partial, not_run=not_run))
     found = caveats(run, cases, samples)
     if absent and run.kind is not RunKind.JOINED:
         found.insert(0, OneShard())
@@ -86,6 +89,7 @@ def analyse(run: Run, samples: list[Sample]) -> Analysis:
         judgements=judgements,
         partial=partial,
         caveats=found,
+        entry_uses=uses_of_entries(run, cases),
         inference=study(cases, samples),
         bisection=bisection(run, cases) if run.kind is RunKind.BISECT else None,
     )
@@ -127,7 +131,7 @@ def _explained(cases: list[JudgedCase], samples: list[Sample]) -> list[Explained
 
     ordered = []
     gating = [case for case in cases if not case.pairing.is_alternative]
-    for case in sorted(gating, key=lambda case: (not case.is_bad, case.worst.rank)):
+    for case in sorted(gating, key=lambda case: (not case.is_bad, not case.acceptances, case.worst.rank)):
         own = alternatives[case.slot.id, case.pairing.id]
         remedies = remedies_for(case, own) if case.is_bad else []
         ordered.append(explain(case, remedies))

@@ -3,8 +3,9 @@
 import math
 from dataclasses import dataclass, field
 
-from versus.analysis.comparison import STATUS, JudgedCase
+from versus.analysis.comparison import JudgedCase
 from versus.record import Word
+from versus.spec.metrics import STATUS
 from versus.store.run import Run
 
 _GRADUAL_SHARE = 0.35

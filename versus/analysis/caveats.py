@@ -52,7 +52,10 @@ def _of_the_outputs(run: Run, cases: list[JudgedCase]) -> list[Caveat]:
     renamed: dict[str, dict[str, str]] = defaultdict(dict)
     has_old_distances = False
     for case in cases:
-        model, details = run.model(case.pairing.model), [sample.details for sample in case.samples.candidate]
+        model, details = (
+            run.model(case.pairing.model),
+            [each.details for sample in case.samples.candidate for each in sample.each_profile().values()],
+        )
         if any(each.output_check for each in details):
             for build in case.pairing.builds:
                 renamed[model.name] |= model.renamed_outputs(build.file(model))
@@ -70,8 +73,7 @@ def _changed_rules(then: Rules, now: Rules) -> list[Caveat]:
     found: list[Caveat] = [
         notes.MarginChanged(metric=name, before=then.margin(metric), after=now.margin(metric))
         for name, metric in METRICS.items()
-        if then.margin(metric) != now.margin(metric)
-        and not (metric.margin_from and now.margin(metric) == now.margin(METRICS[metric.margin_from]))
+        if then.margin(metric) != now.margin(metric) and (not metric.margin_from or metric in now.own_margins())
     ]
     if set(now.gates) != set(then.gates):
         found.append(notes.GatesChanged(before=then.gates))
@@ -122,7 +124,8 @@ def _of_the_plan(cases: list[JudgedCase], model_count: int) -> list[Caveat]:
 
 def _may_hide_a_kernel(case: JudgedCase) -> bool:
     graph = case.comparison(GRAPH_LATENCY.name)
-    return all(map(is_bound_by_enqueue, case.samples)) and not (graph and graph.figures.ratio)
+    is_bound = any(all(map(is_bound_by_enqueue, case.samples_of(profile))) for profile in case.profiles)
+    return is_bound and not (graph and graph.figures.ratio)
 
 
 def _loads_eagerly(slot: Slot) -> list[Caveat]:

@@ -1,16 +1,16 @@
 """A comparison, and the judged case that holds several."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from versus.analysis.row_notes import Lack, RowNote
 from versus.plan.pairing import Pair, Pairing
 from versus.record import Word
+from versus.spec.acceptance import Acceptance
+from versus.spec.metrics import METRICS, STATUS, Phase
 from versus.spec.rules import Rules
 from versus.store.run import Slot
 from versus.store.sample import Sample
-
-STATUS = "status"
-"""The metric of a comparison that is about failing, not about a figure."""
 
 
 class Outcome(Word):
@@ -56,6 +56,19 @@ class Figures:
     """Confidence bounds on the true ratio. None where there are too few pairs, or a time-out hides that end."""
 
 
+class Standing(Word):
+    """Whether an `[[accept]]` entry holds."""
+
+    HOLDS = "accepted"
+    OVER_CEILING = "over-its-ceiling"
+    EXPIRED = "acceptance-expired"
+
+
+class Covered(NamedTuple):
+    entry: Acceptance
+    standing: Standing
+
+
 @dataclass(frozen=True, kw_only=True)
 class Comparison:
     """One row of a case: a metric, or whether it fails."""
@@ -65,6 +78,10 @@ class Comparison:
     outcome: Outcome
     gates: bool
     """Whether it decides its case. An alternative's rows decide the alternative, which decides no verdict."""
+    profile: str | None = None
+    """The optimization profile that it is about, where the engine has named ones."""
+    covered: Covered | None = None
+    """The `[[accept]]` entry that is about it, if it does not pass by itself."""
     margin: float | None = None
     """The share by which the candidate may be worse; for outputs, the difference allowed."""
     figures: Figures = Figures()
@@ -79,6 +96,16 @@ class Comparison:
     """How many rounds gave a pair of values. The figures rest on those up to the last look."""
     can_grow: bool = False
     """Whether another round could add to what it rests on."""
+
+    @property
+    def is_accepted(self) -> bool:
+        return self.covered is not None and self.covered.standing is Standing.HOLDS
+
+    @property
+    def phase(self) -> Phase:
+        if self.metric != STATUS:
+            return METRICS[self.metric].phase
+        return self.failure.stage.phase if self.failure else Phase.BUILD
 
     @property
     def is_excused(self) -> bool:
@@ -105,7 +132,8 @@ class JudgedCase:
     samples: Pair[list[Sample]]
     """The timed ones."""
     comparisons: list[Comparison]
-    """The status row if there is one, then one row for each metric."""
+    """The status rows if there are any, then one row for each metric; for a metric of running, one per profile."""
+    profiles: list[str]
     rounds_to_go: int
     """The fewest more rounds that could settle it; 0 if no more are due."""
 
@@ -127,13 +155,26 @@ class JudgedCase:
         return self.pairing.candidate.target
 
     def comparison(self, metric: str) -> Comparison | None:
-        return next((row for row in self.comparisons if row.metric == metric), None)
+        """Of the profile that fared worst."""
+        return min((row for row in self.comparisons if row.metric == metric), key=lambda row: row.rank, default=None)
+
+    def samples_of(self, profile: str | None) -> Pair[list[Sample]]:
+        return of_profile(self.samples, profile)
+
+    @property
+    def acceptances(self) -> set[Acceptance]:
+        """The entries that keep something in it from gating."""
+        return {row.covered.entry for row in self.comparisons if row.covered and row.is_accepted}
 
     def bad_metrics(self) -> set[str]:
         return {row.metric for row in self.comparisons if row.gates and row.outcome.is_bad}
 
     def decides_verdict(self, row: Comparison) -> bool:
         return row.gates and not self.pairing.is_alternative
+
+
+def of_profile(samples: Pair[list[Sample]], profile: str | None) -> Pair[list[Sample]]:
+    return Pair(*([sample.of_profile(profile) for sample in side] for side in samples)) if profile else samples
 
 
 def paired(baseline: list[Sample], candidate: list[Sample]) -> list[Pair[Sample]]:

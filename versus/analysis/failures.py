@@ -3,12 +3,12 @@
 from dataclasses import replace
 from statistics import median
 
-from versus.analysis.comparison import STATUS, Comparison, Outcome
+from versus.analysis.comparison import Comparison, Outcome
 from versus.analysis.row_notes import Failed, NotMeasuredYet, Tally
 from versus.analysis.sequential import FIRST_LOOK
 from versus.analysis.tries import Tries
 from versus.plan.pairing import Pair
-from versus.spec.metrics import BUILD, Phase
+from versus.spec.metrics import BUILD, STATUS, Phase
 from versus.spec.rules import Rules
 from versus.store.sample import Sample, Stage, Status
 from versus.worker.journal import START_UP_STAGES

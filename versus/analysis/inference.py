@@ -20,10 +20,11 @@ _PAYS, _FULL = 0.9, 0.9
 
 @dataclass(frozen=True, kw_only=True)
 class EngineStats:
-    """The engines of one build that ran."""
+    """The engines of one build that ran, under one optimization profile."""
 
     host: str
     build: Build
+    profile: str
     rules: Rules
     samples: list[Sample]
     figures: dict[str, float]
@@ -31,7 +32,7 @@ class EngineStats:
 
     @property
     def title(self) -> str:
-        return _title(self.build.model, self.build.settings)
+        return _title(self.build.model, self.build.settings, self.profile)
 
     @property
     def latency(self) -> float:
@@ -86,10 +87,15 @@ class TradeOff:
 @dataclass(frozen=True, kw_only=True)
 class Layers:
     host: str
-    title: str
+    model: str
+    profile: str
     targets: list[str]
     rows: list[tuple[str, list[float | None]]]
     """Slowest first. A layer that a version fused differently has no time there."""
+
+    @property
+    def title(self) -> str:
+        return _title(self.model, Settings(), self.profile)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -107,23 +113,30 @@ class Inference:
         return len({engine.host for engine in self.engines}) > 1
 
 
-def _title(model: str, settings: Settings) -> str:
-    return " · ".join(filter(None, [model, settings.label()]))
+def _title(model: str, settings: Settings, profile: str) -> str:
+    return " · ".join(filter(None, [model, settings.label(), profile]))
 
 
 def study(cases: list[JudgedCase], samples: list[Sample]) -> Inference:
-    by_build: dict[tuple[str, str], EngineStats] = {}
-    for case in cases:
-        for build, taken in zip(case.pairing.builds, case.samples, strict=True):
+    by_build: dict[tuple[str, str, str], EngineStats] = {}
+    for case, profile in ((each, name) for each in cases for name in each.profiles):
+        for build, taken in zip(case.pairing.builds, case.samples_of(profile), strict=True):
             ran = [sample for sample in taken if sample.ok and LATENCY.name in sample.metrics]
-            if ran and (case.slot.id, build.id) not in by_build:
-                stats = EngineStats(
-                    host=case.slot.host, build=build, rules=case.rules, samples=ran, figures=_figures(ran)
+            if ran and (key := (case.slot.id, build.id, profile)) not in by_build:
+                by_build[key] = EngineStats(
+                    host=case.slot.host,
+                    build=build,
+                    profile=profile,
+                    rules=case.rules,
+                    samples=ran,
+                    figures=_figures(ran),
                 )
-                by_build[case.slot.id, build.id] = stats
     engines = list(by_build.values())
     finished = [
-        (sample, by_build[key]) for sample in samples if sample.ok and (key := (sample.slot, sample.build)) in by_build
+        (sample, by_build[key])
+        for whole in samples
+        for profile, sample in whole.each_profile().items()
+        if sample.ok and (key := (sample.slot, sample.build, profile)) in by_build
     ]
     first: dict[tuple[str, str], EngineStats] = {}
     for engine in engines:
@@ -158,9 +171,8 @@ def _series(
     """`shared` gives the settings that the engines of one series have in common."""
     groups: dict[tuple[str, str, str], list[EngineStats]] = defaultdict(list)
     for engine in engines:
-        groups[engine.host, engine.build.target, _title(engine.build.model, shared(engine.build.settings))].append(
-            engine
-        )
+        title = _title(engine.build.model, shared(engine.build.settings), engine.profile)
+        groups[engine.host, engine.build.target, title].append(engine)
     return [
         Series(host=host, target=target, title=title, engines=sorted(group, key=order))
         for (host, target, title), group in groups.items()
@@ -201,14 +213,14 @@ def _trade_off(series: Series) -> TradeOff:
 
 
 def _layers(finished: list[tuple[Sample, EngineStats]]) -> list[Layers]:
-    groups: dict[tuple[str, str], dict[str, dict[str, float]]] = defaultdict(dict)
+    groups: dict[tuple[str, str, str], dict[str, dict[str, float]]] = defaultdict(dict)
     for sample, engine in finished:
         if sample.details.layers:
-            groups[engine.host, engine.build.model][sample.target] = sample.details.layers
+            groups[engine.host, engine.build.model, engine.profile][sample.target] = sample.details.layers
     found = []
-    for (host, model), by_target in groups.items():
+    for (host, model, profile), by_target in groups.items():
         names = {name: None for layers in by_target.values() for name in layers}
         rows = [(name, [layers.get(name) for layers in by_target.values()]) for name in names]
         rows.sort(key=lambda row: -max(time or 0 for time in row[1]))
-        found.append(Layers(host=host, title=model, targets=list(by_target), rows=rows))
+        found.append(Layers(host=host, model=model, profile=profile, targets=list(by_target), rows=rows))
     return found

@@ -3,9 +3,11 @@
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from datetime import date
 
 from versus.analysis import cuda_graph, stopping
-from versus.analysis.comparison import STATUS, Comparison, JudgedCase, Outcome, paired
+from versus.analysis.accepted import with_accepted
+from versus.analysis.comparison import Comparison, JudgedCase, Outcome, of_profile, paired
 from versus.analysis.failures import judge_failures
 from versus.analysis.figures import Evidence, judge_figure
 from versus.analysis.outputs.judge import judge_outputs
@@ -14,7 +16,7 @@ from versus.analysis.sequential import Question
 from versus.analysis.tries import Tries
 from versus.analysis.unmeasured import lacking
 from versus.plan.pairing import NextRound, Pair, Pairing
-from versus.spec.metrics import GRAPH_LATENCY, OUTPUTS, Metric, Phase
+from versus.spec.metrics import GRAPH_LATENCY, OUTPUTS, STATUS, Metric, Phase
 from versus.spec.spec import Terms
 from versus.store.run import Run, Slot
 from versus.store.sample import Purpose, Sample, Status
@@ -61,27 +63,40 @@ class Judge:
         return stopping.next_round(self.cases(samples, model))
 
     def _case(self, pairing: Pairing, samples: Pair[list[Sample]]) -> JudgedCase:
-        terms, rounds = self._run.terms_for(pairing.model, pairing.candidate.target), paired(*samples)
-        if obstacle := self._never_built(pairing):
-            rows = [
-                obstacle,
-                *(lacking(each, Lack.CANDIDATE, self._gates(each, pairing, terms)) for each in terms.metrics()),
-            ]
-        else:
-            rows = self._rows(pairing, samples, rounds, terms)
-        rows = [
-            kept
-            for row in rows
-            if (kept := cuda_graph.gated(row, samples, terms) if row.metric == GRAPH_LATENCY.name else row)
-        ]
+        run, target = self._run, pairing.candidate.target
+        terms, profiles = run.terms_for(pairing.model, target), list(run.model(pairing.model).profiles)
+        by_profile = [self._rows_of_profile(pairing, samples, name, terms) for name in profiles]
+        # What is about the build is the same under every profile.
+        rows = list({(row.metric, row.profile): row for own in by_profile for row in own}.values())
+        rows.sort(key=lambda row: row.metric != STATUS)
+        entries = [each for each in run.spec.accepted if each.is_about(pairing.model, run.as_found(target))]
+        rows = with_accepted(rows, entries, terms.rules, date.today())
         return JudgedCase(
             slot=self._slot,
             pairing=pairing,
             rules=terms.rules,
             samples=samples,
             comparisons=rows,
-            rounds_to_go=stopping.rounds_to_go(rows, len(rounds), pairing, terms.rules),
+            profiles=profiles,
+            rounds_to_go=stopping.rounds_to_go(rows, len(paired(*samples)), pairing, terms.rules),
         )
+
+    def _rows_of_profile(
+        self, pairing: Pairing, whole: Pair[list[Sample]], profile: str, terms: Terms
+    ) -> list[Comparison]:
+        samples = of_profile(whole, profile)
+        if obstacle := self._never_built(pairing):
+            rows = [
+                obstacle,
+                *(lacking(each, Lack.CANDIDATE, self._gates(each, pairing, terms)) for each in terms.metrics()),
+            ]
+        else:
+            rows = self._rows(pairing, samples, paired(*samples), terms)
+        return [
+            replace(kept, profile=profile) if profile and kept.phase is Phase.RUN else kept
+            for row in rows
+            if (kept := cuda_graph.gated(row, samples, terms) if row.metric == GRAPH_LATENCY.name else row)
+        ]
 
     def _never_built(self, pairing: Pairing) -> Comparison | None:
         if pairing.unsupported:

@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from versus.analysis.comparison import STATUS, Comparison, JudgedCase, Outcome
+from versus.analysis.comparison import Comparison, JudgedCase, Outcome, Standing
 from versus.analysis.sequential import FIRST_LOOK, next_look
 from versus.analysis.tries import Tries
 from versus.plan.pairing import NextRound, Pairing, builds_of
-from versus.spec.metrics import Phase
+from versus.spec.metrics import STATUS, Phase
 from versus.spec.rules import Rules
 
 REMEDY_ROUNDS = 8
@@ -28,9 +28,17 @@ def rounds_to_go(rows: Sequence[Comparison], rounds: int, pairing: Pairing, rule
             continue
         # Even what does not gate gets a first look.
         wanted.append((limit if rules.all_rounds else min(FIRST_LOOK, limit)) - rounds)
-        if row.gates and row.outcome is Outcome.UNDECIDED:
+        if (row.gates and row.outcome is Outcome.UNDECIDED) or _straddles_its_ceiling(row):
             wanted.append(next_look(row.usable_rounds, limit) - row.usable_rounds)
     return max(0, min(max(wanted), most - rounds))
+
+
+def _straddles_its_ceiling(row: Comparison) -> bool:
+    """The ratio decides whether a regression stays accepted, so one that could be over gets more pairs."""
+    if not row.covered or row.covered.entry.metric != row.metric or row.covered.standing is Standing.EXPIRED:
+        return False
+    ceiling, figures = row.covered.entry.up_to, row.figures
+    return bool(ceiling and figures.low and figures.high and figures.low < ceiling < figures.high)
 
 
 def with_alternatives_riding_along(cases: list[JudgedCase]) -> list[JudgedCase]:
@@ -54,8 +62,8 @@ def next_round(cases: Sequence[JudgedCase]) -> NextRound:
     hanging = set()
     for case in cases:
         for build, samples in zip(case.pairing.builds, case.samples, strict=True):
-            tries = Tries.of(samples, Phase.RUN)
-            if tries.fails and tries.timeouts:
+            runs = (Tries.of([sample.of_profile(name) for sample in samples], Phase.RUN) for name in case.profiles)
+            if all(tries.fails and tries.timeouts for tries in runs):
                 hanging.add(build.id)
     return NextRound(
         builds=builds_of(case.pairing for case in cases if case.pairing.id in names),

@@ -5,13 +5,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from versus.analysis import verdict_notes as notes
-from versus.analysis.comparison import STATUS, Comparison, JudgedCase, Outcome
+from versus.analysis.comparison import Comparison, JudgedCase, Outcome
 from versus.analysis.row_notes import BesideNeighbour, CannotBeExpressed, Lack
 from versus.analysis.sequential import FIRST_LOOK
 from versus.analysis.tries import Tries
 from versus.plan.pairing import Pair
 from versus.record import Word, short_hash
-from versus.spec.metrics import BUILD, METRICS, OUTPUTS, Phase
+from versus.spec.metrics import BUILD, METRICS, OUTPUTS, STATUS, Phase
 from versus.store.sample import Stage, Status
 
 
@@ -36,7 +36,11 @@ class Judgement:
     alternatives: list[notes.AlternativeNote]
     """Those that fail, or that would change the verdict."""
     counts: Counter[Outcome]
-    """The gating cases, by their worst outcome."""
+    """The gating cases, by their worst outcome; but for those that pass only since something is accepted."""
+    accepted_cases: int
+    """How many those are."""
+    accepted: int
+    """How many regressions and failures are accepted."""
     build_seconds: Pair[float] | None
     """The sum of the median builds, on each side."""
 
@@ -48,8 +52,9 @@ def worst_of(verdicts: list[Verdict]) -> Verdict:
 def _decide(cases: list[JudgedCase]) -> Verdict:
     if any(case.is_bad for case in cases):
         return Verdict.NO_GO
-    rows = [(row, case.rules) for case in cases for row in case.comparisons if row.gates]
-    is_proven = any(_was_compared(row) for row, _ in rows) and all(row.allows_go(rules) for row, rules in rows)
+    rows = [(row, case.rules) for case in cases for row in case.comparisons]
+    has_evidence = any(_was_compared(row) or (row.is_accepted and row.figures.pairs) for row, _ in rows)
+    is_proven = has_evidence and all(row.allows_go(rules) for row, rules in rows if row.gates)
     return Verdict.GO if is_proven else Verdict.INCONCLUSIVE
 
 
@@ -58,9 +63,9 @@ def _was_compared(row: Comparison) -> bool:
 
 
 def judge_candidate(
-    candidate: str, cases: list[JudgedCase], *, missing: notes.PartsMissing | None, partial: bool, infers: bool
+    candidate: str, cases: list[JudgedCase], *, missing: notes.PartsMissing | None, partial: bool, not_run: list[str]
 ) -> Judgement:
-    """A host or a shard that is `missing` bars a GO."""
+    """A host or a shard that is `missing` bars a GO. `not_run` are the models that are only built."""
     gating = [case for case in cases if not case.pairing.is_alternative]
     verdict = _decide(gating)
     if missing and verdict is Verdict.GO:
@@ -79,17 +84,27 @@ def judge_candidate(
         verdict=verdict,
         reasons=reasons,
         obstacles=obstacles,
-        not_tested=_not_tested(gating, infers),
+        not_tested=_not_tested(gating, not_run),
         alternatives=_alternatives(cases, verdict, complete=not missing),
-        counts=Counter(case.outcome if case.worst.gates else Outcome.UNDECIDED for case in counted),
+        counts=Counter(
+            case.outcome if case.worst.gates else Outcome.UNDECIDED
+            for case in counted
+            if not _passes_by_acceptance(case)
+        ),
+        accepted_cases=sum(map(_passes_by_acceptance, counted)),
+        accepted=sum(len(case.acceptances) for case in _each_build_once(gating)),
         build_seconds=total if builds else None,
     )
+
+
+def _passes_by_acceptance(case: JudgedCase) -> bool:
+    return bool(case.acceptances) and all(row.allows_go(case.rules) for row in case.comparisons if row.gates)
 
 
 def _each_build_once(cases: list[JudgedCase]) -> list[JudgedCase]:
     """Cases that differ only in a setting of the baseline's share the candidate's build. The worst stands for them."""
     worst: dict[tuple[str, str], JudgedCase] = {}
-    for case in sorted(cases, key=lambda case: (not case.is_bad, case.worst.rank)):
+    for case in sorted(cases, key=lambda case: (not case.is_bad, not case.acceptances, case.worst.rank)):
         worst.setdefault((case.slot.id, case.pairing.candidate.id), case)
     return list(worst.values())
 
@@ -107,9 +122,14 @@ def _within_margins(cases: list[JudgedCase]) -> notes.WithinMargins:
         case
         for case in cases
         if case.outcome.is_good
+        and not case.acceptances
         and not any(row.is_excused for row in case.comparisons if row.metric in gated and row.gates)
     ]
-    return notes.WithinMargins(share=_share(fine, cases), metrics=[name for name in METRICS if name in gated])
+    return notes.WithinMargins(
+        share=_share(fine, cases),
+        metrics=[name for name in METRICS if name in gated],
+        accepted=sum(bool(case.acceptances) for case in cases),
+    )
 
 
 def _faults(cases: list[JudgedCase]) -> list[notes.Reason]:
@@ -183,13 +203,19 @@ def _why_undecided(cases: list[JudgedCase], share: notes.Share, partial: bool) -
     return notes.StillUndecided(share=share)
 
 
-def _not_tested(cases: list[JudgedCase], infers: bool) -> list[notes.NotTested]:
+def _not_tested(cases: list[JudgedCase], not_run: list[str]) -> list[notes.NotTested]:
     found: list[notes.NotTested] = []
-    if not infers:
+    if not_run and {case.pairing.model for case in cases} <= set(not_run):
         found += [notes.InferenceNotRun(), notes.MetricNotMeasured(metric=OUTPUTS.name)]
+    elif not_run:
+        found.append(notes.ModelsNotRun(models=not_run))
+    if excused := [
+        case.pairing.title for case in cases if any(row.is_accepted and row.lack for row in case.comparisons)
+    ]:
+        found.append(notes.FailureAccepted(cases=list(dict.fromkeys(excused))))
     by_metrics: dict[tuple[str, ...], dict[str, None]] = defaultdict(dict)
     for case in cases:
-        if metrics := tuple(row.metric for row in case.comparisons if row.gates and row.lack is Lack.BASELINE):
+        if metrics := tuple({row.metric: None for row in case.comparisons if row.gates and row.lack is Lack.BASELINE}):
             by_metrics[metrics][case.pairing.title] = None
     found += [notes.BaselineLacks(metrics=list(metrics), cases=list(names)) for metrics, names in by_metrics.items()]
 

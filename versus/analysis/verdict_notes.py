@@ -18,6 +18,8 @@ class Share(Record):
 class WithinMargins(Note):
     share: Share
     metrics: list[str]
+    accepted: int = 0
+    """How many other cases pass only since something is accepted."""
 
 
 class NewlyFails(Note):
@@ -117,6 +119,16 @@ class InferenceNotRun(Note):
     pass
 
 
+class ModelsNotRun(Note):
+    """Others were."""
+
+    models: list[str]
+
+
+class FailureAccepted(Note):
+    cases: list[str]
+
+
 class MetricNotMeasured(Note):
     metric: str
 
@@ -137,7 +149,15 @@ class CasesUnsupported(Note):
     cases: list[str]
 
 
-NotTested = InferenceNotRun | MetricNotMeasured | BaselineLacks | CasesFailOnBothSides | CasesUnsupported
+NotTested = (
+    InferenceNotRun
+    | ModelsNotRun
+    | FailureAccepted
+    | MetricNotMeasured
+    | BaselineLacks
+    | CasesFailOnBothSides
+    | CasesUnsupported
+)
 
 
 class AlternativeFails(Note):

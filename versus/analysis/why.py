@@ -3,12 +3,12 @@
 from dataclasses import dataclass
 from statistics import fmean
 
-from versus.analysis.comparison import STATUS, JudgedCase, Outcome, paired
+from versus.analysis.comparison import JudgedCase, Outcome, paired
 from versus.analysis.sequential import FIRST_LOOK
 from versus.analysis.student import Interval, Risks, bounds
 from versus.plan.pairing import Pair
 from versus.record import Word
-from versus.spec.metrics import BUILD, METRICS, START_UP, TOTAL, Metric
+from versus.spec.metrics import BUILD, METRICS, START_UP, STATUS, TOTAL, Metric
 from versus.store.sample import Backend, Sample
 
 _RISKS = Risks(low=0.025, high=0.025)
@@ -125,8 +125,9 @@ def _remedy(case: JudgedCase, alternative: JudgedCase) -> Remedy:
     # A quicker build call is worth what it takes off the time that a script waits.
     is_of_the_total = case.worst.metric == BUILD.name and TOTAL.name in case.bad_metrics()
     metric = TOTAL.name if is_of_the_total else case.worst.metric
-    saved = _differences(metric, alternative.samples.candidate, case.samples.candidate)
-    gaps = _differences(metric, case.samples.baseline, case.samples.candidate)
+    samples = case.samples_of(case.worst.profile)
+    saved = _differences(metric, alternative.samples_of(case.worst.profile).candidate, samples.candidate)
+    gaps = _differences(metric, *samples)
     if not saved or not gaps or (gap := fmean(gaps)) <= 0:
         return Remedy(alternative, None)
     shares = [each / gap for each in saved]

@@ -61,7 +61,7 @@ def _end(judged: "JudgedRun", searching: bool = False) -> NoReturn:
 @command
 @with_options()
 def compare(
-    targets: Annotated[list[str], typer.Argument(metavar="OLD NEW [MORE…]")],
+    targets: Annotated[list[str], typer.Argument(metavar="OLD NEW [MORE…] | REVIEW.toml")],
     options: Options,
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="Print the plan, and stop.", rich_help_panel=COMMON)
@@ -72,6 +72,7 @@ def compare(
     \b
       versus compare 8.0 8.5 8.6 -m models/ --dim batch=1 --opt-level 0,3
       versus compare rtx-1.6 rtx-1.7          (needs no GPU and no Docker)
+      versus compare review.toml              (each model as it ships; `versus init` writes one)
 
     A target is a version (8.5), an NGC tag (22.12), an image, rtx-1.7, ort-1.23, pip:REQUIREMENT or python:PATH.
     The first is the baseline. Exits with 0 for GO, 1 for NO-GO, 3 for INCONCLUSIVE, 2 for wrong input, and 4 if it
@@ -92,6 +93,35 @@ def compare(
 
         judged = jobs.compare(spec, screen)
     _end(judged)
+
+
+@command
+def init(
+    sources: Annotated[list[str], typer.Argument(metavar="SOURCE…")],
+    out: Annotated[
+        str, typer.Option(metavar="FILE", help="The new file. Default: review.toml.", show_default=False)
+    ] = "review.toml",
+) -> None:
+    """Write a review file from models and build scripts.
+
+    \b
+      versus init build_engines.sh models/
+
+    A source is an ONNX file, a folder, a Triton repository, a shell script that calls trtexec, or a trtexec log.
+    Nothing is run, and no file is overwritten.
+    """
+    import shlex
+
+    from versus.cli.screen import console, line
+    from versus.cli.summary import short
+    from versus.init.review_file import write_review
+    from versus.units import count
+
+    written = write_review(sources, out)
+    for remark in written.remarks:
+        line(console(), f"- {remark}")
+    line(console(), f"Wrote {count(written.models, 'model')} to {short(written.path)}. Set its targets, then check it:")
+    line(console(), f"  versus compare {shlex.quote(short(written.path))} --dry-run")
 
 
 @command
@@ -118,19 +148,24 @@ def report(
     runs: Annotated[list[str], typer.Argument(metavar="RUN…")],
     options: Options,
     out: Annotated[str | None, typer.Option(metavar="DIR", help="A new folder. Default: the run's own.")] = None,
+    accept: Annotated[
+        str | None, typer.Option(metavar="FILE", help="Judge with this file's [[accept]] entries.")
+    ] = None,
 ) -> None:
     """Judge a run folder again without building, or join several."""
     from versus.jobs import rejudge
+    from versus.parse.review import read_accepted
     from versus.parse.terms import read_rule_changes
+    from versus.paths import absolute
 
-    _end(rejudge.report(runs, read_rule_changes(options), out, options.junit))
+    accepted = None if accept is None else read_accepted(absolute(accept))
+    _end(rejudge.report(runs, read_rule_changes(options), accepted, out, options.junit))
 
 
 @command
-@with_options(without=("shard", "slurm"))
+@with_options(without=("shard", "slurm", "vs"))
 def bisect(
-    good: Annotated[str, typer.Argument(metavar="GOOD")],
-    bad: Annotated[str, typer.Argument(metavar="BAD")],
+    ends: Annotated[list[str], typer.Argument(metavar="GOOD BAD | REVIEW.toml")],
     options: Options,
 ) -> None:
     """Find the first release that is worse.
@@ -146,7 +181,7 @@ def bisect(
     from versus.store.run import RunKind
 
     with closing(Screen()) as screen:
-        judged = jobs.compare(read_bisection(good, bad, options), screen, RunKind.BISECT)
+        judged = jobs.compare(read_bisection(ends, options), screen, RunKind.BISECT)
     _end(judged, searching=True)
 
 
@@ -177,7 +212,7 @@ def ticket(
 @with_options("infer", "run_in", "gpu", "registry", "host")
 def doctor(
     options: Options,
-    targets: Annotated[list[str] | None, typer.Argument(metavar="[TARGET…]")] = None,
+    targets: Annotated[list[str] | None, typer.Argument(metavar="[TARGET… | REVIEW.toml]")] = None,
 ) -> None:
     """Check the machine, before any download.
 
@@ -185,13 +220,10 @@ def doctor(
     """
     from versus.cli.screen import console, line
     from versus.jobs.doctor import checkup
-    from versus.parse.placement import read_placement
+    from versus.parse.command import read_checkup
     from versus.runtimes.runtime import Level
-    from versus.targets.names import read_targets
 
-    checks = checkup(
-        read_targets(targets or [], options.registry, options.wants_wheels), read_placement(options), options.infer
-    )
+    checks = checkup(*read_checkup(targets or [], options))
     for check in checks:
         line(
             console(),

@@ -9,7 +9,8 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperCommand
 
-from versus.options import GROUPS, OUTPUT, Options
+from versus.errors import raise_all
+from versus.options import GROUPS, OUTPUT, Options, flag_of
 
 Command = Callable[..., None]
 _WORTH_GROUPING = 12
@@ -28,7 +29,7 @@ def with_options(*names: str, without: Sequence[str] = ()) -> Callable[[Command]
         parameters = [each for each in inspect.signature(command).parameters.values() if each.name != "options"]
         for field in chosen:
             about, repeats = field.metadata, field.default == ()
-            flags = about["flags"].split() or ["--" + field.name.replace("_", "-")]
+            flags = about["flags"].split() or [flag_of(field.name)]
             option = typer.Option(
                 *flags,
                 metavar=about["metavar"] or None,
@@ -50,6 +51,15 @@ def with_options(*names: str, without: Sequence[str] = ()) -> Callable[[Command]
 
 class GroupedHelp(TyperCommand):
     """Plain help in sections. Rich's would take longer to import than everything else that --help needs."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        """A flag of trtexec gets the name of ours."""
+        known = {flag for each in self.get_params(ctx) for flag in (*each.opts, *each.secondary_opts)}
+        if strange := [each for each in args if each.startswith("--") and each.partition("=")[0] not in known]:
+            from versus.init.trtexec_flags import advice_for
+
+            raise_all([advice for each in strange if (advice := advice_for(each))] if "--model" in known else [])
+        return super().parse_args(ctx, args)
 
     def collect_usage_pieces(self, ctx: Any) -> list[str]:
         """The arguments as their metavars spell them, with none of Typer's braces."""

@@ -15,11 +15,12 @@ from versus.analysis.sequential import FIRST_LOOK
 from versus.cli.screen import console, line
 from versus.plan.pairing import builds_of
 from versus.printable import on_one_line
+from versus.report.words import accepted, targets, verdicts
 from versus.report.words import rows as row_words
-from versus.report.words import targets, verdicts
 from versus.report.words.caveats import caveats
 from versus.report.words.findings import findings
 from versus.report.words.inference import inference_findings
+from versus.report.words.models import ModelRow, model_rows
 from versus.report.words.plan import plan_note
 from versus.units import count
 
@@ -53,15 +54,19 @@ def _cells(analysis: Analysis, case: JudgedCase, row: Comparison) -> list[str | 
         where.append(case.candidate_id)
     if analysis.run.spans_hosts:
         where.append(f"on {case.slot.host}")
+    title = " · ".join(filter(None, [pairing.model, row_words.settings_of(pairing)]))
     ratio, interval = row_words.ratio(row), row_words.interval(row)
     outcome = row_words.marked(row.outcome)
     return [
-        f"  with {pairing.change.label()}" if pairing.is_alternative else pairing.title,
+        f"  with {pairing.change.label()}" if pairing.is_alternative else title,
         " ".join(where),
         row_words.metric_title(row),
         row_words.medians(row),
         f"{ratio} ({interval})" if interval else ratio,
-        Text(outcome if case.decides_verdict(row) else f"{outcome} (not gating)", STYLES[row_words.tone(row.outcome)]),
+        Text(
+            outcome if case.decides_verdict(row) else f"{outcome} ({row_words.role(case, row)})",
+            STYLES[row_words.tone(row.outcome)],
+        ),
     ]
 
 
@@ -85,9 +90,9 @@ def show_run(analysis: Analysis, folder: Path) -> None:
     line(screen, "")
     line(screen, targets.title(analysis), "bold")
     for judgement in analysis.judgements:
-        verdict = judgement.verdict.upper()
+        verdict = verdicts.headline(judgement.verdict, [judgement])
         if len(analysis.judgements) > 1:
-            verdict += f" for {judgement.candidate}"
+            verdict += f"{',' * bool(judgement.accepted)} for {judgement.candidate}"
         if analysis.partial:
             verdict += " (partial)"
         line(screen, f"{verdict}: {verdicts.reason(judgement)}", STYLES[row_words.tone(judgement.verdict)])
@@ -95,8 +100,12 @@ def show_run(analysis: Analysis, folder: Path) -> None:
 
 
 def show_dry_run(dry_run: "DryRun") -> None:
-    screen, pairings, rules = console(), dry_run.pairings, dry_run.run.spec.terms.rules
+    screen, pairings = console(), dry_run.pairings
     table(["needs", "state"], dry_run.needs.items())
+    cells = ([Text("\n".join(map(on_one_line, cell))) for cell in row] for row in model_rows(dry_run.run))
+    table(ModelRow._fields, cells)
+    for entry in dry_run.run.spec.accepted:
+        line(screen, accepted.entry_text(entry))
     if not pairings:
         models = count(len(dry_run.run.models), "model")
         line(screen, f"{models}. The plan depends on what the targets turn out to offer.")
@@ -115,6 +124,8 @@ def show_dry_run(dry_run: "DryRun") -> None:
     texts += [plan_note(note) for each in pairings if not each.is_alternative for note in each.notes]
     for text in dict.fromkeys(texts):
         line(screen, text)
-    is_fixed = rules.all_rounds or rules.round_limit <= FIRST_LOOK
-    rounds = rules.round_limit if is_fixed else f"{FIRST_LOOK} to {rules.round_limit}"
+    rules = [terms.rules for terms in dry_run.run.spec.all_terms()]
+    least = min(each.round_limit if each.all_rounds else min(FIRST_LOOK, each.round_limit) for each in rules)
+    most = max(each.round_limit for each in rules)
+    rounds = most if least == most else f"{least} to {most}"
     line(screen, f"{count(len(builds), 'build')} a round, for {rounds} rounds. Nothing was downloaded or built.")

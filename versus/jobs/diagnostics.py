@@ -7,8 +7,7 @@ from versus.measure.bench import Bench
 from versus.measure.recorder import Recorder
 from versus.measure.rounds import task_name
 from versus.plan.pairing import Build, lead_builds
-from versus.spec.metrics import LATENCY
-from versus.store.sample import Step
+from versus.store.sample import Stage, Step
 
 
 def explain(bench: Bench, recorder: Recorder, worse: Sequence[JudgedCase]) -> None:
@@ -30,7 +29,7 @@ def _take(bench: Bench, recorder: Recorder, wanted: list[tuple[Build, Step]]) ->
 
 
 def _of_inference(recorder: Recorder) -> list[tuple[Build, Step]]:
-    ran = {sample.build for sample in recorder.samples() if sample.ok and LATENCY.name in sample.metrics}
+    ran = {sample.build for sample in recorder.samples() if sample.ok and sample.stage is Stage.INFER}
     soaks, profiles = [], []
     for build in lead_builds(recorder.slot.pairings):
         sampling = recorder.folder.run.terms_for(build.model, build.target).sampling

@@ -7,7 +7,7 @@ from versus.wildcards import matches
 
 
 def check_output_rules(run: Run) -> None:
-    if not all(model.file.is_checked for model in run.models):
+    if not all(model.file.is_checked for model in run.models) or not run.spec.is_whole_review:
         return
     names = list(dict.fromkeys(output.name for model in run.models for output in model.file.outputs))
     for rule in (rule for terms in run.spec.all_terms() for rule in terms.rules.outputs):

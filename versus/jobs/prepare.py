@@ -34,20 +34,19 @@ def prepare(spec: Spec, kind: RunKind, scheduler: Scheduler, listener: Listener,
             f"  use at most {len(spec.models)} shards"
         )
     ends = [spec.targets[0], spec.targets[-1]] if kind is RunKind.BISECT else spec.targets
-    for target in ends:
+    for target in (target for target in ends if not target.varies):
         listener.say(f"{target.asked} is {reading(target)}")
-    loader = Loader(listener, stop)
+    loader = Loader(listener, stop, spec.is_whole_review)
 
     def checked(fetch: bool) -> Run:
         models = loader.load(spec.models, spec.shapes, spec.inputs_for, fetch)
-        cases = sum(len(spec.terms_for(model.name).variants) for model in models)
         run = Run(
             versus=__version__,
             created=datetime.now(timezone.utc).isoformat(timespec="seconds"),
             kind=kind,
             spec=spec,
             models=models,
-            comparison_count=cases * (len(ends) - 1) * len(spec.placement.addresses()),
+            comparison_count=spec.case_count() * (len(ends) - 1) * len(spec.placement.addresses()),
             slots=scheduler.slots(ends),
         )
         _refuse_odd_bytes([model.model_dump() for model in models])
@@ -71,7 +70,7 @@ def _check_samples(spec: Spec, models: list[Model]) -> None:
     for model in (model for model in models if model.input_files):
         for batch in {variant.batch for variant in spec.terms_for(model.name).variants}:
             try:
-                users_samples(model, model.sizes_at(batch))
+                users_samples(model, batch)
             except InputError as error:
                 problems.append(str(error))
     raise_all(problems)

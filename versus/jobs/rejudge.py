@@ -8,13 +8,28 @@ from versus.errors import InputError
 from versus.jobs.judged_run import JudgedRun
 from versus.jobs.output_names import check_output_rules
 from versus.report.publish import check_junit, publish
+from versus.spec.acceptance import Acceptance
 from versus.spec.rules import RuleChanges
+from versus.spec.spec import Spec
 from versus.store.folder import RunFolder
 from versus.store.join import joined
 
 
-def report(paths: Sequence[str | Path], changes: RuleChanges, out: str | None, junit: str | None) -> JudgedRun:
-    """Changed rules are stored, so that every other command gives the folder the same verdict."""
+def report(
+    paths: Sequence[str | Path],
+    changes: RuleChanges,
+    accepted: list[Acceptance] | None,
+    out: str | None,
+    junit: str | None,
+) -> JudgedRun:
+    """Changed rules are stored, so that every other command gives the folder the same verdict.
+
+    `accepted` takes the place of the entries that the run had.
+    """
+
+    def rejudged(spec: Spec) -> Spec:
+        return (spec if accepted is None else spec.accepting(accepted)).rejudged(changes)
+
     check_junit(junit)
     parts = [RunFolder.open(path) for path in paths]
     folder = parts[0]
@@ -24,12 +39,12 @@ def report(paths: Sequence[str | Path], changes: RuleChanges, out: str | None, j
     if out:
         is_whole = len(parts) == 1 and not folder.run.spec.placement.shard
         run = folder.run if is_whole else joined(parts)
-        folder = RunFolder.create(out, run.but(spec=run.spec.rejudged(changes)), parts)
+        folder = RunFolder.create(out, run.but(spec=rejudged(run.spec)), parts)
     elif len(parts) > 1:
         raise InputError("several runs make one new report\n  say where with --out DIR")
-    elif folder.run.spec.rejudged(changes) != folder.run.spec:
+    elif rejudged(folder.run.spec) != folder.run.spec:
         with folder.writing():
-            folder.change(spec=folder.run.spec.rejudged(changes))
+            folder.change(spec=rejudged(folder.run.spec))
     analysis = analyse(folder.run, folder.samples)
     publish(analysis, folder.path, junit)
     return JudgedRun(folder, analysis)

@@ -2,10 +2,11 @@
 
 from collections.abc import Sequence
 
-from versus.analysis.comparison import STATUS, JudgedCase
+from versus.analysis.comparison import JudgedCase
 from versus.measure.recorder import Recorder
 from versus.plan.remedies import remedies
 from versus.plan.side import Side
+from versus.spec.metrics import STATUS
 
 
 def add_remedies(recorder: Recorder, worse: Sequence[JudgedCase]) -> None:
@@ -15,8 +16,7 @@ def add_remedies(recorder: Recorder, worse: Sequence[JudgedCase]) -> None:
         metrics, target = case.bad_metrics() - {STATUS}, case.candidate_id
         if not metrics:
             continue
-        asked = case.pairing.settings.plus(run.terms_for(case.pairing.model, target).own_settings)
-        candidate = Side.of(run.target(target), slot.environments[target].capabilities, asked)
+        candidate = Side.of(run.target(target), slot.environments[target].capabilities, case.pairing.asked.candidate)
         for pairing in remedies(case.pairing, run.model(case.pairing.model), candidate, metrics):
             known = pairings.get(pairing.id)
             if known and known.alternative_to != case.pairing.id:

@@ -103,6 +103,7 @@ def _stand_in_spec(folder: RunFolder, subject: Explained, scratch: Path) -> Spec
         models=[request.but(name="stand-in", source=LocalFile(path=str(path)), files={}, plugins=plugins)],
         terms=terms_on(pairing.candidate.target),
         overrides=[Override(target=pairing.baseline.target, terms=terms_on(pairing.baseline.target))],
+        variations={name: each for name, each in run.spec.variations.items() if name == pairing.candidate.target},
         placement=run.spec.placement.but(hosts=[address] if address else [], shard=None, scheduler=Threads()),
         try_remedies=run.spec.try_remedies,
         out=str(scratch / "run"),
@@ -113,7 +114,9 @@ def _pack(
     archive: Path, folder: RunFolder, subject: Explained, *, with_model: bool, stand_in: str | None
 ) -> dict[str, int]:
     scrubber = Scrubber.for_this_machine(folder.run)
-    analysis = analyse(scrubber.run(folder.run), [scrubber.sample(sample) for sample in folder.samples])
+    # What the team has accepted is a regression all the same, and their reasons are their own.
+    run = scrubber.run(folder.run)
+    analysis = analyse(run.but(spec=run.spec.but(accepted=[])), [scrubber.sample(sample) for sample in folder.samples])
     same = next(
         each
         for each in analysis.cases

@@ -34,6 +34,10 @@ _ENGINE = "engine"
 """The file of an engine that is not kept."""
 
 
+_NO_BUILD = Reply(end=End.OK, stages=[], metrics={"wall_seconds": 0})
+"""What comes before the runs of an engine that was there already."""
+
+
 @dataclass(frozen=True)
 class _Staged:
     model: Model
@@ -57,6 +61,7 @@ class Bench:
         self._staged: dict[str, _Staged] = {}
         self._shown: tuple[str, float, float, str] | None = None
         self._beat: Beat | None = None
+        self._refereed_already: set[str] = set()
         self._scratch = ExitStack()
         self._outputs = OutputStore(self._scratch.enter_context(scratch.temporary()))
 
@@ -162,15 +167,18 @@ class Bench:
         referee = self._refereed(task, recorder)
         engine_file = _kept_engine(build) if keep_engine else _ENGINE
         self._beat = None
+
+        def compared(own: Task, reply: Reply) -> Reply:
+            return self._outputs.compare(self._targets[build.target], own, reply, baselines, referee)
+
         try:
             reply = self._despite_the_machine(
-                task, recorder, lambda: self._build_and_run(task, recorder, engine_file, digest)
+                task, recorder, lambda: self._build_and_run(task, recorder, engine_file, digest, compared)
             )
         except BudgetSpent:
             self._note_cut(build, recorder)
             raise
         _refuse_changes(task.model)
-        reply = self._outputs.compare(self._targets[build.target], task, reply, baselines, referee)
         return recorder.keep(reply, build, Purpose.TIMED, round=round)
 
     def _note_cut(self, build: Build, recorder: Recorder) -> None:
@@ -187,7 +195,11 @@ class Bench:
         else:
             engine_file = _kept_engine(build)
             built = None if target.holds(engine_file) else self._build(task, recorder, engine_file=engine_file)
-            reply = built if built and built.end is not End.OK else target.infer(task, Mode(step), engine_file)
+            if built and built.end is not End.OK:
+                reply = built
+            else:
+                runs = {each.profile: target.infer(each, Mode(step), engine_file) for each in task.each_profile()}
+                reply = _NO_BUILD.with_runs(runs)
         _refuse_changes(task.model)
         return recorder.keep(reply, build, Purpose.DIAGNOSTIC, step=step)
 
@@ -229,13 +241,28 @@ class Bench:
                 return primed
         return target.build(task, engine_file=engine_file, digest=digest, verbose=verbose)
 
-    def _build_and_run(self, task: Task, recorder: Recorder, engine_file: str = _ENGINE, digest: bool = False) -> Reply:
+    def _build_and_run(
+        self,
+        task: Task,
+        recorder: Recorder,
+        engine_file: str = _ENGINE,
+        digest: bool = False,
+        after_each_run: Callable[[Task, Reply], Reply] = lambda _, reply: reply,
+    ) -> Reply:
         if not task.sampling.infer:
             return self._build(task, recorder, digest=digest)
-        built = self._build(task, recorder, engine_file=engine_file, digest=digest)
+        built, target = (
+            self._build(task, recorder, engine_file=engine_file, digest=digest),
+            self._targets[task.build.target],
+        )
         if built.end is not End.OK:
             return built
-        return built.followed_by(self._targets[task.build.target].infer(task, Mode.STEADY, engine_file))
+        return built.with_runs(
+            {
+                each.profile: after_each_run(each, target.infer(each, Mode.STEADY, engine_file))
+                for each in task.each_profile()
+            }
+        )
 
     def _refereed(self, task: Task, recorder: Recorder) -> str | None:
         """Has the referee run the model once at this build's batch size, and gives the id of its outputs."""
@@ -243,15 +270,17 @@ class Bench:
             return None
         batch, referee = task.build.settings.batch, self._targets[REFEREE]
         name = f"{REFEREE}-{short_hash(task.model.name, batch)}"
-        if not self._outputs.has_tried(name):
+        if name not in self._refereed_already:
             build = Build(id=name, target=REFEREE, model=task.model.name, case=name, settings=Settings(batch=batch))
-            own_task = Task(build, task.model, task.sampling)
-            reply = referee.infer(own_task, Mode.OUTPUTS, engine_file="")
-            if status_of(reply) is Status.START_ERROR:
-                raise MachineError(str(referee.cannot_run(reply)))
-            _refuse_changes(task.model)
-            reply = self._outputs.compare(referee, own_task, reply, baselines=(), referee=None)
-            recorder.keep(reply, build, Purpose.DIAGNOSTIC, step=Step.OUTPUTS)
+            runs = {}
+            for own in Task(build, task.model, task.sampling).each_profile():
+                reply = referee.infer(own, Mode.OUTPUTS, engine_file="")
+                if status_of(reply) is Status.START_ERROR:
+                    raise MachineError(str(referee.cannot_run(reply)))
+                _refuse_changes(task.model)
+                runs[own.profile] = self._outputs.compare(referee, own, reply, baselines=(), referee=None)
+            recorder.keep(_NO_BUILD.with_runs(runs), build, Purpose.DIAGNOSTIC, step=Step.OUTPUTS)
+            self._refereed_already.add(name)
         return name
 
 

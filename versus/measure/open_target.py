@@ -2,14 +2,14 @@
 
 import os
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from versus.errors import TargetError
 from versus.measure.status import error_of, status_of, was_crowded_out
 from versus.measure.wire import BuildRequest, End, InferRequest, Mode, ProbeRequest, Reply, Request
 from versus.models.inputs.feeds import Feeds, write_feeds
-from versus.models.model import Model
+from versus.models.model import ONLY_PROFILE, Model
 from versus.plan.pairing import Build
 from versus.record import short_hash
 from versus.runtimes import scratch
@@ -34,6 +34,11 @@ class Task:
     model: Model
     sampling: Sampling
     output_rules: Sequence[OutputRule] = ()
+    profile: str = ONLY_PROFILE
+    """The one to run."""
+
+    def each_profile(self) -> list["Task"]:
+        return [replace(self, profile=name) for name in self.model.profiles]
 
 
 class OpenTarget:
@@ -161,6 +166,7 @@ class OpenTarget:
             **self._about(task),
             mode=mode,
             engine_file=engine_file,
+            profile=list(task.model.profiles).index(task.profile),
             feeds_file=feeds.path.name,
             timed=feeds.timed,
             sets=feeds.sets,
@@ -175,10 +181,10 @@ class OpenTarget:
     def feeds(self, task: Task) -> Feeds:
         """The task's inputs, which are sent to the worker's folder once."""
         model, batch = task.model, task.build.settings.batch
-        name = f"inputs-{short_hash(model.name, task.build.file_key, batch)}"
+        name = f"inputs-{short_hash(model.name, task.build.file_key, batch, task.profile)}"
         if name not in self._feeds:
             with scratch.temporary() as folder:
-                feeds = write_feeds(model, task.build.file(model), model.sizes_at(batch), folder / name)
+                feeds = write_feeds(model, task.build.file(model), batch, task.profile, folder / name)
                 self.connection.put(name, feeds.path)
             self._feeds[name] = feeds
         return self._feeds[name]

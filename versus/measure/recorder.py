@@ -7,7 +7,7 @@ from versus.measure.wire import Reply
 from versus.plan.pairing import Build
 from versus.store.folder import RunFolder
 from versus.store.run import FORMAT, Slot
-from versus.store.sample import Purpose, Sample, Status, Step
+from versus.store.sample import ProfileRun, Purpose, Sample, Stage, Status, Step
 
 
 class Recorder:
@@ -41,14 +41,28 @@ class Recorder:
             step=step,
             time=int(time.time() * 1000) / 1000,
             status=status,
-            stages=dict.fromkeys(reply.stages, Status.OK) | {reply.stage: status},
+            stages=_stages(reply),
             error=error_of(reply),
             signal=reply.signal,
             errors=reply.errors,
             warnings=reply.warnings,
             metrics=reply.metrics,
             details=reply.details.but(backends=reply.backends),
+            profile_runs={
+                name: ProfileRun(
+                    status=status_of(ran),
+                    stages=_stages(ran),
+                    error=error_of(ran),
+                    metrics=ran.metrics,
+                    details=ran.details,
+                )
+                for name, ran in reply.by_profile.items()
+            },
         )
         is_repeat = sample.ok and purpose is not Purpose.DIAGNOSTIC and (build.target, build.id) in self._logged
         self._logged.add((build.target, build.id))
         return self.folder.add(sample, "" if is_repeat else reply.log)
+
+
+def _stages(reply: Reply) -> dict[Stage, Status]:
+    return dict.fromkeys(reply.stages, Status.OK) | {reply.stage: status_of(reply)}

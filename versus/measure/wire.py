@@ -3,7 +3,7 @@
 from typing import Any, Literal
 
 from versus.models.inputs.feeds import InputSet, TensorAt
-from versus.models.model import Profile
+from versus.models.model import ONLY_PROFILE, Profile
 from versus.record import Record, Word
 from versus.store.sample import GPU_NEIGHBOUR_SIGNS, Backend, Details, Stage
 from versus.targets.capabilities import Capabilities
@@ -64,6 +64,8 @@ class InferRequest(_AboutModel):
     action: Literal["infer"] = "infer"
     mode: Mode
     engine_file: str
+    profile: int
+    """Which of the engine's optimization profiles."""
     feeds_file: str
     timed: InputSet
     sets: list[InputSet]
@@ -119,10 +121,21 @@ class Reply(Record):
     facts: dict[str, str] = {}
     gpu: Gpu | None = None
     capabilities: Capabilities | None = None
+    by_profile: dict[str, "Reply"] = {}
 
     @property
     def stage(self) -> Stage:
         return self.stages[-1]
+
+    def with_runs(self, runs: dict[str, "Reply"]) -> "Reply":
+        """A build, and the inference of each profile of its engine, as one sample."""
+        if ONLY_PROFILE in runs:
+            return self.followed_by(runs[ONLY_PROFILE])
+        whole = self
+        for ran in sorted(runs.values(), key=lambda ran: ran.end is End.OK, reverse=True):
+            shared = {name: value for name, value in ran.metrics.items() if name in ("wall_seconds", *_DISTURBANCES)}
+            whole = whole.but(stages=self.stages).followed_by(ran.but(metrics=shared, details=Details()))
+        return whole.but(details=self.details, by_profile={name: self.followed_by(ran) for name, ran in runs.items()})
 
     def followed_by(self, ran: "Reply") -> "Reply":
         """A build and the inference of its engine, which were two processes, as one sample."""
@@ -136,7 +149,7 @@ class Reply(Record):
         return ran.but(
             stages=self.stages + later,
             metrics=metrics,
-            details=self.details.but(**{name: getattr(ran.details, name) for name in ran.details.model_fields_set}),
+            details=self.details.but(**{name: value for name, value in ran.details if value}),
             log=self.log + ran.log,
             errors=self.errors + ran.errors,
             warnings=self.warnings + ran.warnings,

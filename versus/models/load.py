@@ -11,7 +11,7 @@ from versus.files import sha256
 from versus.models import download, shapes, starter
 from versus.models.inputs.users_data import UsersData
 from versus.models.inspection import inspect
-from versus.models.model import ONLY_PROFILE, Attachment, Model, ModelFile, Plugin
+from versus.models.model import ONLY_PROFILE, Attachment, Input, Model, ModelFile, Plugin
 from versus.models.request import (
     Download,
     HubFile,
@@ -22,7 +22,9 @@ from versus.models.request import (
     ShapeRequest,
     Starter,
 )
+from versus.models.shape_messages import with_keys_too
 from versus.models.shape_requests import overriding, unused
+from versus.record import short_hash
 from versus.units import listing
 
 InputsByModel = Callable[[str], Sequence[InputSource]]
@@ -33,8 +35,9 @@ _NOT_YET_HERE = ModelFile(path="", digest="")
 class Loader:
     """Reads each file once, though a run checks its models both before and after the downloads."""
 
-    def __init__(self, listener: Listener, stop: Stop) -> None:
-        self._listener, self._stop = listener, stop
+    def __init__(self, listener: Listener, stop: Stop, is_whole: bool = True) -> None:
+        """Unless it `is_whole`, a name that fits none of these models may be meant for others of their list."""
+        self._listener, self._stop, self._is_whole = listener, stop, is_whole
         self._inspected: dict[Path, ModelFile] = {}
         self._data = UsersData()
         self._warned: set[str] = set()
@@ -67,12 +70,14 @@ class Loader:
                 files.append(self._file(request, fetch))
                 models.append(self._model(request, files[-1], for_all, inputs(request.name)))
             except InputError as error:
-                problems.append(str(error))
+                problems += [_located(problem, request) for problem in error.problems]
         self._listener.finish(_TASK)
         if all_found and files and len(files) == len(requests) and all(file.is_checked for file in files):
             every_input = [item for file in files for item in file.inputs]
-            problems += [] if problems else self._data.unclaimed(every_input)
+            problems += [] if problems or not self._is_whole else self._data.unclaimed(every_input)
             problems[:0] = unused(for_all, every_input, "no model")
+            if self._is_whole:
+                problems[:0] = _unused_in_lists(requests, every_input)
         return models
 
     def _inspect(self, path: Path, fetch_data: Callable[[str], object] | None = None) -> ModelFile:
@@ -111,7 +116,7 @@ class Loader:
     def _model(
         self, request: ModelRequest, file: ModelFile, for_all: ShapeRequest, sources: Sequence[InputSource]
     ) -> Model:
-        where = f"{request.listed_in}: {request.name}" if request.listed_in else request.name
+        where = request.name
         data = self._data.for_model(sources, file.inputs)
         profiles, assumed = {}, False
         for name, own in (request.profiles or {ONLY_PROFILE: ShapeRequest()}).items():
@@ -122,8 +127,11 @@ class Loader:
                     for problem in unused(each, file.inputs, f"{where}: nothing in the model")
                 )
                 raise_all(list(said))
-            asked = overriding(for_all, overriding(own, request.shapes, file.inputs), file.inputs)
-            resolved = shapes.resolve(request.name, file.inputs, asked, data.shapes)
+            asked = ShapeRequest()
+            for later in (*request.inherited_shapes, request.shapes, own, for_all):
+                asked = overriding(later, asked, file.inputs)
+            called = f"{request.name}, profile {name}" if name else request.name
+            resolved = shapes.resolve(called, file.inputs, asked, data.shapes)
             profiles[name] = resolved.sizes
             assumed |= resolved.batch_assumed
             for warning in set(resolved.warnings) - self._warned:
@@ -133,7 +141,7 @@ class Loader:
         target_files = {key: self._inspect(Path(path)) for key, path in request.files.items()}
         for other in target_files.values() if file.is_checked else ():
             _check_alike(file, other, where)
-        needs_its_list = target_files or not all(plugin.from_flag for plugin in request.plugins)
+        needs_its_list = target_files or request.profiles or not all(plugin.from_flag for plugin in request.plugins)
         return Model(
             name=request.name,
             file=file,
@@ -148,8 +156,29 @@ class Loader:
         )
 
 
+def _located(problem: str, request: ModelRequest) -> str:
+    if not request.listed_in or not request.listed_in.lower().endswith(".toml"):
+        return problem
+    return f"{request.listed_in}: {with_keys_too(problem)}"
+
+
+def _unused_in_lists(requests: Sequence[ModelRequest], inputs: list[Input]) -> list[str]:
+    said = {short_hash(each): (each, request) for request in requests for each in request.inherited_shapes}
+    return [
+        _located(problem, request) for each, request in said.values() for problem in unused(each, inputs, "no model")
+    ]
+
+
+def _fixed_sizes(file: ModelFile) -> dict[str, list[int | None] | None]:
+    """Exports differ in the order of their inputs, and in what they call a dynamic axis."""
+    return {
+        item.name: None if item.dims is None else [dim if isinstance(dim, int) else None for dim in item.dims]
+        for item in file.inputs
+    }
+
+
 def _check_alike(file: ModelFile, other: ModelFile, where: str) -> None:
-    if [(item.name, item.dims) for item in other.inputs] != [(item.name, item.dims) for item in file.inputs]:
+    if _fixed_sizes(other) != _fixed_sizes(file):
         inputs = listing([item.describe() for item in file.inputs])
         raise InputError(f"{where}: {other.path} has other inputs than the model\n  it must take {inputs}")
     names, other_names = ({output.name for output in each.outputs} for each in (file, other))

@@ -73,6 +73,8 @@ class ModelRequest(Record):
     listed_in: str | None = None
     """The TOML list that it stands in."""
     shapes: ShapeRequest = ShapeRequest()
+    inherited_shapes: list[ShapeRequest] = []
+    """From the top of the lists that it stands in, the outermost first. They may be meant for other models."""
     profiles: dict[str, ShapeRequest] = {}
     """Named optimization profiles of one engine, each on top of `shapes`. With none, `shapes` is the only one."""
     files: dict[str, str] = {}

@@ -2,6 +2,7 @@
 
 import shlex
 
+from versus import toml_text
 from versus.models import dimensions
 from versus.models.model import Axis, Dimension, Input
 from versus.models.request import ShapeRequest, Shapes
@@ -9,6 +10,7 @@ from versus.models.shape_requests import asked_of
 from versus.models.shape_text import show_shapes
 
 _EXAMPLE_SIZE = 128
+_ADD = "add, for example: "
 
 
 def _example(item: Input, inputs: list[Input], typed: list[int]) -> str:
@@ -105,4 +107,23 @@ def ask_for(model: str, missing: list[tuple[Input, Dimension]], inputs: list[Inp
                 flags.append(f"--dim {shlex.quote(f'{dim}={_EXAMPLE_SIZE}')}")
     lines = [f"{model} has dynamic inputs, and no size was given for them"]
     lines += dict.fromkeys(item.describe() for item, _ in missing)
-    return "\n  ".join([*lines, "add, for example: " + " ".join(dict.fromkeys(flags))])
+    return "\n  ".join([*lines, _ADD + " ".join(dict.fromkeys(flags))])
+
+
+def with_keys_too(message: str) -> str:
+    """A flag sizes every model. For one of a list, the flags that a message asks for are shown as keys as well."""
+    keys = keys_asked_for(message)
+    return f"{message}\n  or, in its table: {' and '.join(keys)}" if keys else message
+
+
+def keys_asked_for(message: str) -> list[str]:
+    """The lines of TOML that say what the flags at the end of a message of `ask_for` say."""
+    _, asks, text = message.rpartition(f"\n  {_ADD}")
+    words = shlex.split(text) if asks else []
+    flags = list(zip(words[::2], words[1::2], strict=False))
+    dims = [value.rpartition("=") for flag, value in flags if flag == "--dim"]
+    shapes = ",".join(value for flag, value in flags if flag == "--shapes")
+    return [
+        *([f"dims = {toml_text.value({name: int(size) for name, _, size in dims})}"] if dims else []),
+        *([f"shapes = {toml_text.value(shapes)}"] if shapes else []),
+    ]

@@ -10,8 +10,10 @@ from urllib.parse import unquote, urlsplit
 
 from versus.errors import MOST_PROBLEMS, InputError, suggest
 from versus.limits import MOST_CASES
-from versus.parse.lists import Entry, read_plain, read_toml
+from versus.parse.layers import Layer
+from versus.parse.lists import read_plain
 from versus.parse.other_files import refuse_if_neither_model_nor_list
+from versus.parse.review import Entry, Review, read_review
 from versus.paths import absolute, shipped
 from versus.printable import on_one_line
 from versus.record import short_hash
@@ -25,10 +27,10 @@ _MOST_NEARBY = 500
 class Found:
     entry: Entry
     """Its `path`, if any, is absolute."""
-    folder: Path
-    """What its other paths are relative to."""
     origin: str | None = None
     """The TOML list that it stands in."""
+    inherited: tuple[Layer, ...] = ()
+    """The top levels of the lists that lead to it, the outermost first."""
     name: str = ""
 
 
@@ -36,42 +38,42 @@ def list_names() -> list[str]:
     return sorted(path.stem for path in shipped("model_lists").glob("*.toml"))
 
 
-def collect(items: Sequence[str], problems: list[str]) -> list[Found]:
-    """Each model once, in the order given. What cannot be found is added to `problems`."""
-    collector = _Collector(problems)
-    for item in items:
-        collector.add(item, Path.cwd(), "")
-    if len(collector.found) > MOST_CASES:
-        raise InputError(f"over {MOST_CASES:,} models were given\n  name fewer, or split them over several runs")
-    return _named(list(collector.found.values()))
+class Collector:
+    """Keeps each model once, in the order given. What cannot be found is added to `problems`."""
 
-
-class _Collector:
     def __init__(self, problems: list[str]) -> None:
-        self.found: dict[str, Found] = {}
+        self._found: dict[str, Found] = {}
         self._problems = problems
         self._open: list[Path] = []
         self._read: set[Path] = set()
+        self._inherited: list[Layer] = []
+        self.reviews: list[Review] = []
+        """Every TOML file that was read."""
+
+    def named(self, taken: Sequence[str] = ()) -> list[Found]:
+        if len(self._found) > MOST_CASES:
+            raise InputError(f"over {MOST_CASES:,} models were given\n  name fewer, or split them over several runs")
+        return _named(list(self._found.values()), taken)
 
     def add(self, item: str, folder: Path, where: str, entry: Entry | None = None, origin: str | None = None) -> None:
-        if len(self._problems) >= MOST_PROBLEMS or len(self.found) > MOST_CASES:
+        if len(self._problems) >= MOST_PROBLEMS or len(self._found) > MOST_CASES:
             return
         try:
-            for path in _expand(item, folder, lists=entry is None):
+            for path in expand_item(item, folder, lists=entry is None):
                 refuse_if_neither_model_nor_list(path)
-                if entry is None and path.suffix.lower() in _LIST_SUFFIXES and not _is_protobuf(path):
+                if entry is None and path.suffix.lower() in _LIST_SUFFIXES and not is_protobuf(path):
                     self._add_list(path)
                 else:
-                    self._keep(Found((entry or Entry()).but(path=str(path)), folder, origin))
+                    self._keep(Found((entry or Entry()).but(path=str(path)), origin))
         except InputError as error:
-            self._problems.append(where + str(error))
+            self._problems += [where + problem for problem in error.problems]
         except (OSError, ValueError) as error:
             self._problems.append(f"{where}cannot read {item!r}: {error}\n  check its name and permissions")
 
     def _keep(self, found: Found) -> None:
-        path = found.entry.path
+        path, inherited = found.entry.path, tuple(layer for layer in self._inherited if not layer.is_empty)
         same = found.entry.but(path=os.path.normpath(path)) if path else found.entry
-        self.found.setdefault(short_hash(same), found)
+        self._found.setdefault(short_hash(same, inherited), replace(found, inherited=inherited))
 
     def _add_list(self, path: Path) -> None:
         real = path.resolve()
@@ -84,31 +86,44 @@ class _Collector:
         self._open.append(real)
         try:
             if path.suffix.lower() == ".toml":
-                include, entries = read_toml(path)
-                items = [(f"{path}: ", item) for item in include]
+                review = read_review(path, self._problems)
+                if review.is_without_models:
+                    raise no_model_in(path)
+                self.add_review(review)
+            elif items := read_plain(path):
+                for number, item in items:
+                    self.add(item, path.parent, f"{path}, line {number}: ")
             else:
-                items, entries = [(f"{path}, line {number}: ", item) for number, item in read_plain(path)], []
-            if not items and not entries:
-                raise InputError(f"{path} lists no model\n  add one, or leave the list out")
-            for where, item in items:
-                self.add(item, path.parent, where)
-            origin = path.stem if path.parent == shipped("model_lists") else str(path)
-            for entry in entries:
-                if entry.path:
-                    self.add(entry.path, path.parent, f"{path}: ", entry, origin)
-                else:
-                    self._keep(Found(entry, path.parent, origin))
+                raise no_model_in(path)
         finally:
             self._open.pop()
 
+    def add_review(self, review: Review) -> None:
+        path = review.path
+        origin = path.stem if path.parent == shipped("model_lists") else str(path)
+        self.reviews.append(review)
+        self._inherited.append(review.layer)
+        for item in review.include:
+            self.add(item, path.parent, f"{path}: ")
+        for entry in review.entries:
+            if entry.path:
+                self.add(entry.path, path.parent, f"{path}: ", entry, origin)
+            else:
+                self._keep(Found(entry, origin))
+        self._inherited.pop()
 
-def _is_protobuf(path: Path) -> bool:
+
+def no_model_in(path: Path) -> InputError:
+    return InputError(f"{path} lists no model\n  add one, or leave the list out")
+
+
+def is_protobuf(path: Path) -> bool:
     """An ONNX file starts with its IR version, field 1."""
     with path.open("rb") as file:
         return file.read(1) == b"\x08"
 
 
-def _expand(item: str, folder: Path, lists: bool) -> list[Path]:
+def expand_item(item: str, folder: Path, lists: bool) -> list[Path]:
     if "://" in item:
         raise InputError(f"{item} is an address\n  put it in a TOML list, as url with its sha256, or download it first")
     path = absolute(item, folder)
@@ -154,12 +169,12 @@ def _name_parts(entry: Entry) -> tuple[str, ...]:
     return (*path.parent.parts[1:], path.stem)
 
 
-def _named(found: list[Found]) -> list[Found]:
+def _named(found: list[Found], taken: Sequence[str]) -> list[Found]:
     """Names that clash take on as many of their folders as it takes to tell them apart."""
     parts = [_name_parts(item.entry) for item in found]
     distinct = set(parts)
     clashes: dict[int, Counter[tuple[str, ...]]] = {}
-    seen: Counter[str] = Counter()
+    seen = Counter(taken)
     named = []
     for item, own in zip(found, parts, strict=True):
         for depth in range(1, len(own) + 1):

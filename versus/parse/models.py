@@ -1,75 +1,79 @@
-"""Reads the model options, and the entries of model lists, into requests for models."""
+"""Chooses the models of a command, and makes a request of each."""
 
+import os
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from versus.errors import InputError
-from versus.models.request import (
-    Download,
-    HubFile,
-    LocalFile,
-    ModelRequest,
-    PluginRequest,
-    ShapeRequest,
-    Shapes,
-    Source,
-    Starter,
-)
-from versus.models.shape_text import parse_dims, parse_shapes
-from versus.options import Options
-from versus.parse.collect import Found, collect
-from versus.parse.lists import Entry, ShapeText
+from versus.models.request import Download, HubFile, LocalFile, ModelRequest, Source, Starter
+from versus.parse.collect import Collector, Found, no_model_in
+from versus.parse.layers import Layer
+from versus.parse.review import Entry, Review
 from versus.paths import absolute
+from versus.spec.spec import Variation
 
 
-def read_shapes(options: Options) -> ShapeRequest:
-    return ShapeRequest(
-        dims=parse_dims(options.texts("dim")),
-        minimum=parse_shapes(options.texts("min_shapes"), "--min-shapes"),
-        optimum=parse_shapes(options.texts("opt_shapes"), "--opt-shapes"),
-        run=parse_shapes(options.texts("shapes"), "--shapes"),
-        maximum=parse_shapes(options.texts("max_shapes"), "--max-shapes"),
-    )
+class Choice:
+    """The models that -m names. With a review file and no -m, those are all of the file's."""
+
+    def __init__(self, items: Sequence[str], review: Review | None, problems: list[str]) -> None:
+        of_the_review, others = Collector(problems), Collector(problems)
+        if review:
+            of_the_review.add_review(review)
+            if review.is_without_models and not items:
+                problems.append(str(no_model_in(review.path)))
+        listed = of_the_review.named()
+        chosen = [each for each in listed if not items or any(_is_meant(each, item) for item in items)]
+        for item in items if items or review else ["starter"]:
+            if not any(_is_meant(each, item) for each in chosen):
+                others.add(item, Path.cwd(), "")
+        added = others.named(taken=[each.name for each in listed])
+        if review:
+            added = [replace(each, inherited=(review.layer, *each.inherited)) for each in added]
+        self.models = [*chosen, *added]
+        self.all_names = [each.name for each in (*listed, *added)]
+        """With those of the review's models that were left out."""
+        self.is_whole = len(chosen) == len(listed)
+        self.reviews = [*of_the_review.reviews, *others.reviews]
 
 
-def read_models(options: Options, problems: list[str]) -> list[ModelRequest]:
-    """The models that can be found and read. What is wrong with the others is added to `problems`."""
-    plugins = [_plugin_flag(text) for text in options.texts("plugin")]
-    requests = []
-    for found in collect(options.texts("model") or ["starter"], problems):
-        try:
-            requests.append(_request(found, plugins))
-        except InputError as error:
-            problems.append(str(error))
-    return _calibrated(requests, options) if options.calibration else requests
+def _is_meant(found: Found, item: str) -> bool:
+    path = found.entry.path
+    return item == found.name or (path is not None and os.path.normpath(path) == os.path.normpath(absolute(item)))
 
 
-def _calibrated(requests: list[ModelRequest], options: Options) -> list[ModelRequest]:
-    if len(requests) > 1:
-        raise InputError(
-            "--calibration names the tensors of one model, and several were given\n  compare that model on its own"
-        )
-    if not any("int8" in text.lower() for text in options.texts("precision")):
-        raise InputError("--calibration is for an INT8 build\n  add --precision int8")
-    return [request.but(calibration=str(absolute(str(options.calibration)))) for request in requests]
+def layers_of(found: Found, flags: Layer) -> list[Layer]:
+    return [*found.inherited, found.entry.layer, flags]
 
 
-def _plugin_flag(text: str) -> PluginRequest:
-    target, _, path = text.rpartition("=")
-    if not target or absolute(text).exists():
-        target, path = "*", text
-    return PluginRequest(target=target, path=str(absolute(path)), from_flag=True)
-
-
-def _request(found: Found, plugins: list[PluginRequest]) -> ModelRequest:
-    entry = found.entry
+def request_for(found: Found, flags: Layer, variations: dict[str, Variation], is_alone: bool) -> ModelRequest:
+    """`variations` go by the ids of their targets."""
+    entry, layers = found.entry, layers_of(found, flags)
+    caches = [layer.calibration for layer in layers if layer.calibration]
+    exports = {target: _other_export(found, each.path, is_alone) for target, each in variations.items() if each.path}
     return ModelRequest(
         name=found.name,
         source=_source(entry),
         listed_in=found.origin,
-        shapes=_entry_shapes(entry, f"{found.origin}: {found.name}"),
-        files={key: str(absolute(path, found.folder)) for key, path in entry.files.items()},
-        plugins=[*plugins, *_entry_plugins(entry, found.folder)],
+        shapes=entry.layer.shapes,
+        inherited_shapes=[layer.shapes for layer in found.inherited if layer.shapes.model_dump(exclude_defaults=True)],
+        profiles=entry.profiles,
+        files=entry.files | exports,
+        plugins=[plugin for layer in (flags, *layers[:-1]) for plugin in layer.plugins],
+        calibration=caches[-1] if caches else None,
     )
+
+
+def _other_export(found: Found, path: str, is_alone: bool) -> str:
+    if os.path.isdir(path):
+        return str(Path(path, Path(found.entry.path or found.entry.file or f"{found.name}.onnx").name))
+    if not is_alone:
+        raise InputError(
+            f"--vs names {path} as another export of one model, and several were given\n"
+            "  choose that model with -m, or name a folder that holds an export of each under the same name"
+        )
+    return path
 
 
 def _source(entry: Entry) -> Source:
@@ -81,28 +85,3 @@ def _source(entry: Entry) -> Source:
     if entry.url and sha256:
         return Download(urls=[entry.url] if isinstance(entry.url, str) else entry.url, sha256=sha256)
     return LocalFile(path=str(entry.path), sha256=sha256)
-
-
-def _entry_shapes(entry: Entry, where: str) -> ShapeRequest:
-    def shapes(text: ShapeText) -> Shapes:
-        if isinstance(text, str):
-            return parse_shapes([text], where)
-        return {name: parse_shapes([f"input:{value}"], where)["input"] for name, value in text.items()}
-
-    return ShapeRequest(
-        dims=parse_dims([f"{key}={size}" for key, size in entry.dims.items()], where),
-        minimum=shapes(entry.min_shapes),
-        optimum=shapes(entry.opt_shapes),
-        run=shapes(entry.shapes),
-        maximum=shapes(entry.max_shapes),
-        values=shapes(entry.values),
-    )
-
-
-def _entry_plugins(entry: Entry, folder: Path) -> list[PluginRequest]:
-    by_target = entry.plugins if isinstance(entry.plugins, dict) else {"*": entry.plugins}
-    return [
-        PluginRequest(target=target, path=str(absolute(path, folder)))
-        for target, paths in by_target.items()
-        for path in ([paths] if isinstance(paths, str) else paths)
-    ]

@@ -1,37 +1,28 @@
-"""Reads the builder, inference and judging options."""
+"""Reads the builder, inference and judging options, each on its own."""
 
-import itertools
-import math
+from pathlib import Path
+from typing import Any
 
 from versus.errors import InputError, suggest
-from versus.limits import MOST_CASES
 from versus.options import Options
 from versus.parse.inputs import read_input_sources
 from versus.parse.output_rules import read_output_rules
 from versus.spec.metrics import BUILD, METRICS, OUTPUTS, TOTAL, Metric
-from versus.spec.rules import HIGHEST_ROUND_LIMIT, RuleChanges, Rules
+from versus.spec.rules import HIGHEST_ROUND_LIMIT, RuleChanges
 from versus.spec.settings import SETTINGS, Settings
-from versus.spec.spec import DEFAULT_WORKSPACE, Sampling, Terms, check_measured
 from versus.units import parse_duration, parse_share
 
-
-def read_terms(options: Options) -> Terms:
-    sampling, changes = read_sampling(options), read_rule_changes(options)
-    check_measured(changes, sampling.infer)
-    rules = changes.applied_to(Rules.default(sampling.infer))
-    return Terms(variants=read_variants(options), sampling=sampling, rules=rules)
+TF32 = "tf32"
+"""The one builder option that is no row of SETTINGS: it is a builder flag."""
 
 
-def read_variants(options: Options) -> list[Settings]:
-    """Every combination of builder settings that was asked for."""
-    workspace = DEFAULT_WORKSPACE if options.workspace is None else None
-    axes = [[Settings(workspace=workspace, flags={} if options.tf32 is None else {"TF32": options.tf32})]]
+def read_axes(options: Options) -> dict[str, list[Settings]]:
+    """By the name of each setting that was given, the values to try."""
+    axes = {} if options.tf32 is None else {TF32: [Settings(flags={"TF32": options.tf32})]}
     for setting in SETTINGS:
         if values := setting.read(options.texts(setting.option)):
-            axes.append([Settings.of(setting, value) for value in values])
-    if (cases := math.prod(map(len, axes))) > MOST_CASES:
-        raise InputError(f"these settings make {cases:,} cases, and the most is {MOST_CASES:,}\n  try fewer at a time")
-    return [Settings.together(parts) for parts in itertools.product(*axes)]
+            axes[setting.name] = [Settings.of(setting, value) for value in values]
+    return axes
 
 
 def read_duration(text: str | None, flag: str) -> float | None:
@@ -41,22 +32,19 @@ def read_duration(text: str | None, flag: str) -> float | None:
     return seconds
 
 
-def read_sampling(options: Options) -> Sampling:
-    for name in ("batch", "soak", "idle", "inputs", "cuda_graph"):
-        if options.texts(name) and not options.infer:
-            raise InputError(f"--{name.replace('_', '-')} is about inference\n  add --infer")
+def read_sampling(options: Options, folder: Path | None = None) -> dict[str, Any]:
+    """The fields of Sampling that were given. Paths are relative to `folder`."""
     if options.soak is not None and options.soak < 1:
         raise InputError("--soak needs a number of inferences\n  for example: --soak 1000")
-    if options.idle and not options.soak:
-        raise InputError("--idle is the pause between the inferences of a soak\n  add, for example: --soak 1000")
-    return Sampling(
-        timeout_seconds=read_duration(options.sample_timeout, "--sample-timeout") or Sampling().timeout_seconds,
-        infer=options.infer,
-        inputs=read_input_sources(options.texts("inputs")),
-        cuda_graph=options.cuda_graph,
-        soak=options.soak,
-        idle_seconds=parse_duration(options.idle, "--idle", bare_seconds=False) if options.idle else 0,
-    )
+    said = {
+        "timeout_seconds": read_duration(options.sample_timeout, "--sample-timeout"),
+        "infer": options.infer,
+        "inputs": read_input_sources(options.texts("inputs"), folder) or None,
+        "cuda_graph": options.cuda_graph,
+        "soak": options.soak,
+        "idle_seconds": parse_duration(options.idle, "--idle", bare_seconds=False) if options.idle else None,
+    }
+    return {name: value for name, value in said.items() if value is not None}
 
 
 def read_rule_changes(options: Options) -> RuleChanges:

@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 
 from versus.limits import LARGEST_INPUT_BYTES, LARGEST_SAMPLE_BYTES, MOST_INPUT_ELEMENTS
-from versus.models.model import Model
+from versus.models.model import Model, Profile
 from versus.plan.side import as_found
 from versus.spec.kinds.base import Offers
 from versus.spec.spec import Spec
@@ -13,8 +13,18 @@ from versus.units import show_bytes
 
 def setting_problems(spec: Spec, offers: Offers) -> list[str]:
     """`offers` must hold every target of the run."""
-    asked = [settings for terms in spec.all_terms() for settings in (*terms.variants, terms.own_settings)]
-    return [
+    distinct = {id(terms): terms for terms in spec.all_terms()}.values()
+    asked = [settings for terms in distinct for settings in (*terms.variants, terms.own_settings)]
+    lacking = [
+        f"--vs would change nothing: {target.varies} lacks {setting.name_of(value)}\n"
+        "  choose a release that has it, or another change"
+        for target in spec.targets
+        if target.varies
+        for part in spec.variations[target.id].settings.respelt(offers).parts()
+        for setting, value in part.given()
+        if not part.is_offered(offers[target.id])
+    ]
+    return lacking + [
         problem
         for settings in asked
         for setting, value in settings.respelt(offers).given()
@@ -27,7 +37,8 @@ def model_problems(spec: Spec, models: Sequence[Model]) -> list[str]:
     for model in (model for model in models if model.file.is_checked):
         terms = spec.terms_for(model.name)
         variants = terms.variants
-        wants_int8 = any("int8" in variant.reduced_precisions() for variant in variants)
+        asked = (spec.settings_on(model.name, target, variant) for target in spec.targets for variant in variants)
+        wants_int8 = any("int8" in settings.reduced_precisions() for settings in asked)
         if wants_int8 and not model.calibration and not any("int8" in file.precisions for file in model.files()):
             problems.append(
                 f"{model.name} has no QuantizeLinear/DequantizeLinear nodes, so INT8 would need a calibration\n"
@@ -36,12 +47,11 @@ def model_problems(spec: Spec, models: Sequence[Model]) -> list[str]:
             )
         problems += _size_problems(model, {variant.batch for variant in variants}, terms.sampling.infer)
         if any(variant.batch for variant in variants):
-            problems += _batch_problems(model)
+            problems += [problem for profile in model.profiles.values() for problem in _batch_problems(model, profile)]
     return problems
 
 
-def _batch_problems(model: Model) -> list[str]:
-    profile = model.sizes_at(None)
+def _batch_problems(model: Model, profile: Profile) -> list[str]:
     described = "\n  ".join(item.describe() for item in model.file.inputs)
     if not any(sizes.batch_axes for sizes in profile.values()):
         return [

@@ -48,6 +48,8 @@ class Quirk(Word):
     NO_PRECISION_FLAG = "no-precision-flag"
     MODEL_IS_NOT_FP32 = "model-is-not-fp32"
     NO_SUCH_COMPUTE_CAPABILITY = "no-such-compute-capability"
+    OWN_SETTINGS = "own-settings"
+    VARIATION_CHANGES_NOTHING = "variation-changes-nothing"
 
 
 class PlanNote(Record):
@@ -63,7 +65,9 @@ class Pairing(Record):
     id: str
     model: str
     settings: Settings
-    """As asked for, less the tuning that neither side has."""
+    """As asked of the baseline, less the tuning that neither side has."""
+    candidate_settings: Settings | None = None
+    """The same for the candidate, if it was asked for others."""
     baseline: Build
     candidate: Build
     alternative_to: str | None = None
@@ -84,6 +88,10 @@ class Pairing(Record):
     @property
     def builds(self) -> Pair[Build]:
         return Pair(self.baseline, self.candidate)
+
+    @property
+    def asked(self) -> Pair[Settings]:
+        return Pair(self.settings, self.candidate_settings or self.settings)
 
     @property
     def title(self) -> str:

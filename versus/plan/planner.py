@@ -1,7 +1,8 @@
 """Decides, per pair of baseline and candidate, what is built and which pairings gate."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import TypeVar
 
 from versus.models.model import Model
@@ -10,7 +11,7 @@ from versus.plan.side import Side, as_found
 from versus.record import short_hash
 from versus.spec.kinds.base import Offers
 from versus.spec.settings import Settings
-from versus.spec.spec import Spec, Terms
+from versus.spec.spec import Spec
 from versus.targets.target import Target
 
 T = TypeVar("T")
@@ -20,26 +21,34 @@ def _distinct(items: list[T]) -> list[T]:
     return [item for position, item in enumerate(items) if item not in items[:position]]
 
 
+Asking = Callable[[Target, Settings], Settings]
+"""What a target is asked to build for a variant."""
+
+
 @dataclass(frozen=True)
 class _Template:
     """One variant on one pair of targets, ready to be applied to any model."""
 
-    settings: Settings
+    settings: Pair[Settings]
     sides: Pair[Side]
     notes: list[PlanNote]
 
     @classmethod
-    def of(cls, variant: Settings, targets: Pair[Target], terms: Pair[Terms], offers: Offers) -> "_Template":
-        baseline, candidate = (
-            Side.of(target, offers[target.id], variant.plus(own.own_settings.respelt(offers)))
-            for target, own in zip(targets, terms, strict=True)
+    def of(cls, variant: Settings, targets: Pair[Target], asking: Asking, offers: Offers) -> "_Template":
+        sides = baseline, candidate = Pair(
+            *(Side.of(target, offers[target.id], asking(target, variant).respelt(offers)) for target in targets)
         )
         unheard_of = [
             part
-            for part in variant.tuning()
+            for side in sides
+            for part in side.settings.tuning()
             if not part.is_offered(baseline.offers) and not part.is_offered(candidate.offers)
         ]
-        return cls(variant.without(unheard_of), Pair(baseline, candidate), baseline.lacks() + candidate.lacks())
+        settings = Pair(*(side.settings.without(unheard_of) for side in sides))
+        notes = baseline.lacks() + candidate.lacks()
+        if settings.baseline != settings.candidate and candidate.target.varies != baseline.target.id:
+            notes.append(PlanNote(quirk=Quirk.OWN_SETTINGS, target=candidate.target.id, setting=settings.candidate))
+        return cls(settings, sides, notes)
 
     def pairing(self, model: Model) -> Pairing:
         baseline, candidate = self.sides
@@ -48,12 +57,16 @@ class _Template:
         if files_differ:
             notes.append(PlanNote(quirk=Quirk.FILES_DIFFER))
         typed_apart = baseline.offers.strongly_typed != candidate.offers.strongly_typed
-        if typed_apart and "fp16" in model.file.precisions and not self.settings.precision:
+        if typed_apart and "fp16" in model.file.precisions and not all(each.precision for each in self.settings):
             notes.append(PlanNote(quirk=Quirk.ONE_SIDE_STRONGLY_TYPED))
+        if candidate.target.varies == baseline.target.id and old.case == new.case:
+            notes.append(PlanNote(quirk=Quirk.VARIATION_CHANGES_NOTHING, target=candidate.target.id))
+        settings, own = self.settings
         return Pairing(
-            id=short_hash(old.id, new.id, self.settings.precision),
+            id=short_hash(old.id, new.id, settings.precision),
             model=model.name,
-            settings=self.settings,
+            settings=settings,
+            candidate_settings=None if own == settings else own,
             baseline=old,
             candidate=new,
             unsupported=baseline.obstacle(model, old) or candidate.obstacle(model, new),
@@ -71,12 +84,12 @@ class _Choice:
     change: Settings
 
 
-def _choice(variant: Settings, targets: Pair[Target], terms: Pair[Terms], offers: Offers) -> _Choice:
+def _choice(variant: Settings, targets: Pair[Target], asking: Asking, offers: Offers) -> _Choice:
     old, new = offers[targets.baseline.id], offers[targets.candidate.id]
     extra = [part for part in variant.tuning() if part.is_offered(new) and not part.is_offered(old)]
     return _Choice(
-        gating=_Template.of(variant.without(extra), targets, terms, offers),
-        alternative=_Template.of(variant, targets, terms, offers) if extra else None,
+        gating=_Template.of(variant.without(extra), targets, asking, offers),
+        alternative=_Template.of(variant, targets, asking, offers) if extra else None,
         change=Settings.together(extra),
     )
 
@@ -91,10 +104,11 @@ def plan(spec: Spec, targets: Sequence[Target], offers: Offers, models: Sequence
         # Most models share their terms, and so the work of fitting the settings.
         key = tuple(map(id, [shared, *terms]))
         if key not in choices:
+            asking = partial(spec.settings_on, model.name)
             choices[key] = [
-                _choice(variant.respelt(offers), Pair(found[0], candidate), Pair(terms[0], own), offers)
+                _choice(variant.respelt(offers), Pair(found[0], candidate), asking, offers)
                 for variant in shared.variants
-                for candidate, own in zip(found[1:], terms[1:], strict=True)
+                for candidate in found[1:]
             ]
         for choice in choices[key]:
             parent = choice.gating.pairing(model)

@@ -39,6 +39,7 @@ def remedies(pairing: Pairing, model: Model, candidate: Side, metrics: set[str])
             pairing.but(
                 id=short_hash(pairing.baseline.id, build.id, pairing.settings.precision),
                 settings=pairing.settings.plus(change),
+                candidate_settings=pairing.candidate_settings and pairing.candidate_settings.plus(change),
                 candidate=build,
                 alternative_to=pairing.id,
                 change=change,

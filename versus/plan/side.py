@@ -30,6 +30,8 @@ class Side:
 
     def _file_key(self, model: Model) -> str | None:
         """The most exact key wins. A converted file is not used for a case that asks for another precision."""
+        if self.target.varies and self.target.id in model.target_files:
+            return self.target.id
         allowed = {*model.file.precisions, *self.settings.reduced_precisions()}
         fitting = [
             key

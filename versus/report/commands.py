@@ -1,14 +1,16 @@
 """The command, and the lines of code, that repeat a case."""
 
 import shlex
+from collections.abc import Container
 
 from versus.analysis.comparison import JudgedCase
 from versus.models.model import Model
+from versus.models.request import ShapeRequest
 from versus.models.shape_text import show_shapes
 from versus.spec.metrics import METRICS
 from versus.spec.placement import Placement
 from versus.spec.rules import Rules
-from versus.spec.settings import Settings
+from versus.spec.settings import SETTINGS, Settings
 from versus.spec.spec import DEFAULT_WORKSPACE, Sampling
 from versus.store.run import Run
 from versus.units import show_share
@@ -18,14 +20,14 @@ Flags = dict[str, object]
 """Values by flag. One that is None or empty is left out."""
 
 
-def profile_shapes(model: Model, batch: int | None) -> list[str]:
+def profile_shapes(model: Model, batch: int | None, profile: str | None = None) -> list[str]:
     """The minimum, optimum and maximum of the dynamic inputs and shape tensors, in trtexec's syntax."""
     fixed = {
         item.name for item in model.file.inputs if item.dims is not None and all(isinstance(d, int) for d in item.dims)
     }
     sized = {
         name: sizes.values or sizes.shapes
-        for name, sizes in model.sizes_at(batch).items()
+        for name, sizes in model.sizes_at(batch, profile).items()
         if sizes.values or name not in fixed
     }
     return [show_shapes({name: ends[end] for name, ends in sized.items()}) for end in range(3)]
@@ -33,14 +35,17 @@ def profile_shapes(model: Model, batch: int | None) -> list[str]:
 
 def repeat_command(run: Run, case: JudgedCase) -> str:
     pairing, model = case.pairing, run.model(case.pairing.model)
+    words = ["versus", "compare", *_target_words(run, case)]
+    if run.spec.review or model.source.endswith(".toml"):
+        # The file says what no flag can. Its shapes and settings stay, but for those that flags or a sweep gave.
+        words += [run.spec.review or model.source, "-m", model.name if _is_listed(run, model) else model.source]
+        flags = _shape_flags(model) if run.spec.shapes != ShapeRequest() and len(model.profiles) == 1 else {}
+        flags |= _setting_flags(pairing.settings, leaving_out=_by_target(run, case))
+    else:
+        words += ["-m", model.source]
+        flags = _shape_flags(model) | _setting_flags(pairing.settings)
     sampling = run.terms_for(model.name, case.candidate_id).sampling
-    words = ["versus", "compare", *(run.target(build.target).asked for build in pairing.builds), "-m", model.source]
-    flags = (
-        _shape_flags(model)
-        | _setting_flags(pairing.settings)
-        | _rule_flags(case.rules, sampling.infer)
-        | _placement_flags(run.spec.placement, case.slot.address)
-    )
+    flags |= _rule_flags(case.rules, sampling.infer) | _placement_flags(run.spec.placement, case.slot.address)
     if sampling.timeout_seconds != Sampling().timeout_seconds:
         flags["--sample-timeout"] = f"{sampling.timeout_seconds:f}".rstrip("0").rstrip(".") + "s"
     words += [f"{flag}={value}" for flag, value in flags.items() if value]
@@ -74,21 +79,44 @@ def _shape_flags(model: Model) -> Flags:
     }
 
 
-def _setting_flags(settings: Settings) -> Flags:
-    flags: Flags = {setting.flag: setting.text(value) for setting, value in settings.given()}
+def _target_words(run: Run, case: JudgedCase) -> list[str]:
+    baseline, candidate = (run.target(build.target) for build in case.pairing.builds)
+    if not candidate.varies:
+        return [baseline.asked, candidate.asked]
+    variation, model = run.spec.variations[candidate.id], run.model(case.pairing.model)
+    given = {setting.name: value for setting, value in variation.settings.given()}
+    changes = [
+        f"{each.flag.lstrip('-')}={each.text(given[each.name]) if each.name in given else each.text_of_default}"
+        for each in SETTINGS
+        if each.name in given or each.name in variation.replaced
+    ]
+    if variation.path:
+        changes.append(f"model={case.pairing.candidate.file(model).path}")
+    targets = [baseline.asked] if candidate.varies == baseline.id else [baseline.asked, candidate.asked]
+    return [*targets, f"--vs={','.join(changes)}"]
+
+
+def _is_listed(run: Run, model: Model) -> bool:
+    return any(request.name == model.name and request.listed_in for request in run.spec.models)
+
+
+def _by_target(run: Run, case: JudgedCase) -> set[str]:
+    """The settings that a side has of its own, which a flag would override."""
+    terms = [run.terms_for(build.model, build.target) for build in case.pairing.builds]
+    return {name for each in terms for name in (*each.replaced, *(own.name for own, _ in each.own_settings.given()))}
+
+
+def _setting_flags(settings: Settings, leaving_out: Container[str] = ()) -> Flags:
+    flags: Flags = {each.flag: each.text(value) for each, value in settings.given() if each.name not in leaving_out}
     if settings.workspace == DEFAULT_WORKSPACE:
-        del flags["--workspace"]
-    elif settings.workspace is None:
+        flags.pop("--workspace", None)
+    elif settings.workspace is None and "workspace" not in leaving_out:
         flags["--workspace"] = "native"
     return flags
 
 
 def _rule_flags(rules: Rules, infer: bool) -> Flags:
-    margins = [
-        f"{metric.key}={show_share(rules.margin(metric))}"
-        for metric in METRICS.values()
-        if rules.margin(metric) != (rules.margin(METRICS[metric.margin_from]) if metric.margin_from else metric.margin)
-    ]
+    margins = [f"{metric.key}={show_share(margin)}" for metric, margin in rules.own_margins().items()]
     has_own_gates = set(rules.gates) != set(Rules.default(infer).gates)
     return {
         "--margin": ",".join(margins),

@@ -11,7 +11,7 @@ from versus.printable import printable
 from versus.report import commands, inference_charts
 from versus.report.charts import GLYPHS, Chart, RatioAxis, chart
 from versus.report.pages import page
-from versus.report.words.rows import lead_rows
+from versus.report.words.rows import lead_rows, metric_title
 from versus.spec.metrics import METRICS
 from versus.store.run import Slot
 from versus.store.sample import Sample
@@ -59,18 +59,17 @@ def _matrix(sections: list[Section]) -> dict[str, list[JudgedCase | None]]:
 def _sample_charts(case: JudgedCase) -> list[Chart | None]:
     taken = sorted([*case.samples.baseline, *case.samples.candidate], key=lambda sample: sample.time)
     found = []
-    for metric in (METRICS[row.metric] for row in lead_rows(case) if row.figures.ratio):
+    for row in (row for row in lead_rows(case) if row.figures.ratio):
+        metric, title = METRICS[row.metric], metric_title(row)
         series = {
             build.target: [
-                (place, s.metrics[metric.name])
-                for place, s in enumerate(taken, 1)
-                if s.build == build.id and metric.name in s.metrics
+                (place, value)
+                for place, sample in enumerate(taken, 1)
+                if sample.build == build.id and (value := metric.value(sample.of_profile(row.profile or "").metrics))
             ]
             for build in case.pairing.builds
         }
-        found.append(
-            chart(f"{metric.title[0].upper()}{metric.title[1:]} of each sample", "order taken", series, metric.show)
-        )
+        found.append(chart(f"{title[0].upper()}{title[1:]} of each sample", "order taken", series, metric.show))
     return found
 
 

@@ -39,12 +39,19 @@ def _failure(row: Comparison) -> dict[str, str | None]:
     return {"stage": None, "status": None, "error": None}
 
 
+def _accepted(row: Comparison) -> dict[str, Any] | None:
+    if not row.covered or not row.is_accepted:
+        return None
+    return row.covered.entry.model_dump(mode="json", include={"reason", "up_to", "until"})
+
+
 def _comparisons(run: Run, case: JudgedCase) -> list[dict[str, Any]]:
     pairing, gpu, model = case.pairing, case.slot.gpu, run.model(case.pairing.model)
     identity = short_hash(model.file.digest, model.shape_identity(), pairing.settings)
     shared = {
         "model": pairing.model,
         "settings": pairing.settings.model_dump(exclude_defaults=True),
+        "candidate_settings": pairing.asked.candidate.model_dump(exclude_defaults=True),
         "baseline": pairing.baseline.target,
         "candidate": pairing.candidate.target,
         "host": case.slot.host,
@@ -54,10 +61,12 @@ def _comparisons(run: Run, case: JudgedCase) -> list[dict[str, Any]]:
     }
     return [
         {
-            "key": f"{identity}-{row.metric}",
+            "key": "-".join(filter(None, [identity, row.metric, row.profile])),
             **shared,
             "metric": row.metric,
+            "profile": row.profile,
             "outcome": row.outcome.value,
+            "accepted": _accepted(row),
             "gating": case.decides_verdict(row),
             "margin": row.margin,
             **asdict(row.figures),
@@ -85,6 +94,7 @@ def _verdict(judgement: Judgement) -> dict[str, Any]:
     return {
         "candidate": judgement.candidate,
         "verdict": judgement.verdict.value,
+        "accepted": judgement.accepted,
         "reason": verdicts.reason(judgement),
         "code": judgement.reasons[0].code,
         **_with_codes("reasons", verdicts.reasons(judgement)),

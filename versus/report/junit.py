@@ -24,9 +24,15 @@ class _Test:
 def _element(case: JudgedCase, row: Comparison) -> str | None:
     if row.outcome.is_good:
         return None
+    if row.is_accepted:
+        return "skipped"
     if row.outcome.is_bad:
         return "failure"
     return "skipped" if row.allows_go(case.rules) else "error"
+
+
+def _message(row: Comparison) -> str:
+    return "; ".join(filter(None, [rows.sentence(row), rows.acceptance(row)]))
 
 
 def _tests(analysis: Analysis, judgement: Judgement) -> list[_Test]:
@@ -35,9 +41,9 @@ def _tests(analysis: Analysis, judgement: Judgement) -> list[_Test]:
     for case in (each.case for each in analysis.cases if each.case.candidate_id == judgement.candidate):
         title = f"{case.pairing.title} on {case.slot.host}" if analysis.run.spans_hosts else case.pairing.title
         tests += [
-            _Test(f"{title}: {rows.metric_title(row)}", _element(case, row), row.outcome.value, rows.sentence(row))
+            _Test(f"{title}: {rows.metric_title(row)}", _element(case, row), row.outcome.value, _message(row))
             for row in case.comparisons
-            if case.decides_verdict(row)
+            if case.decides_verdict(row) or (row.is_accepted and not case.pairing.is_alternative)
         ]
     return tests
 

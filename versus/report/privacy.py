@@ -79,7 +79,10 @@ class Scrubber:
             "warnings": self._texts(sample.warnings),
             "error": self.text(sample.error),
         }
-        return sample.but(host=self.text(sample.host), target=self._id(sample.target), log=None, **texts)
+        runs = {name: ran.but(error=self.text(ran.error)) for name, ran in sample.profile_runs.items()}
+        return sample.but(
+            profile_runs=runs, host=self.text(sample.host), target=self._id(sample.target), log=None, **texts
+        )
 
     def _id(self, name: str) -> str:
         """Only an interpreter's or an image's id is made from the user's own words."""
@@ -89,7 +92,12 @@ class Scrubber:
         source = self.text(target.source)
         if target.origin is Origin.IMAGE and target.product:
             source = f"{REGISTRY}/nvidia/tensorrt:{target.source.rpartition(':')[2]}"
-        return target.but(id=self._id(target.id), asked=self.text(target.asked), source=source)
+        return target.but(
+            id=self._id(target.id),
+            asked=self.text(target.asked),
+            source=source,
+            varies=target.varies and self._id(target.varies),
+        )
 
     def run(self, run: Run) -> Run:
         def file(item: A) -> A:
@@ -132,6 +140,8 @@ class Scrubber:
         placement = run.spec.placement
         spec = run.spec.but(
             targets=[self._target(target) for target in run.targets],
+            review=run.spec.review and Path(run.spec.review).name,
+            variations={self._id(name): each for name, each in run.spec.variations.items()},
             placement=Placement(
                 runtime=placement.runtime,
                 forbids_gpu=placement.forbids_gpu,

@@ -8,12 +8,22 @@ from versus.analysis.analyse import Analysis
 from versus.plan.pairing import builds_of
 from versus.report.text import cell
 from versus.spec.metrics import BUILD
-from versus.store.sample import Purpose
+from versus.store.sample import Purpose, Sample
 
 if TYPE_CHECKING:
     import pandas as pd
 
 _WHERE_AND_WHY = ("host", "gpu", "case", "segment", "round", "time", "signal", "error")
+
+
+def _metrics(sample: Sample) -> dict[str, float]:
+    """A named optimization profile has columns of its own, such as `latency_seconds[decode]`."""
+    return sample.metrics | {
+        f"{name}[{profile}]": value
+        for profile, ran in sample.profile_runs.items()
+        for name, value in ran.metrics.items()
+        if name not in sample.metrics
+    }
 
 
 def _table(analysis: Analysis) -> tuple[list[str], list[dict[str, object]]]:
@@ -26,12 +36,12 @@ def _table(analysis: Analysis) -> tuple[list[str], list[dict[str, object]]]:
             "model": sample.model,
             "settings": labels.get(sample.build, ""),
             "status": sample.status.value,
-            **sample.metrics,
+            **_metrics(sample),
             **{name: getattr(sample, name) for name in _WHERE_AND_WHY},
         }
         for sample in timed
     ]
-    metrics = sorted({name for sample in timed for name in sample.metrics} - {BUILD.name})
+    metrics = sorted({name for sample in timed for name in _metrics(sample)} - {BUILD.name})
     return ["target", "model", "settings", "status", BUILD.name, *metrics, *_WHERE_AND_WHY], rows
 
 

@@ -109,7 +109,15 @@ def _commands(analysis: Analysis, case: JudgedCase, role: str) -> dict[str, str]
     line = (
         ""
         if offers.product is Product.ORT
-        else trtexec_line(build, run.model(pairing.model), offers, onnx, plugins, run.spec.infers)
+        else trtexec_line(
+            build,
+            run.model(pairing.model),
+            offers,
+            onnx,
+            plugins,
+            run.terms_for(pairing.model, build.target).sampling.infer,
+            case.worst.profile,
+        )
     )
     return {"role": role, "product": environment.capabilities.full_name, "repro": repro, "trtexec": line}
 
@@ -174,7 +182,7 @@ def pages(analysis: Analysis, subject: Explained, with_model: bool, stand_in: st
         }
         for role, build in _builds(case.pairing).items()
     ]
-    layers = [each for each in analysis.inference.layers if (each.host, each.title) == (case.slot.host, model.name)]
+    layers = [each for each in analysis.inference.layers if (each.host, each.model) == (case.slot.host, model.name)]
     engines = [
         each
         for each in analysis.inference.engines
@@ -186,7 +194,7 @@ def pages(analysis: Analysis, subject: Explained, with_model: bool, stand_in: st
         "case": case,
         "model": model,
         "sides": sides,
-        "sizes": model.sizes_at(case.pairing.settings.batch),
+        "profiles": {name: model.sizes_at(case.pairing.settings.batch, name) for name in model.profiles},
         "old": case.slot.environments[case.pairing.baseline.target],
         "new": case.slot.environments[case.candidate_id],
         "target": run.target(case.candidate_id),

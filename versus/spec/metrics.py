@@ -156,3 +156,5 @@ OUTPUTS = Metric(
 METRICS = {
     metric.name: metric for metric in (BUILD, TOTAL, SIZE, HOST_MEMORY, LATENCY, GRAPH_LATENCY, GPU_MEMORY, OUTPUTS)
 }
+STATUS = "status"
+"""Stands for the metric in a comparison that is about failing, not about a figure."""

@@ -46,6 +46,15 @@ class Rules(Record):
     def margin(self, metric: Metric) -> float:
         return self.margins.get(metric.name, self.margins.get(metric.margin_from or metric.name, metric.margin))
 
+    def own_margins(self) -> dict[Metric, float]:
+        """The margins that are neither a metric's default, nor that of the metric which it follows."""
+        return {
+            metric: self.margin(metric)
+            for metric in METRICS.values()
+            if self.margin(metric)
+            != (self.margin(METRICS[metric.margin_from]) if metric.margin_from else metric.margin)
+        }
+
     def judging(self) -> object:
         """What decides the outcome of given samples. The rest only says how many to take."""
         margins = [self.margin(metric) for metric in METRICS.values()]

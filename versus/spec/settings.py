@@ -11,7 +11,7 @@ from versus.spec.kinds.switches import SwitchSet, flags_in_trtexec, previews_in_
 from versus.targets.capabilities import Capabilities
 
 SETTINGS: tuple[Setting[Any], ...] = (
-    Workspace(name="workspace", option="workspace"),
+    Workspace(name="workspace", option="workspace", text_of_default="native"),
     Precision(name="precision", option="precision"),
     Count(name="batch", option="batch", low=1, high=1 << 20, labelled="batch {}"),
     BuilderNumber(
@@ -76,7 +76,7 @@ SETTINGS: tuple[Setting[Any], ...] = (
         in_cpp="builder->setMaxThreads({});",
         in_trtexec=None,
     ),
-    WarmCache(name="warm_cache", option="timing_cache", tuning=True),
+    WarmCache(name="warm_cache", option="timing_cache", tuning=True, text_of_default="cold"),
     ComputeCapability(name="compute_capability", option="compute_capability"),
 )
 
@@ -117,6 +117,11 @@ class Settings(Record):
 
     def plus(self, other: "Settings") -> "Settings":
         return Settings.together([self, other])
+
+    def replaced(self, names: Iterable[str], other: "Settings") -> "Settings":
+        """With the named settings back at their defaults, and `other` on top. TF32 has a flag of its own, and stays."""
+        tf32 = Settings(flags={name: on for name, on in self.flags.items() if name == "TF32"})
+        return Settings.together([self.but(**{name: getattr(Settings(), name) for name in names}), tf32, other])
 
     def parts(self) -> list["Settings"]:
         """Each setting on its own, and each switch."""

@@ -1,10 +1,13 @@
 """The spec: all that a run was asked to do. Jobs take it, and the run folder stores it."""
 
+from collections import defaultdict
 from collections.abc import Callable
+from functools import cached_property
 
 from versus.errors import InputError
 from versus.models.request import InputSource, ModelRequest, ShapeRequest
 from versus.record import Record
+from versus.spec.acceptance import Acceptance
 from versus.spec.metrics import METRICS, Metric, Phase
 from versus.spec.placement import Placement
 from versus.spec.rules import RuleChanges, Rules
@@ -40,6 +43,8 @@ class Terms(Record):
     """Each makes one case."""
     own_settings: Settings = Settings()
     """What one target is given on top of every variant."""
+    replaced: list[str] = []
+    """The settings that this target does not take from the variants."""
     sampling: Sampling
     rules: Rules
     first_rules: Rules | None = None
@@ -64,6 +69,16 @@ class Override(Record):
     terms: Terms
 
 
+class Variation(Record):
+    """What --vs changes in the builds of a target."""
+
+    settings: Settings = Settings()
+    replaced: list[str] = []
+    """The settings that it does not take from the target which it varies."""
+    path: str | None = None
+    """Another export of the model, or a folder of them."""
+
+
 class Spec(Record):
     targets: list[Target]
     """The first is the baseline."""
@@ -72,6 +87,13 @@ class Spec(Record):
     """From the flags, which override each model's own."""
     terms: Terms
     overrides: list[Override] = []
+    variations: dict[str, Variation] = {}
+    """By the id of the target that each adds."""
+    accepted: list[Acceptance] = []
+    review: str | None = None
+    """The path of the review file, if one was given."""
+    is_whole_review: bool = True
+    """False if -m chose some of its models."""
     placement: Placement = Placement()
     try_remedies: bool = False
     junit: str | None = None
@@ -79,23 +101,41 @@ class Spec(Record):
     budget_seconds: float | None = None
     """Of the command that began the run. A resume has its own."""
 
+    @cached_property
+    def _overrides(self) -> dict[str | None, list[Override]]:
+        by_model = defaultdict(list)
+        for each in self.overrides:
+            by_model[each.model].append(each)
+        return dict(by_model)
+
     def terms_for(self, model: str, target: Target | None = None) -> Terms:
         """A model's own terms come before a target's, and a longer target key before a shorter one."""
-        fitting = [
+        fitting: list[Override] = [
             each
-            for each in self.overrides
-            if each.model in (None, model) and (each.target is None or (target and target.is_called(each.target)))
+            for each in (*self._overrides.get(None, ()), *self._overrides.get(model, ()))
+            if each.target is None or (target and target.is_called(each.target))
         ]
         if not fitting:
             return self.terms
         return max(fitting, key=lambda each: (each.model is not None, len(each.target or ""))).terms
 
+    def settings_on(self, model: str, target: Target, variant: Settings) -> Settings:
+        """What one target is asked to build for a variant."""
+        terms, variation = self.terms_for(model, target), self.variations.get(target.id, Variation())
+        return variant.replaced(terms.replaced, terms.own_settings).replaced(variation.replaced, variation.settings)
+
     def inputs_for(self, model: str) -> list[InputSource]:
         """Both sides of a pairing get the same, so a target has none of its own."""
         return self.terms_for(model).sampling.inputs
 
+    def case_count(self) -> int:
+        return sum(len(self.terms_for(model.name).variants) for model in self.models)
+
     def all_terms(self) -> list[Terms]:
-        return [self.terms, *(each.terms for each in self.overrides)]
+        """Those that some model has."""
+        with_their_own = {each.model for each in self.overrides if each.target is None}
+        usual = [] if self.models and all(model.name in with_their_own for model in self.models) else [self.terms]
+        return [*usual, *(each.terms for each in self.overrides)]
 
     @property
     def infers(self) -> bool:
@@ -104,6 +144,11 @@ class Spec(Record):
     def with_each_terms(self, change: Callable[[Terms], Terms]) -> "Spec":
         overrides = [each.but(terms=change(each.terms)) for each in self.overrides]
         return self.but(terms=change(self.terms), overrides=overrides)
+
+    def accepting(self, entries: list[Acceptance]) -> "Spec":
+        return self.but(
+            accepted=[each if each in self.accepted else each.but(is_afterthought=True) for each in entries]
+        )
 
     def rejudged(self, changes: RuleChanges) -> "Spec":
         check_measured(changes, self.infers)

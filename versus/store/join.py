@@ -13,10 +13,11 @@ _MUST_AGREE: dict[str, Callable[[Run], object]] = {
     "targets": lambda run: [target.id for target in run.targets],
     "models or shapes": lambda run: [(model.name, model.content()) for model in run.models],
     "settings": lambda run: [
-        (sorted(map(short_hash, terms.variants)), terms.own_settings, terms.sampling.infer)
+        (sorted(map(short_hash, terms.variants)), terms.own_settings, terms.replaced, terms.sampling.infer)
         for terms in run.spec.all_terms()
     ],
     "margins or gates": lambda run: [terms.rules.judging() for terms in run.spec.all_terms()],
+    "accepted entries": lambda run: run.spec.accepted,
     "inputs": lambda run: {file.digest for model in run.models for file in model.input_files},
     "number of shards": lambda run: {slot.shard.total if slot.shard else 1 for slot in run.slots},
 }

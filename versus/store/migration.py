@@ -10,8 +10,8 @@ from typing import Any
 from versus.models.model import ONLY_PROFILE, Model
 from versus.models.request import InputSource
 from versus.options import Options
+from versus.parse.layers import read_terms
 from versus.parse.placement import read_placement
-from versus.parse.terms import read_sampling, read_variants
 from versus.plan.pairing import PlanNote, Quirk
 from versus.spec.placement import JobArray, Threads
 from versus.spec.rules import Method, Rules
@@ -36,7 +36,8 @@ _NO_REFEREE = "ONNX Runtime could not be had, so the outputs had no referee: "
 
 def run_from_format_1(old: Json) -> Run:
     options = Options(**old["options"])
-    placement, variants = read_placement(options), read_variants(options)
+    placement, typed = read_placement(options), read_terms(replace(options, inputs=None))
+    variants = typed.variants
     kind, under_slurm = RunKind(old["kind"]), isinstance(placement.scheduler, JobArray)
     # A job array was marked as joined, and the folder of each of its jobs as a comparison.
     if under_slurm and kind is RunKind.JOINED:
@@ -49,7 +50,7 @@ def run_from_format_1(old: Json) -> Run:
     models = [_model(model, inputs, is_covered=bool(inputs) and are_alike) for model in old["models"]]
     rules = Rules(method=Method.PAIRED, **_renamed(old["rules"], limit="round_limit", fixed="all_rounds", infer=None))
     sources = [InputSource(path=each["path"]) for each in inputs]
-    sampling = read_sampling(replace(options, inputs=None)).but(inputs=sources)
+    sampling = typed.sampling.but(inputs=sources)
     spec = Spec(
         targets=[Target(**_renamed(each, kind="origin", engine="product", remark=None)) for each in old["targets"]],
         models=[model.as_request() for model in models],

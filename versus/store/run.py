@@ -116,9 +116,11 @@ class Run(Record):
         environment = self.environment(target)
         return environment.capabilities.version if environment else None
 
+    def as_found(self, target: str) -> Target:
+        """With the product and version that its probe found, once there has been one."""
+        environment = self.environment(target)
+        return as_found(self.target(target), environment.capabilities) if environment else self.target(target)
+
     def terms_for(self, model: str, target: str) -> Terms:
         """A pairing is judged by its candidate's."""
-        environment = self.environment(target) if self.spec.overrides else None
-        return self.spec.terms_for(
-            model, as_found(self.target(target), environment.capabilities) if environment else None
-        )
+        return self.spec.terms_for(model, self.as_found(target) if self.spec.overrides else None)

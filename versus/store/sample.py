@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 
+from versus.models.model import ONLY_PROFILE
 from versus.record import Record, Word
 from versus.spec.metrics import Phase
 from versus.store.outputs import OutputCheck, OutputDistances
@@ -116,6 +117,16 @@ class Details(Record):
     """Seconds per inference, by layer."""
 
 
+class ProfileRun(Record):
+    """How one optimization profile of an engine ran, in a process of its own."""
+
+    status: Status
+    stages: dict[Stage, Status]
+    error: str = ""
+    metrics: dict[str, float] = {}
+    details: Details = Details()
+
+
 class Sample(Record):
     format: int
     """Each line has its own, since a resumed run keeps the lines that an older release wrote."""
@@ -140,6 +151,8 @@ class Sample(Record):
     metrics: dict[str, float] = {}
     details: Details = Details()
     log: str | None = None
+    profile_runs: dict[str, ProfileRun] = {}
+    """By name, where the engine has named profiles. The fields above then tell of the build, and of any failure."""
 
     @property
     def ok(self) -> bool:
@@ -149,6 +162,15 @@ class Sample(Record):
     def stage(self) -> Stage:
         """The last stage that was entered."""
         return next(reversed(self.stages), Stage.START)
+
+    def of_profile(self, name: str) -> "Sample":
+        """The sample as it would be if its engine had only that profile."""
+        if not (ran := self.profile_runs.get(name)):
+            return self
+        return self.model_copy(update={**dict(ran), "metrics": self.metrics | ran.metrics, "profile_runs": {}})
+
+    def each_profile(self) -> dict[str, "Sample"]:
+        return {name: self.of_profile(name) for name in self.profile_runs or [ONLY_PROFILE]}
 
     def line(self) -> str:
         return self.model_dump_json(exclude_defaults=True) + "\n"

@@ -5,6 +5,7 @@ import re
 import shutil
 from collections import Counter
 from collections.abc import Sequence
+from pathlib import Path
 
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
@@ -46,6 +47,13 @@ def read_targets(names: Sequence[str], registry: str | None = None, as_wheels: b
         targets.append(target if seen[target.id] == 1 else target.but(id=f"{target.id}#{seen[target.id]}"))
     raise_all(problems)
     return targets
+
+
+def relative_to(folder: Path, name: str) -> str:
+    """The name of a target in a file, with any path in it taken from that file's folder."""
+    prefix, _, rest = name.strip().partition(":")
+    is_path = (prefix == "python" and "/" in rest) or (prefix == "pip" and rest.endswith(".whl") and "://" not in rest)
+    return f"{prefix}:{absolute(rest, folder)}" if is_path else name
 
 
 def read_target(name: str, registry: str | None = None, as_wheels: bool = False) -> Target:

@@ -6,6 +6,8 @@ from functools import lru_cache
 from versus.record import Record, Word
 
 Version = tuple[int, ...]
+VERSION_KEY = re.compile(r"(rtx|ort)?-?([0-9.]*?)(\.x)?")
+"""A target key that names a product, the start of a version, or both."""
 
 
 @lru_cache(maxsize=1024)
@@ -58,11 +60,14 @@ class Target(Record):
     driver: str | None = None
     """The driver that the image was built for."""
 
+    varies: str | None = None
+    """The id of the target that this one is, but for a change that --vs makes."""
+
     def is_called(self, key: str) -> bool:
         """Whether a target key of a model list (`*`, `8.5`, `11`, `rtx`, `rtx-1.7`) means this target."""
-        if key in ("*", self.id, self.asked):
+        if key in ("*", self.id, self.asked, self.varies):
             return True
-        match = re.fullmatch(r"(rtx|ort)?-?([0-9.]*?)(\.x)?", key.lower())
+        match = VERSION_KEY.fullmatch(key.lower())
         if not match or self.product != (match[1] or Product.TENSORRT):
             return False
         wanted = numbers(match[2])

@@ -131,7 +131,9 @@ def build(trt: Any, request: Json, journal: Journal) -> None:
         if wrong:
             raise Unsupported("; ".join(wrong))
         for profile in request["profiles"]:
-            trt_settings.add_profile(builder, network, config, profile, request["needs_profile"])
+            trt_settings.add_profile(
+                builder, network, config, profile, request["needs_profile"] or len(request["profiles"]) > 1
+            )
         if request["calibration"]:
             config.int8_calibrator = keep(calibration.from_cache(trt, request["calibration"]))
         if request["verbose"] and hasattr(config, "progress_monitor"):

@@ -32,6 +32,7 @@ def infer(trt: Any, request: Json, journal: Journal) -> None:
         context = keep(engine.create_execution_context())
         if context is None:
             raise Refused("")
+        _choose_profile(context, request["profile"], cuda)
     free.append(cuda.free_bytes())
     with journal.stage("buffers"):
         io = keep(Io(trt, engine, context, cuda, request))
@@ -71,6 +72,17 @@ def infer(trt: Any, request: Json, journal: Journal) -> None:
         with contextlib.suppress(Exception):
             if keep(engine.create_execution_context()) is not None:
                 journal.metric(next_context_seconds=time.perf_counter() - began)
+
+
+def _choose_profile(context: Any, index: int, cuda: Cuda) -> None:
+    """The first context of an engine starts with the first profile."""
+    if not index:
+        return
+    if hasattr(context, "set_optimization_profile_async"):
+        context.set_optimization_profile_async(index, cuda.stream)
+        cuda.wait()
+    else:
+        context.active_optimization_profile = index
 
 
 def _time_in_a_graph(io: Io, cuda: Cuda, request: Json, journal: Journal) -> None:

@@ -56,25 +56,27 @@ class Io:
         self._trt, self._engine, self._context, self._cuda = trt, engine, context, cuda
         self._named = hasattr(engine, "num_io_tensors")
         self._allocators: Dict[str, Any] = {}
-        self.tensors = self._list()
         self._request = request
+        self.tensors = self._list()
+        # The bindings API numbers each profile's tensors after those of the profile before it.
+        self._first_binding = request["profile"] * len(self.tensors)
         self.bind(request["timed"])
 
     def bind(self, inputs: Json) -> None:
         """Takes one set of inputs, and makes room for its outputs."""
-        for index, tensor in enumerate(self.tensors):
+        for index, tensor in enumerate(self.tensors, self._first_binding):
             if tensor.is_input:
                 if tensor.name not in inputs:
                     raise Unsupported(f"{tensor.name} is not a tensor, so versus cannot feed it")
                 self._feed(index, tensor, inputs[tensor.name])
-        for index, tensor in enumerate(self.tensors):
+        for index, tensor in enumerate(self.tensors, self._first_binding):
             if not tensor.is_input:
                 self._make_room(index, tensor)
 
     def _list(self) -> List[Tensor]:
         engine = self._engine
         if not self._named:
-            indices = range(engine.num_bindings)
+            indices = range(engine.num_bindings // len(self._request["profiles"]))
             return [
                 Tensor(engine.get_binding_name(i), engine.binding_is_input(i), engine.get_binding_dtype(i))
                 for i in indices
@@ -148,11 +150,15 @@ class Io:
     def let_go_of_context(self) -> None:
         self._context = None
 
+    def _bindings(self) -> List[int]:
+        later = self._engine.num_bindings - self._first_binding - len(self.tensors)
+        return [0] * self._first_binding + [tensor.device for tensor in self.tensors] + [0] * int(later)
+
     def enqueue(self) -> None:
         if self._named:
             done = self._context.execute_async_v3(self._cuda.stream)
         else:
-            done = self._context.execute_async_v2([tensor.device for tensor in self.tensors], self._cuda.stream)
+            done = self._context.execute_async_v2(self._bindings(), self._cuda.stream)
         if not done:
             raise Refused("")
 
@@ -161,7 +167,7 @@ class Io:
         if self._named:
             self.enqueue()
             self._cuda.wait()
-        elif not self._context.execute_v2([tensor.device for tensor in self.tensors]):
+        elif not self._context.execute_v2(self._bindings()):
             raise Refused("")
 
     def upload(self) -> None:

@@ -23,7 +23,7 @@ from versus.store.sample import Sample, Stage
 def judge_outputs(
     pairing: Pairing, model: Model, samples: Pair[list[Sample]], tries: Pair[Tries], rules: Rules, gates: bool
 ) -> Comparison:
-    rounding = rounding_of(pairing.settings, (build.file(model) for build in pairing.builds))
+    rounding = max(rounding_of(asked, (build.file(model) for build in pairing.builds)) for asked in pairing.asked)
     tolerance = rounding.tolerance if rules.tolerance is None else rules.tolerance
     old, new = ([check for sample in side if (check := sample.details.output_check)] for side in samples)
     are_compared = any(pairing.baseline.id in check.from_builds for check in new)
@@ -93,7 +93,7 @@ def _row(
         builds=len(new),
         generated=first.generated,
         guessed=first.guessed,
-        real=model.real_inputs,
+        real=[name for name in model.real_inputs if name not in first.generated],
         against_referee=not old,
     )
     return Comparison(

@@ -26,27 +26,22 @@ class _Fetched:
 class OutputStore:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
-        self._first: dict[str, _Fetched] = {}
-        self._tried: set[str] = set()
-
-    def has_tried(self, build: str) -> bool:
-        return build in self._tried
+        self._first: dict[tuple[str | None, str], _Fetched] = {}
+        """By the id of the build, and the name of the profile."""
 
     def compare(
         self, target: OpenTarget, task: Task, reply: Reply, baselines: Sequence[str], referee: str | None
     ) -> Reply:
         """Adds the gaps of the reply's outputs from the first outputs of other builds, and of its own."""
         build = task.build.id
-        self._tried.add(build)
         if not reply.saved_outputs:
             return reply
         ours, feeds = self._fetch(target, task, reply.saved_outputs), target.feeds(task)
         known: dict[tuple[str, Rounding], dict[str, Gap]] = {}
 
         def gaps_from(other: str | None) -> dict[str, Gap] | None:
-            if other not in self._first:
+            if not (theirs := self._first.get((other, task.profile))):
                 return None
-            theirs = self._first[other]
             key = theirs.digest, max(ours.rounding, theirs.rounding)
             if key not in known:
                 known[key] = _gaps(ours, theirs, task)
@@ -67,11 +62,12 @@ class OutputStore:
             from_own_first=gaps_from(build) or {},
             from_referee=gaps_from(referee) or {},
         )
-        self._first.setdefault(build, ours)
+        self._first.setdefault((build, task.profile), ours)
         return reply.but(details=reply.details.but(output_check=check))
 
     def _fetch(self, target: OpenTarget, task: Task, saved: list[SavedOutput]) -> _Fetched:
-        path = self._folder / ("latest" if task.build.id in self._first else task.build.id)
+        key = task.build.id, task.profile
+        path = self._folder / ("latest" if key in self._first else short_hash(key))
         target.connection.get(OUTPUTS_FILE, path)
         file = task.build.file(task.model)
         renamed = task.model.renamed_outputs(file)

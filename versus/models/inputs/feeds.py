@@ -1,11 +1,13 @@
 """All the sets of inputs that one build is run on, written to one file."""
 
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import BinaryIO
 
 import numpy as np
 
+from versus.errors import attempt_each, raise_all
 from versus.models import dimensions
 from versus.models.inputs import binding, generated
 from versus.models.inputs.files import Array, Stored, values_of
@@ -43,16 +45,30 @@ class Feeds:
     """Those of them whose values may leave a part of the model switched off."""
 
 
-def users_samples(model: Model, profile: Profile) -> list[dict[str, Piece]]:
+def users_samples(model: Model, batch: int | None) -> dict[str, list[dict[str, Piece]]]:
+    """By optimization profile. Each gets the samples that fit it, and every sample must fit one."""
     sources = [InputSource(path=file.path, name=file.name) for file in model.input_files]
     groups = binding.bound([group for source in sources for group in binding.opened(source)], model.file.inputs)
-    return cut(model.name, model.file.inputs, groups, profile)
+    profiles = {name: model.sizes_at(batch, name) for name in model.profiles}
+    fitting: dict[str, list[binding.Group]] = {name: [] for name in profiles}
+    for group in groups:
+        misfits: list[str] = []
+        for name in attempt_each(profiles, partial(_cut, model, [group]), misfits):
+            fitting[name].append(group)
+        if len(misfits) == len(profiles):
+            raise_all(misfits)
+    return {name: _cut(model, fitting[name], name, profile) for name, profile in profiles.items()}
 
 
-def write_feeds(model: Model, file: ModelFile, profile: Profile, path: Path) -> Feeds:
+def _cut(model: Model, groups: list[binding.Group], name: str, profile: Profile) -> list[dict[str, Piece]]:
+    return cut(f"{model.name}, profile {name}," if name else model.name, model.file.inputs, groups, profile)
+
+
+def write_feeds(model: Model, file: ModelFile, batch: int | None, profile_name: str, path: Path) -> Feeds:
     """The same values for every target, in the types that its file takes. One tensor is in memory at a time."""
-    inputs, samples = [item for item in file.inputs if item.can_be_fed], users_samples(model, profile)
-    profile = {item.name: profile[item.name] for item in inputs}
+    inputs, samples = [item for item in file.inputs if item.can_be_fed], users_samples(model, batch)[profile_name]
+    every_input = model.sizes_at(batch, profile_name)
+    profile = {item.name: every_input[item.name] for item in inputs}
     made_up = [item for item in inputs if not samples or not all(item.name in sample for sample in samples)]
     if made_up:
         # What is made up goes through all its sets, also beside a single real sample.

@@ -2,11 +2,13 @@
 
 from versus.analysis.analyse import Analysis, Explained
 from versus.analysis.bisection import Bisection, StepState
-from versus.analysis.comparison import STATUS, Outcome
+from versus.analysis.comparison import Outcome
 from versus.analysis.why import Part, Remedy, Why
 from versus.plan.pairing import Pair
 from versus.report.words import rows, verdicts
+from versus.report.words.accepted import accepted
 from versus.report.words.sentence import Sentence, distinct
+from versus.spec.metrics import STATUS
 from versus.store.run import Run
 from versus.units import count, listing, show_seconds
 
@@ -100,6 +102,7 @@ def findings(analysis: Analysis) -> list[Sentence]:
         return said._replace(text=f"{name}: {said.text}")
 
     lines = [since(analysis.run, analysis.bisection)] if analysis.bisection else []
+    lines += accepted(analysis)
     worse = analysis.worse()
     lines += distinct(about(each, said) for each in worse if (said := why(each.why)))[:_MOST_FINDINGS]
     fixes = distinct(about(each, said) for each in worse if (said := fix(each)))[:_MOST_FINDINGS]

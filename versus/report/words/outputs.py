@@ -121,6 +121,6 @@ def summary(note: OutputsJudged) -> str:
     )
 
 
-def judged(analysis: Analysis) -> list[tuple[JudgedCase, OutputsJudged]]:
+def judged(analysis: Analysis) -> list[tuple[JudgedCase, str | None, OutputsJudged]]:
     rows = ((each.case, row) for each in analysis.cases for row in each.case.comparisons)
-    return [(case, row.note) for case, row in rows if isinstance(row.note, OutputsJudged)]
+    return [(case, row.profile, row.note) for case, row in rows if isinstance(row.note, OutputsJudged)]

@@ -15,6 +15,10 @@ def plan_note(note: PlanNote) -> str:
             return f"{target} lacks {setting}, and was built without it."
         case Quirk.TIMING_CACHE_DOES_NOTHING:
             return "A timing cache does nothing on TensorRT-RTX, so none was used."
+        case Quirk.OWN_SETTINGS:
+            return f"{target} has settings of its own, and was built with {setting or 'its defaults'}."
+        case Quirk.VARIATION_CHANGES_NOTHING:
+            return f"{target} is what the baseline is built with anyway, so the two sides are the same."
         case Quirk.FILES_DIFFER:
             return "The files differ: each side builds its own, so the model itself may explain a difference."
         case Quirk.ONE_SIDE_STRONGLY_TYPED:

@@ -1,12 +1,14 @@
 """A comparison: its figures, its outcome and its note."""
 
 from versus.analysis import row_notes as notes
-from versus.analysis.comparison import STATUS, Comparison, JudgedCase, Outcome
+from versus.analysis.comparison import Comparison, JudgedCase, Outcome, Standing
 from versus.analysis.outputs.notes import FailsOnMadeUpInputs, OutputsJudged
 from versus.analysis.verdict import Verdict
+from versus.plan.pairing import Pairing
 from versus.report.words.outputs import about, summary
 from versus.report.words.plan import plan_note
-from versus.spec.metrics import BUILD, GRAPH_LATENCY, LATENCY, METRICS, OUTPUTS, TOTAL, Phase
+from versus.spec.acceptance import Acceptance
+from versus.spec.metrics import BUILD, GRAPH_LATENCY, LATENCY, METRICS, OUTPUTS, STATUS, TOTAL, Phase
 from versus.store.sample import Stage
 from versus.units import listing, show_seconds
 
@@ -35,7 +37,32 @@ def marked(outcome: Outcome) -> str:
     return f"{mark(outcome)} {outcome}"
 
 
+def role(case: JudgedCase, row: Comparison) -> str:
+    """What to say beside the outcome of a row that does not decide the verdict."""
+    return "" if case.decides_verdict(row) else "accepted" if row.is_accepted else "does not gate"
+
+
+def limits_of(entry: Acceptance) -> str:
+    return (f" up to {entry.up_to:g}×" if entry.up_to else "") + (f" until {entry.until}" if entry.until else "")
+
+
+def acceptance(row: Comparison) -> str:
+    if not row.covered:
+        return ""
+    entry, standing = row.covered
+    terms = limits_of(entry)
+    when = " after the run" if entry.is_afterthought else ""
+    if standing is Standing.HOLDS:
+        return f"accepted{when}{terms}: {entry.reason}"
+    why = "that day has passed" if standing is Standing.EXPIRED else "it has outgrown that"
+    return f"it was accepted{terms}, and {why}: {entry.reason}"
+
+
 def metric_title(row: Comparison) -> str:
+    return f"{_metric_title(row)} ({row.profile})" if row.profile else _metric_title(row)
+
+
+def _metric_title(row: Comparison) -> str:
     if row.metric != STATUS:
         return METRICS[row.metric].title
     if not row.failure or row.failure.stage.phase is Phase.BUILD:
@@ -173,7 +200,7 @@ def lead_rows(case: JudgedCase) -> list[Comparison]:
     has_status = case.comparison(STATUS) is not None
 
     def is_lead(row: Comparison) -> bool:
-        if row.metric == STATUS or (row.gates and row.outcome.is_bad):
+        if row.metric == STATUS or (row.gates and row.outcome.is_bad) or (row.is_accepted and not row.lack):
             return True
         if isinstance(row.note, OutputsJudged | FailsOnMadeUpInputs):
             return True
@@ -185,3 +212,9 @@ def lead_rows(case: JudgedCase) -> list[Comparison]:
         return row.gates and not row.allows_go(case.rules) and (bool(row.figures.pairs) or not has_status)
 
     return [row for row in case.comparisons if is_lead(row)] or case.comparisons[:1]
+
+
+def settings_of(pairing: Pairing) -> str:
+    """Those of both sides, where they differ."""
+    old, new = (asked.label() for asked in pairing.asked)
+    return old if old == new else f"{old or 'default'} → {new or 'default'}"

@@ -1,8 +1,10 @@
 """What targets and machines are called."""
 
 import re
+from pathlib import Path
 
 from versus.analysis.analyse import Analysis
+from versus.spec.settings import SETTINGS
 from versus.store.run import Run
 from versus.targets.target import Origin, Product, Target
 from versus.units import listing
@@ -31,11 +33,36 @@ def full_name(run: Run, name: str) -> str:
     return environment.capabilities.full_name if environment else name
 
 
+def _is_one_version(run: Run) -> bool:
+    """Whether --vs made all the candidates."""
+    return all(target.varies for target in run.targets[1:])
+
+
+def _variation_name(run: Run, name: str) -> str:
+    """What a side has where the others have something else."""
+    if base := run.target(name).varies:
+        return name.removeprefix(f"{base} with ")
+    variations, environment = run.spec.variations.values(), run.environment(name)
+    names = {Path(model.file.path).name: None for model in run.models if any(each.path for each in variations)}
+    changed = {each for variation in variations for each in variation.replaced}
+    changed |= {setting.name for variation in variations for setting, _ in variation.settings.given()}
+    for setting in (setting for setting in SETTINGS if setting.name in changed):
+        default = environment.capabilities.numbers.get(setting.name) if environment else None
+        values = (getattr(pairing.settings, setting.name) for slot in run.slots for pairing in slot.pairings)
+        own = {setting.name_of(default if value is None else value) for value in values}
+        names[own.pop() if len(own) == 1 else "each model's own settings"] = None
+    return listing(list(names)) or name
+
+
 def short_name(run: Run, name: str) -> str:
     """The version found; with the target's id where that alone would not tell targets apart."""
-    found, ids = run.found(name), [target.id for target in run.targets]
+    found, ids = run.found(name), [target.id for target in run.targets if not target.varies]
     if not found:
         return name
+    if _is_one_version(run):
+        return _variation_name(run, name)
+    if base := run.target(name).varies:
+        return f"{short_name(run, base)}{name.removeprefix(base)}"
     is_ambiguous = found in [run.found(other) for other in ids if other != name] or len(_products(run, ids)) > 1
     return f"{found} ({name})" if is_ambiguous else found
 
@@ -44,6 +71,9 @@ def title(analysis: Analysis) -> str:
     run = analysis.run
     baseline, candidates = run.targets[0].id, [each.candidate for each in analysis.judgements]
     products = _products(run, [baseline, *candidates])
+    if _is_one_version(run):
+        sides = [short_name(run, name) for name in (baseline, *candidates)]
+        return f"{full_name(run, baseline)}: {sides[0]} → {'; '.join(sides[1:])}"
     if len(products) != 1:
         return f"{full_name(run, baseline)} → {', '.join(full_name(run, name) for name in candidates)}"
     versions = ", ".join(short_name(run, name) for name in candidates)

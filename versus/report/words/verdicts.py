@@ -1,8 +1,10 @@
 """A verdict: its reasons, what would settle it, and what it does not cover."""
 
+from collections.abc import Sequence
+
 from versus.analysis import verdict_notes as notes
 from versus.analysis.comparison import Outcome
-from versus.analysis.verdict import Judgement
+from versus.analysis.verdict import Judgement, Verdict
 from versus.report.words.plan import plan_note
 from versus.report.words.sentence import Sentence, distinct
 from versus.spec.metrics import METRICS
@@ -66,7 +68,10 @@ def _reason(reason: notes.Reason) -> str:
     match reason:
         case notes.WithinMargins():
             titles = [METRICS[name].title for name in reason.metrics]
-            return f"{_share(reason.share)} within the margins on {listing(titles, len(titles))}"
+            if reason.accepted and not reason.share.some:
+                return "nothing is worse but what is accepted"
+            text = f"{_share(reason.share)} within the margins on {listing(titles, len(titles))}"
+            return f"{text}; {reason.accepted} worse in a way that is accepted" if reason.accepted else text
         case notes.NewlyFails():
             return f"{_share(reason.share)} newly {_does(reason.share, 'fail')}"
         case notes.NeverFinishes():
@@ -79,6 +84,11 @@ def _reason(reason: notes.Reason) -> str:
             return f"{_share(reason.share)} {_does(reason.share, metric.verb)} {metric.worse.format(margin)}"
         case _:
             return _obstacle(reason)[0]
+
+
+def headline(verdict: Verdict, judgements: Sequence[Judgement]) -> str:
+    accepted = sum(each.accepted for each in judgements)
+    return f"{verdict.upper()}, with {accepted} accepted" if accepted else verdict.upper()
 
 
 def reasons(judgement: Judgement) -> list[Sentence]:
@@ -97,6 +107,10 @@ def _not_tested(gap: notes.NotTested) -> str:
     match gap:
         case notes.InferenceNotRun():
             return "inference"
+        case notes.ModelsNotRun():
+            return f"inference and outputs of {listing(gap.models)}"
+        case notes.FailureAccepted():
+            return f"{listing(gap.cases)} (past an accepted failure)"
         case notes.MetricNotMeasured():
             return METRICS[gap.metric].title
         case notes.BaselineLacks():
@@ -133,6 +147,7 @@ def tally(judgement: Judgement) -> str:
         f"{counts[Outcome.NEWLY_FAILING]} broken",
         f"{counts[Outcome.REGRESSED]} regressed",
         f"{undecided} undecided",
+        *([f"{judgement.accepted_cases} accepted"] if judgement.accepted_cases else []),
         f"{sum(number for outcome, number in counts.items() if outcome.is_good)} fine",
     ]
     if seconds := judgement.build_seconds:

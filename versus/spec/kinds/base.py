@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Generic, TypeVar
 
+from versus.options import flag_of
 from versus.targets.capabilities import Capabilities
 from versus.targets.target import Product, Version, numbers
 
@@ -34,9 +35,12 @@ class Setting(ABC, Generic[V]):
     tuning: bool = False
     """Whether it only tunes the build, so that a release that lacks it can be built without it."""
 
+    text_of_default: str = "default"
+    """What to give the flag for the release's own value, where it takes that."""
+
     @property
     def flag(self) -> str:
-        return "--" + self.option.replace("_", "-")
+        return flag_of(self.option)
 
     @abstractmethod
     def read(self, texts: Sequence[str]) -> Sequence[V | None]:
@@ -44,6 +48,10 @@ class Setting(ABC, Generic[V]):
 
     @abstractmethod
     def label(self, value: V) -> str: ...
+
+    def name_of(self, value: V | None) -> str:
+        """What a side with this value is called, where the other side has another."""
+        return self.label(value) if value or value == 0 else f"the default {self.option.replace('_', ' ')}"
 
     def text(self, value: V) -> str:
         """What to give the flag for this value."""

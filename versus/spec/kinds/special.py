@@ -62,6 +62,9 @@ class WarmCache(Setting[bool]):
     def label(self, value: bool) -> str:
         return "a warm timing cache"
 
+    def name_of(self, value: bool | None) -> str:
+        return f"a {'warm' if value else 'cold'} timing cache"
+
     def text(self, value: bool) -> str:
         return "warm"
 
@@ -100,6 +103,9 @@ class Workspace(Setting[int]):
 
     def label(self, value: int) -> str:
         return ""
+
+    def name_of(self, value: int | None) -> str:
+        return f"a workspace of {show_bytes(value)}" if value else "the native workspace"
 
     def text(self, value: int) -> str:
         return show_bytes(value).replace(" ", "") if value == parse_size(show_bytes(value), self.flag) else f"{value}B"

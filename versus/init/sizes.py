@@ -1,0 +1,58 @@
+"""Holds a draft against its ONNX file: shortens its shapes to dimensions, and finds what it still needs."""
+
+from typing import Any
+
+from versus.errors import InputError
+from versus.models import dimensions, shapes
+from versus.models.model import ModelFile, Profile
+from versus.models.request import ShapeRequest
+from versus.models.shape_messages import keys_asked_for
+from versus.models.shape_requests import spelt_out, unused
+from versus.options import Options
+from versus.parse import keys as review_keys
+from versus.parse.layers import read_layer
+
+Keys = dict[str, Any]
+
+
+def _request(keys: Keys) -> ShapeRequest:
+    said: Keys = {
+        option: review_keys.option_value(key, value)
+        for key, value in keys.items()
+        if (option := review_keys.OPTION_OF.get(key)) and option in review_keys.SHAPE_OPTIONS
+    }
+    return read_layer(Options(**said)).shapes
+
+
+def _resolved(keys: Keys, file: ModelFile) -> Profile:
+    asked = _request(keys)
+    if problems := unused(asked, file.inputs, "nothing in the model"):
+        raise InputError(problems[0])
+    return shapes.resolve("it", file.inputs, spelt_out(asked, file.inputs)).sizes
+
+
+def needs(keys: Keys, file: ModelFile) -> list[str]:
+    """A sentence for each thing that stands in the way of building it."""
+    try:
+        _resolved(keys, file)
+    except InputError as error:
+        asked = keys_asked_for(str(error))
+        return [f"NEEDS A SIZE, as in: {line}" for line in asked] or [f"CHECK: {str(error).splitlines()[0]}"]
+    return []
+
+
+def shortened(keys: Keys, file: ModelFile) -> Keys:
+    """With `dims` in place of the shapes of each input, where that gives exactly the same."""
+    others = {key: value for key, value in keys.items() if key not in review_keys.SHAPE_OPTIONS}
+    if others == keys:
+        return keys
+    try:
+        profile, dims = _resolved(keys, file), {}
+        for item in file.inputs:
+            for dim, ends in zip(item.dims or (), zip(*profile[item.name].shapes, strict=True), strict=False):
+                if isinstance(dim, str) and not dimensions.is_expression(dim, file.inputs):
+                    dims[dim] = ends[0] if len(set(ends)) == 1 else ":".join(map(str, ends))
+        short = {"dims": dims, **others} if dims else others
+        return short if _resolved(short, file) == profile else keys
+    except InputError:
+        return keys

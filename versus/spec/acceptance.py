@@ -1,0 +1,33 @@
+"""A regression or failure that a team knows of, and ships with."""
+
+from datetime import date
+
+from versus.record import Record
+from versus.targets.target import Target
+from versus.wildcards import matches
+
+
+class Acceptance(Record):
+    """One `[[accept]]` entry."""
+
+    model: str
+    """A model's name, in which `*` stands for any text."""
+    metric: str
+    """A name in the table of metrics, or STATUS."""
+    reason: str
+    target: str | None = None
+    """A target key. None is every candidate."""
+    profile: str | None = None
+    """None is every optimization profile."""
+    up_to: float | None = None
+    """The highest ratio that is accepted."""
+    until: date | None = None
+    """The last day on which it holds."""
+    is_afterthought: bool = False
+    """Whether it was added once the results were known."""
+
+    def is_about(self, model: str, candidate: Target) -> bool:
+        return matches(self.model, model) and (self.target is None or candidate.is_called(self.target))
+
+    def has_expired(self, today: date) -> bool:
+        return self.until is not None and today > self.until
