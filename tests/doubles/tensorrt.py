@@ -29,7 +29,10 @@ _PREVIEWS = "PreviewFeature set_preview_feature get_preview_feature"
 _CAME_WITH = {
     (7, 1): "parse_from_file TF32 DISABLE_TIMING_CACHE",
     (7, 2): "TacticSource get_tactic_sources set_tactic_sources",
-    (8, 0): f"build_serialized_network {_TIMING_CACHE} CUDNN SPARSE_WEIGHTS SAFETY_SCOPE",
+    (
+        8,
+        0,
+    ): f"build_serialized_network {_TIMING_CACHE} set_optimization_profile_async CUDNN SPARSE_WEIGHTS SAFETY_SCOPE",
     (8, 2): "OBEY_PRECISION_CONSTRAINTS PREFER_PRECISION_CONSTRAINTS DIRECT_IO REJECT_EMPTY_ALGORITHMS",
     (8, 4): "MemoryPoolType set_memory_pool_limit get_memory_pool_limit max_threads EDGE_MASK_CONVOLUTIONS",
     (8, 5): f"{_PREVIEWS} JIT_CONVOLUTIONS ENABLE_TACTIC_HEURISTIC {_ENQUEUE_V3} {_NAMED}",
@@ -161,10 +164,10 @@ class OnnxParser(_Strict):
 
 class IOptimizationProfile(_Strict):
     def __init__(self):
-        self._given = set()
+        self._given = {}
 
     def set_shape(self, name, low, best, high):
-        self._given.add(name)
+        self._given[name] = [list(low), list(high)]
 
     set_shape_input = set_shape
 
@@ -183,6 +186,7 @@ class IBuilderConfig(_Strict):
 
     def __init__(self):
         self._flags, self._profile, self._cache, self._pool = {"TF32"}, None, None, 8 << 30
+        self._profiles = []
         self._previews = {"PROFILE_SHARING_0806"} if _RELEASE >= (10, 0) else set()
         if _RELEASE == (8, 6):
             self._previews = {"FASTER_DYNAMIC_SHAPES_0805", "DISABLE_EXTERNAL_TACTIC_SOURCES_FOR_CORE_0805"}
@@ -225,7 +229,8 @@ class IBuilderConfig(_Strict):
 
     def add_optimization_profile(self, profile):
         self._profile = profile
-        return 0
+        self._profiles.append(profile._given)
+        return len(self._profiles) - 1
 
     def create_timing_cache(self, blob):
         return ITimingCache(blob)
@@ -284,7 +289,7 @@ class Builder(_Strict):
             calibrator = getattr(config, "int8_calibrator", None)
             if not calibrator or script["calibrated_with"].encode() not in calibrator.read_calibration_cache():
                 script = {"error": "Calibration failure occurred with no scaling factors detected."}
-        script = dict(script, has_profile=bool(config._profile))
+        script = dict(script, has_profile=bool(config._profile), profiles=config._profiles)
         for line in range(script.get("chatter", 0)):
             _log("W", f"chatter {line}")
         if "warning" in script:
@@ -347,12 +352,17 @@ class ICudaEngine(_Strict):
         self._specs = [*self._script["inputs"], {"name": "y", "shape": shape, "dtype": "FLOAT"}]
 
     def _spec(self, key):
-        return self._specs[key] if isinstance(key, int) else next(spec for spec in self._specs if spec["name"] == key)
+        return (
+            self._specs[key % len(self._specs)]
+            if isinstance(key, int)
+            else next(spec for spec in self._specs if spec["name"] == key)
+        )
 
     def serialize(self):
         return self._plan
 
-    num_bindings = num_io_tensors = property(lambda self: len(self._specs))
+    num_io_tensors = property(lambda self: len(self._specs))
+    num_bindings = property(lambda self: len(self._specs) * max(1, len(self._script["profiles"])))
     get_binding_name = get_tensor_name = lambda self, index: self._specs[index]["name"]
     get_binding_shape = get_tensor_shape = lambda self, key: tuple(self._spec(key)["shape"])
     is_shape_binding = is_shape_inference_io = lambda self, key: self._spec(key).get("values", False)
@@ -382,7 +392,7 @@ class ICudaEngine(_Strict):
 
 
 class IExecutionContext(_Strict):
-    profiler = None
+    profiler, active_optimization_profile = None, 0
 
     def __init__(self, engine):
         self._engine, self._script, self._driver = engine, engine._script, ctypes.CDLL("libcuda.so.1")
@@ -392,7 +402,18 @@ class IExecutionContext(_Strict):
     def __del__(self):
         self._engine._contexts -= 1
 
+    def set_optimization_profile_async(self, index, stream):
+        self.active_optimization_profile = index
+        return True
+
     def set_input_shape(self, key, shape):
+        active = self.active_optimization_profile
+        low, high = self._script["profiles"][active][self._engine._spec(key)["name"]]
+        is_own_binding = isinstance(key, str) or key // len(self._engine._specs) == active
+        if not is_own_binding or not all(a <= size <= b for a, size, b in zip(low, shape, high)):
+            _log("E", "Supplied binding dimension is outside the range of profile %d." % active)
+            self._shape = None
+            return False
         self._shape = shape
         return True
 
@@ -413,7 +434,10 @@ class IExecutionContext(_Strict):
         self._allocator = allocator
 
     def execute_async_v2(self, pointers, stream=None):
-        return self._run(pointers[0], pointers[-1])
+        count = len(self._engine._specs)
+        assert len(pointers) == self._engine.num_bindings
+        own = pointers[self.active_optimization_profile * count :][:count]
+        return self._run(own[0], own[-1])
 
     execute_v2 = execute_async_v2
 
@@ -421,7 +445,10 @@ class IExecutionContext(_Strict):
         return self._run(self._addresses[self._engine._specs[0]["name"]], self._addresses.get("y"))
 
     def _run(self, source, destination):
-        script, count = self._script, 1
+        script, count = dict(self._script, **self._script.get("profile %d" % self.active_optimization_profile, {})), 1
+        if script.get("fails_to_run"):
+            _log("E", "Cuda Runtime (an illegal memory access was encountered)")
+            return False
         for length in self._shape:
             count *= length
         self._runs += 1

@@ -56,3 +56,8 @@ def test_the_python_api():
     assert list(names["samples"].target) == ["rtx-1.6", "rtx-1.7"]
     with pytest.raises(package.VersusError, match="two targets"):
         package.compare(["8.0"])
+
+
+def test_the_review_file():
+    Path("review.toml").write_text(blocks(ROOT / "docs/review-files.md", "toml")[0])
+    assert "4 builds a round" in versus("compare", "review.toml", "--dry-run")

@@ -1,6 +1,7 @@
 """Runs the real command line, and reads what it left."""
 
 import json
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -89,3 +90,8 @@ def is_alive(pid):
         return Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2][0] != "Z"
     except OSError:
         return False
+
+
+def python_of(environment):
+    """The interpreter of a cached environment, such as `tensorrt-rtx-1.7`."""
+    return next(Path(os.environ["VERSUS_CACHE"], "environments").glob(f"{environment}-*/bin/python"))

@@ -98,7 +98,7 @@ class FakeConnection(Connection):
             stage, end = acts.ends
             reply = {"end": end, "error": acts.says or f"{end} in {stage}", "log": acts.says}
             return reply | {"stages": stages[: stages.index(stage) + 1], "metrics": metrics}
-        metrics |= {f"{stage}_seconds": 0.01 for stage in stages[1:]}
+        metrics = {f"{stage}_seconds": 0.01 for stage in stages[1:]} | metrics
         for metric, value in HEALTHY.items():
             if (metric in RUN_METRICS) != is_build:
                 metrics[metric] = value * acts.factors.get(metric, 1)

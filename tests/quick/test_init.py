@@ -1,0 +1,208 @@
+"""`versus init`: what it reads in scripts, logs and folders, and the file that it writes."""
+
+import shlex
+import shutil
+from pathlib import Path
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from tests.support.command_line import in_process
+from tests.support.fake_runtime import files
+from tests.support.made_up_runs import model
+from tests.support.nasty_text import NASTY
+from tests.support.reviews import builds, plan_of
+from tests.support.scripted_models import RELEASES, scripted
+from versus.init.scripts import trtexec_lines
+from versus.init.trtexec_flags import read_arguments
+from versus.models.model import Input, Sizes
+from versus.models.shape_text import parse_shapes
+from versus.options import Options
+from versus.parse import keys
+from versus.parse.layers import read_terms
+from versus.plan.side import Side
+from versus.report.trtexec import trtexec_line
+from versus.spec.settings import Settings
+from versus.targets.capabilities import expected
+from versus.targets.names import read_target
+
+
+def calls(script):
+    return [" ".join(line.arguments).replace("\0", "?") for line in trtexec_lines(script, Path("/team/build.sh"))]
+
+
+@pytest.mark.parametrize(
+    ("script", "found"),
+    [
+        ("trtexec --onnx=a.onnx \\\n  --fp16 \\ \n --best # --int8", ["--onnx=a.onnx --fp16 --best"]),
+        ("""/opt/bin/trtexec "--onnx=a b".onnx --shapes='$x':1""", ["--onnx=a b.onnx --shapes=$x:1"]),
+        ('export M=a; F="--fp16  --best"\n$TRTEXEC --onnx=${M}.onnx $F $NONE', ["--onnx=a.onnx --fp16 --best ?$NONE"]),
+        ('L=${LEVEL:-3}; A=(--fp16\n "--x=$L"); A+=(--y)\ntrtexec "${A[@]}"', ["--fp16 --x=3 --y"]),
+        ('D=$(cd "$(dirname "$0")" && pwd)\ntrtexec --onnx="$D/a.onnx"', ["--onnx=/team/a.onnx"]),
+        ("for m in a b; do\n time trtexec --onnx=$m > $m.log 2>&1 || exit\ndone", ["--onnx=a", "--onnx=b"]),
+        ('P=--fp16\nif [ "$1" ]; then P=--int8; fi\ntrtexec --onnx=a $P', ["--onnx=a ?$P"]),
+        ("P=--fp16\n[ -n x ] && P=--int8\ntrtexec --onnx=a $P", ["--onnx=a ?$P"]),
+        ("cat <<EOF\nit's trtexec --onnx=no\nEOF\necho trtexec --onnx=no\ntrtexec --onnx=a | tee log", ["--onnx=a"]),
+        ('docker run --rm image bash -c "cd /x && trtexec --onnx=a"', ["--onnx=a"]),
+        (
+            "[I] &&&& RUNNING TensorRT.trtexec [TensorRT v8601] # trtexec --onnx=a b.onnx\n&&&& PASSED",
+            ["--onnx=a b.onnx"],
+        ),
+    ],
+)
+def test_the_calls_of_a_script(script, found):
+    assert calls(script) == found
+
+
+@settings(max_examples=300)
+@given(
+    st.lists(st.sampled_from([*"\"'`$(){}\\\n #;=<>*", "trtexec ", "--onnx=", "for a in ", "do ", "done", "a", "$a"]))
+)
+def test_no_script_trips_the_reader(pieces):
+    assert all(isinstance(call, str) for call in calls("".join(pieces)))
+
+
+NAMES = st.text('abXY_01.:/ $"é', min_size=1, max_size=8).filter(lambda name: name == name.strip(' "'))
+RANGES = st.lists(st.lists(st.integers(0, 999), min_size=3, max_size=3).map(sorted), min_size=1, max_size=4)
+
+
+@st.composite
+def builds_of_tickets(draw):
+    target = read_target(draw(st.sampled_from([*RELEASES, "rtx-1.4", "rtx-1.7"])))
+    offers = expected(target)
+
+    def switches(kind):
+        names = sorted(set(offers.switches.get(kind, ())) - {"FP16", "BF16", "INT8", "FP8", "INT4", "FP4"})
+        return draw(st.dictionaries(st.sampled_from(names), st.booleans(), max_size=3)) if names else {}
+
+    asked = Settings(
+        workspace=draw(st.none() | st.integers(1, 99999).map(lambda size: size << 20)),
+        precision=draw(st.sampled_from([None, "fp16", "bf16", "fp16+int8", "fp8"])),
+        level=draw(st.none() | st.integers(0, 5)),
+        warm_cache=draw(st.booleans()),
+        compute_capability=draw(st.sampled_from([None, 75, 120])),
+        **{kind: switches(kind) for kind in ("previews", "tactics", "flags")},
+    )
+    names = draw(st.lists(NAMES, min_size=1, max_size=3, unique=True))
+    profiles = {
+        key: {name: Sizes(shapes=tuple(map(list, zip(*draw(RANGES), strict=True)))) for name in names}
+        for key in draw(st.sampled_from([[""], ["a", "b"]]))
+    }
+    net = model(inputs=[Input(name=name, dtype="float32", dims=None) for name in names]).but(profiles=profiles)
+    return Side.of(target, offers, asked).build(net), net, offers
+
+
+@given(builds_of_tickets(), NAMES, st.booleans())
+def test_the_lines_of_tickets_read_back_as_what_was_built(drawn, onnx, infer):
+    build, net, offers = drawn
+    line = trtexec_line(build, net, offers, onnx, [], infer)
+    (call,) = trtexec_lines(line, Path("build.sh"))
+    said = read_arguments(call.arguments)
+    assert (said.onnx, said.left_out) == (onnx, [])
+
+    lacking = line.partition("  # has no flag for ")[2].split(", ")
+    tables = list(said.keys.pop("profiles", {"": said.keys}).values())
+    assert len(tables) == len(net.profiles) or "a second optimization profile" in lacking
+    for table, profile in zip(tables, net.profiles.values(), strict=False):
+        ends = [parse_shapes([table.pop(f"{end}_shapes")], end) for end in ("min", "opt", "max")]
+        assert {name: tuple(end[name] for end in ends) for name in ends[0]} == {
+            name: sizes.shapes for name, sizes in profile.items()
+        }
+    options = {"workspace": "native"} | {key: keys.option_value(key, value) for key, value in said.keys.items()}
+    without_flag = [
+        Settings(**{kind: {name: on}}) for name in lacking for kind in ("flags", "previews") for on in (True, False)
+    ]
+    assert read_terms(Options(**options)).variants == [build.settings.without(without_flag)]
+
+
+def test_the_file_plans_what_the_script_builds_and_names_the_rest(capsys):
+    files("models/a", "models/b", "models/c")
+    Path("build.sh").write_bytes(
+        "cd models\r\ntouch ../ran; X=$(touch ../ran)\r\n"
+        "trtexec --onnx=a.onnx --saveEngine=fast.plan --fp16 --noTF32 \\\r\n"
+        "  --minShapes=x:1x8 --optShapes=x:2x8 --maxShapes=x:4x8\r\n"
+        "trtexec --onnx=b.onnx --builderOptimizationLevel=5 --useDLACore=0 --verbose\r\n"
+        'build() { trtexec --onnx="$1"; }\r\n'
+        "python wrapper.py --onnx=d.onnx\r\n".encode("utf-16")
+    )
+    assert in_process("init", "build.sh", "models", "--out", "team/review.toml") == 0
+    text, printed = Path("team/review.toml").read_text(), capsys.readouterr().out
+    for remark in ("--useDLACore=0", "line 6: --onnx=$1 cannot be worked out", "line 7: it is not a plain call"):
+        assert remark in text and remark in printed
+    assert 'dims = { batch = "1:2:4" }' in text
+    found = builds("8.6", "10.8", "team/review.toml")
+    assert {name: labels for (name, _), labels in found.items()} == {
+        "fast": ["fp16, -TF32"],
+        "b": ["level 5"],
+        "c": [""],
+    }
+    assert not Path("ran").exists()
+
+
+def test_a_triton_repository_gives_its_names_and_its_latest_versions():
+    for place in ("encoder/2", "encoder/10", "ranker/1"):
+        scripted(Path(f"repository/{place}/model.onnx"))
+    Path("repository/encoder/config.pbtxt").write_text('platform: "onnxruntime_onnx"\nmax_batch_size: 16\n')
+    assert in_process("init", "repository") == 0
+    encoder, ranker = plan_of("8.6", "10.8", "review.toml").run.models
+    assert (encoder.name, ranker.name) == ("encoder", "ranker")
+    assert encoder.file.path.endswith("encoder/10/model.onnx")
+    assert encoder.sizes_at(None)["x"].shapes[2] == [16, 8]
+
+
+def test_a_size_that_is_needed_is_marked_in_a_form_that_works(inputs):
+    shutil.copy(inputs / "dynamic_hw.onnx", ".")
+    assert in_process("init", "dynamic_hw.onnx") == 0
+    Path("review.toml").write_text(Path("review.toml").read_text().replace("# NEEDS A SIZE, as in: ", ""))
+    assert plan_of("8.6", "10.8", "review.toml").run.models[0].sizes_at(None)["x"].run_shape[2:] == [128, 128]
+
+
+def test_any_name_stays_text():
+    name = NASTY.replace("/", "").replace("\0", "") + '"\n[[model]]'
+    scripted(Path(f"{name}.onnx"))
+    Path("build.sh").write_text(shlex.join(["trtexec", f"--onnx={name}.onnx", f"--{name}"]))
+    assert in_process("init", "build.sh") == 0
+    (only,) = plan_of("8.6", "10.8", "review.toml").run.models
+    assert Path(only.file.path).stem == name
+
+
+def test_it_overwrites_nothing_and_writes_nothing_for_nothing(capsys):
+    Path("review.toml").write_text("mine")
+    assert in_process("init", *files("a")) == 2
+    assert Path("review.toml").read_text() == "mine"
+    Path("notes.sh").write_text("make all\n")
+    assert in_process("init", "notes.sh", "--out", "new.toml") == 2
+    assert "calls trtexec" in capsys.readouterr().err
+    assert not Path("new.toml").exists()
+
+
+@pytest.mark.parametrize(
+    ("flag", "ours"),
+    [
+        ("--fp16", "--precision fp16"),
+        ("--minShapes=x:1", "--min-shapes"),
+        ("--builderOptimizationLevel=5", "--opt-level"),
+        ("--memPoolSize=workspace:1", "--workspace"),
+        ("--sparsity=enable", "--builder-flag +SPARSE_WEIGHTS"),
+        ("--saveEngine=a.plan", "none like it"),
+    ],
+)
+def test_a_flag_of_trtexec_gets_the_name_of_ours(flag, ours, capsys):
+    assert in_process("compare", "8.6", "10.8", flag) == 2
+    assert ours in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "kind"),
+    [
+        ("build.sh", "set -e\ntrtexec \\\n --onnx=a.onnx", "a script that calls trtexec"),
+        ("build", "#!/bin/sh\nmake", "a shell script"),
+        ("export.py", "import torch", "a Python script"),
+        ("engines.yaml", "models: [a]", "a configuration file"),
+    ],
+)
+def test_a_script_given_as_a_model_is_called_what_it_is(name, text, kind, capsys):
+    Path(name).write_text(text)
+    assert in_process("compare", "8.6", "10.8", "-m", name) == 2
+    assert f"is {kind}, not a model" in capsys.readouterr().err
