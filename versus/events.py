@@ -51,10 +51,6 @@ class Stop:
         if self.seconds_left() < getattr(self._kept_back, "seconds", 0):
             raise BudgetSpent
 
-    @property
-    def has_budget(self) -> bool:
-        return self._deadline is not None
-
     def keep_back(self, seconds: float) -> None:
         """For the calling thread, the budget ends this much sooner."""
         self._kept_back.seconds = seconds

@@ -73,6 +73,10 @@ class Options:
     rounds: int | None = _option(JUDGING, "N", "Take exactly N rounds. 1 or 2 is a quick look.")
     max_rounds: int | None = _option(JUDGING, "N", "Give up on an undecided case after N rounds. Default: 20.")
     budget: str | None = _option(JUDGING, "2h", "End after this long, with the best verdict so far.")
+    fail_fast: bool | None = _option(
+        JUDGING, "", "Stop at the first confirmed NO-GO, and explain it.", None, "--fail-fast/--no-fail-fast"
+    )
+    reuse: str | None = _option(JUDGING, "RUN", "Take over the cases that this run finished; measure only what is new.")
     sample_timeout: str | None = _option(JUDGING, "1h", "End a single build after this long. Default: 1h.")
 
     batch: Sequence[str] = _option(INFERENCE, "1,2,4,8", "Batch sizes to try.", ())

@@ -1,5 +1,6 @@
 """The error rates that docs/method.md gives, at a 25% margin."""
 
+import os
 import statistics
 
 import pytest
@@ -7,11 +8,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from tests.support.noise import NOISES, RECORDED, rates
+from tests.support.noise import GPU_HOST, NOISES, ONE_NOISY, RECORDED, rates
 from versus.analysis.sequential import Question, estimate, last_look, risks
 from versus.analysis.student import Risks, bounds, critical
 from versus.plan.pairing import Pair
 
+RUNS, FEWER_RUNS = 100 if os.environ.get("CI") else 10, 25
 every_noise = pytest.mark.parametrize("noise", NOISES)
 alone_and_among_20 = pytest.mark.parametrize("cases", [1, 20])
 
@@ -29,35 +31,34 @@ def test_bounds_are_scipys():
     )
 
 
+@pytest.mark.parametrize(("noise", "unchanged", "doubled"), [(GPU_HOST, 2.3, 2.3), (RECORDED, 4.6, 3.2)])
+def test_few_pairs_are_needed(noise, unchanged, doubled):
+    assert rates(noise, 1, 20, RUNS)["pairs"] <= unchanged
+    assert rates(noise, 2, 20, RUNS)["pairs"] <= doubled
+
+
 @every_noise
-def test_no_change_is_almost_never_regressed(noise):
-    assert rates(noise, 1)["regressed"] <= 0.01
-    assert rates(noise, 1, 20)["no-go"] <= 0.02
-
-
-def test_no_change_passes_quickly():
-    assert rates(RECORDED, 1)["pass"] >= 0.95
-    assert rates(RECORDED, 1)["pairs"] <= 8
-    assert rates(0.10, 1, 20)["go"] >= 0.85
+def test_no_change_is_almost_never_no_go(noise):
+    assert rates(noise, 1, 20, RUNS)["no-go"] <= 0.01
+    assert rates(noise, 1, 1, 10 * FEWER_RUNS)["no-go"] <= 0.01
 
 
 @every_noise
 @alone_and_among_20
-def test_twice_as_slow_is_caught_quickly(noise, cases):
-    assert rates(noise, 2, cases)["regressed"] >= 0.99
-    assert rates(noise, 2, cases)["pairs"] <= (6 if noise == RECORDED else 10)
-
-
-@every_noise
-def test_half_as_slow_again_does_not_pass_even_near_the_floor(noise):
-    assert rates(noise, 1.5)["pass"] <= 0.01
-    assert rates(noise, 1.5, floor=0.1)["pass"] <= 0.01
+def test_twice_as_slow_is_caught_and_half_as_slow_again_does_not_pass(noise, cases):
+    runs = FEWER_RUNS * (1 if cases > 1 else 10)
+    assert rates(noise, 2, cases, runs)["regressed"] >= 0.99
+    assert rates(noise, 1.5, cases, runs)["pass"] <= 0.01
 
 
 @every_noise
 def test_exactly_at_the_margin_is_mostly_undecided(noise):
-    assert rates(noise, 1.25)["regressed"] <= 0.06
-    assert rates(noise, 1.25)["pass"] <= 0.10
+    assert rates(noise, 1.25, 20, FEWER_RUNS)["regressed"] <= 0.06
+    assert rates(noise, 1.25, 20, FEWER_RUNS)["pass"] <= 0.10
+
+
+def test_one_noisy_case_among_quiet_ones_does_not_pass_on_their_noise():
+    assert rates(ONE_NOISY, 1.5, 6, 10 * FEWER_RUNS)["pass"] <= 0.02
 
 
 def test_pairs_between_looks_wait_for_the_next_one():

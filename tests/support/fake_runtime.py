@@ -82,9 +82,13 @@ class FakeConnection(Connection):
         destination.write_bytes(self._files[name])
 
     def ask(self, request):
-        if request["action"] == "probe":
+        if request["action"] == "probe" or request.get("probes"):
             offers = expected(self._target.but(version=self._target.version or "1.23"))
-            return {"end": "ok", "stages": ["start"], "capabilities": offers.model_dump()}
+            reply = self._answer(request) if request.get("probes") else {"end": "ok", "stages": ["start"]}
+            return reply | {"capabilities": offers.model_dump()}
+        return self._answer(request)
+
+    def _answer(self, request):
         name, world, is_build = Path(request["model"]).stem, self._world, request["action"] == "build"
         if is_build and name != "canary":
             world.builds_left -= 1

@@ -1,72 +1,108 @@
-"""Replays the stopping rule on recorded and simulated noise. `python -m tests.support.noise` prints the error rates."""
+"""Replays recorded and simulated build times through the product's own rounds and judge.
+
+`python -m tests.support.noise` prints the table of error rates in docs/method.md.
+"""
 
 import math
 import random
 from collections import Counter
 from functools import cache
 from pathlib import Path
+from types import SimpleNamespace
 
-from versus.analysis.sequential import LOOKS, Question, estimate
-from versus.plan.pairing import Pair
+from tests.support.made_up_runs import model, planned, sample
+from versus.analysis.analyse import judge_all
+from versus.analysis.judge import Judge
+from versus.events import Stop
+from versus.measure.rounds import Rounds
+from versus.spec.rules import Method
 
-MARGIN, LIMIT = 0.25, 20
-# A quarter of the recorded builds' 0.4 s is the floor itself, which would pass them whatever the test said.
-NO_FLOOR = 1e-6
-RECORDED = "recorded"
-NOISES = (RECORDED, 0.03, 0.10, 0.20)
+BUILDS = 40
+"""Of one case, in 20 rounds."""
+RECORDED, GPU_HOST, TENFOLD, ONE_NOISY = "recorded", "5%", "tenfold", "one noisy"
+NOISES = (RECORDED, 0.03, 0.10, 0.20, TENFOLD)
 
 
+@cache
 def recorded():
-    """Every window of 40 consecutive real builds, forwards and backwards."""
-    series = [float(line) for line in (Path(__file__).parents[1] / "data/noise-squeezenet.csv").read_text().split()[1:]]
-    return [times[start : start + 2 * LIMIT] for times in (series, series[::-1]) for start in range(161)]
+    """200 consecutive real builds, scaled from 0.4 s to 10 s, so that the floor passes none of them."""
+    lines = (Path(__file__).parents[1] / "data/noise-squeezenet.csv").read_text().split()[1:]
+    return [float(line) * 25 for line in lines]
 
 
-def simulated(noise, cases=4000):
-    """Builds of about 10 s that drift by 1% each, one in 20 of them slowed 1.2 to 2 times."""
-    rng = random.Random(7)
-    for _ in range(cases):
-        level, times = math.log(10), []
-        for _ in range(2 * LIMIT):
-            level += rng.gauss(0, 0.01)
-            times.append(math.exp(level + rng.gauss(0, noise)) * (rng.uniform(1.2, 2) if rng.random() < 0.05 else 1))
-        yield times
+def build_times(noise, case, rng):
+    """Simulated builds take about 10 s, and drift by 1% each. On a noisy host one in 20 is slowed as well."""
+    if noise == RECORDED:
+        start = rng.randrange(len(recorded()) - BUILDS + 1)
+        return recorded()[start : start + BUILDS][:: rng.choice([1, -1])]
+    spreads = {GPU_HOST: rng.uniform(0.03, 0.07), TENFOLD: (0.02, 0.2)[case % 2], ONE_NOISY: 0.02 if case else 0.2}
+    level, times, slowed = math.log(10), [], 0 if noise in (GPU_HOST, ONE_NOISY) else 0.05
+    for _ in range(BUILDS):
+        level += rng.gauss(0, 0.01)
+        slowing = rng.uniform(1.2, 2) if rng.random() < slowed else 1
+        times.append(math.exp(level + rng.gauss(0, spreads.get(noise, noise))) * slowing)
+    return times
+
+
+class Replay:
+    """A bench and a recorder in one, whose builds take the given times."""
+
+    def __init__(self, run, times, slowdown):
+        self.folder, self.slot = SimpleNamespace(run=run), run.slots[0]
+        self.model = run.model
+        self.stop, self.priming_seconds, self.taken = Stop(), {}, []
+        self._times, self._slowdown = {name: iter(each) for name, each in times.items()}, slowdown
+
+    def samples(self):
+        return self.taken
+
+    def show(self, *_):
+        pass
+
+    def timed(self, build, recorder, *, round, **_):
+        seconds = next(self._times[build.model]) * (1 if build.target == self.slot.targets[0] else self._slowdown)
+        self.taken.append(sample(self.folder.run, build, round, seconds))
+        return self.taken[-1]
 
 
 @cache
-def series(noise):
-    return recorded() if noise == RECORDED else list(simulated(noise))
+def run_of(cases, method):
+    run = planned(models=[model(str(case)) for case in range(cases)], gate="build").but(comparison_count=cases)
+    return run.but(spec=run.spec.with_each_terms(lambda terms: terms.but(rules=terms.rules.but(method=method))))
 
 
-def replay(times, slowdown, cases, floor):
-    """Deals the builds AB, BA, … and stops at the first look that decides."""
-    dealt = [Pair(times[2 * i + i % 2], times[2 * i + 1 - i % 2] * slowdown) for i in range(LIMIT)]
-    for look in LOOKS[: LOOKS.index(LIMIT) + 1]:
-        found = estimate(dealt[:look], Question(margin=MARGIN, floor=floor, round_limit=LIMIT, comparisons=cases))
-        if found.outcome != "undecided":
-            break
-    return {"within-margin": "pass", "improved": "pass"}.get(found.outcome, found.outcome), found.figures.pairs
+def replayed(noise, slowdown, cases, rng, method=Method.POOLED):
+    """The judged cases of one run."""
+    run = run_of(cases, method)
+    replay = Replay(run, {str(case): build_times(noise, case, rng) for case in range(cases)}, slowdown)
+    Rounds(replay, replay).measure(replay.slot.pairings, Judge(run, replay.slot, []))
+    judged = judge_all(run, replay.taken)
+    assert not any(case.rounds_to_go for case in judged)
+    return judged
 
 
 @cache
-def rates(noise, slowdown, cases=1, floor=NO_FLOOR):
-    """Shares of cases by outcome, their mean pairs, and the shares of runs of that many cases by verdict."""
-    results = [replay(times, slowdown, cases, floor) for times in series(noise)]
-    outcomes = [outcome for outcome, _ in results]
-    counts = Counter(outcomes)
-    rng = random.Random(7)
-    runs = [set(rng.sample(outcomes, cases)) for _ in range(2000)]
+def rates(noise, slowdown, cases=20, runs=20):
+    """Shares of cases by outcome, their mean pairs, and the shares of runs by verdict."""
+    rng, outcomes, verdicts, pairs = random.Random(7), Counter(), Counter(), 0
+    for _ in range(runs):
+        judged = replayed(noise, slowdown, cases, rng)
+        verdicts.update(
+            {"go": all(case.outcome.is_good for case in judged), "no-go": any(case.is_bad for case in judged)}
+        )
+        for case in judged[:1] if noise == ONE_NOISY else judged:
+            outcomes["pass" if case.outcome.is_good else case.outcome.value] += 1
+            pairs += len(case.samples.candidate)
     return {
-        **{outcome: counts[outcome] / len(results) for outcome in ("pass", "regressed", "undecided")},
-        "pairs": sum(pairs for _, pairs in results) / len(results),
-        "go": sum(run == {"pass"} for run in runs) / len(runs),
-        "no-go": sum("regressed" in run for run in runs) / len(runs),
+        **{outcome: outcomes[outcome] / outcomes.total() for outcome in ("pass", "regressed", "undecided")},
+        "pairs": pairs / outcomes.total(),
+        **{verdict: verdicts[verdict] / runs for verdict in ("go", "no-go")},
     }
 
 
 if __name__ == "__main__":
-    for slowdown in (1, 1.25, 1.5, 2):
-        for noise in NOISES:
-            for cases in (1, 20):
-                figures = " ".join(f"{key}={value:.3f}" for key, value in rates(noise, slowdown, cases).items())
-                print(f"{slowdown}x noise={noise} cases={cases}: {figures}")
+    for cases, runs in ((20, 200), (1, 3000)):
+        for slowdown in (1, 1.25, 1.5, 2):
+            for noise in (GPU_HOST, *NOISES, ONE_NOISY) if cases > 1 else (GPU_HOST, *NOISES[:-1]):
+                figures = " ".join(f"{key}={value:.3f}" for key, value in rates(noise, slowdown, cases, runs).items())
+                print(f"{slowdown}x noise={noise} cases={cases}: {figures}", flush=True)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from versus.analysis.accepted import EntryUse, uses_of_entries
 from versus.analysis.bisection import Bisection, bisection
-from versus.analysis.caveat_notes import Caveat, OneShard, PartialRun
+from versus.analysis.caveat_notes import Caveat, FailedFast, OneShard, PartialRun
 from versus.analysis.caveats import caveats
 from versus.analysis.comparison import JudgedCase
 from versus.analysis.inference import Inference, study
@@ -64,6 +64,10 @@ def is_partial(run: Run, cases: list[JudgedCase]) -> bool:
     return any(case.rounds_to_go for case in cases) or any(not slot.pairings and not slot.skipped for slot in run.slots)
 
 
+def stopped_at_a_fault(run: Run, cases: list[JudgedCase]) -> bool:
+    return run.spec.fail_fast and any(case.is_bad and not case.pairing.is_alternative for case in cases)
+
+
 def analyse(run: Run, samples: list[Sample]) -> Analysis:
     """A shard's own folder is judged on its share. Once runs are joined, every shard must be there."""
     cases = judge_all(run, samples)
@@ -80,7 +84,7 @@ def analyse(run: Run, samples: list[Sample]) -> Analysis:
     if absent and run.kind is not RunKind.JOINED:
         found.insert(0, OneShard())
     if partial:
-        found.insert(0, PartialRun())
+        found.insert(0, FailedFast() if stopped_at_a_fault(run, cases) else PartialRun())
     return Analysis(
         run=run,
         samples=samples,

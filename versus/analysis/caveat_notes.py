@@ -10,6 +10,15 @@ class PartialRun(Note):
     pass
 
 
+class FailedFast(Note):
+    pass
+
+
+class CasesReused(Note):
+    created: str
+    cases: list[str]
+
+
 class OneShard(Note):
     pass
 
@@ -138,6 +147,8 @@ class SameEngine(Note):
 
 Caveat = (
     PartialRun
+    | FailedFast
+    | CasesReused
     | OneShard
     | QuickLook
     | MarginChanged

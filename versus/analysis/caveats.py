@@ -39,7 +39,7 @@ def caveats(run: Run, cases: list[JudgedCase], samples: list[Sample]) -> list[Ca
     if assumed := [model.name for model in run.models if model.batch_assumed and not _sweeps_batch(run, model.name)]:
         found.append(notes.BatchAssumed(models=assumed))
     gating = [case for case in cases if not case.pairing.is_alternative]
-    found += _of_the_plan(gating, len(run.models))
+    found += _reused(gating) + _of_the_plan(gating, len(run.models))
     if unrefereed := [sample.model for sample in samples if sample.target == REFEREE and not sample.ok]:
         found.append(notes.RefereeCannotRun(models=list(dict.fromkeys(unrefereed))))
     found += _of_the_outputs(run, gating)
@@ -63,6 +63,14 @@ def _of_the_outputs(run: Run, cases: list[JudgedCase]) -> list[Caveat]:
             has_old_distances |= any(each.outputs for each in details)
     found: list[Caveat] = [notes.OutputsRenamed(model=model, names=names) for model, names in renamed.items() if names]
     return [*found, notes.OneScalePerTensor()] if has_old_distances else found
+
+
+def _reused(cases: list[JudgedCase]) -> list[Caveat]:
+    titles: dict[str, dict[str, None]] = defaultdict(dict)
+    for case in cases:
+        if case.pairing.reuse and case.is_reused:
+            titles[case.pairing.reuse.created][f"{case.pairing.title} on {case.candidate_id}"] = None
+    return [notes.CasesReused(created=created, cases=list(names)) for created, names in titles.items()]
 
 
 def _sweeps_batch(run: Run, model: str) -> bool:

@@ -1,16 +1,18 @@
 """A comparison, and the judged case that holds several."""
 
+from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from versus.analysis.row_notes import Lack, RowNote
-from versus.plan.pairing import Pair, Pairing
+from versus.plan.pairing import Noise, Pair, Pairing
 from versus.record import Word
 from versus.spec.acceptance import Acceptance
 from versus.spec.metrics import METRICS, STATUS, Phase
 from versus.spec.rules import Rules
 from versus.store.run import Slot
-from versus.store.sample import Sample
+from versus.store.sample import Purpose, Sample
 
 
 class Outcome(Word):
@@ -134,6 +136,8 @@ class JudgedCase:
     comparisons: list[Comparison]
     """The status rows if there are any, then one row for each metric; for a metric of running, one per profile."""
     profiles: list[str]
+    noise: dict[str, Noise]
+    """By metric, what it has learnt from other cases."""
     rounds_to_go: int
     """The fewest more rounds that could settle it; 0 if no more are due."""
 
@@ -162,6 +166,10 @@ class JudgedCase:
         return of_profile(self.samples, profile)
 
     @property
+    def is_reused(self) -> bool:
+        return any(pair.candidate.is_reused for pair in paired(*self.samples))
+
+    @property
     def acceptances(self) -> set[Acceptance]:
         """The entries that keep something in it from gating."""
         return {row.covered.entry for row in self.comparisons if row.covered and row.is_accepted}
@@ -171,6 +179,15 @@ class JudgedCase:
 
     def decides_verdict(self, row: Comparison) -> bool:
         return row.gates and not self.pairing.is_alternative
+
+
+def timed_by_build(samples: Iterable[Sample]) -> dict[str, list[Sample]]:
+    """A build that has none has an empty list."""
+    by_build = defaultdict(list)
+    for sample in samples:
+        if sample.purpose is Purpose.TIMED:
+            by_build[sample.build].append(sample)
+    return by_build
 
 
 def of_profile(samples: Pair[list[Sample]], profile: str | None) -> Pair[list[Sample]]:

@@ -8,7 +8,7 @@ from statistics import median
 from versus.analysis.comparison import JudgedCase, paired
 from versus.analysis.sequential import Question, estimate
 from versus.analysis.soak import Soak, study_soak
-from versus.plan.pairing import Build, Pair
+from versus.plan.pairing import Build, Noise, Pair
 from versus.spec.metrics import BUILD, LATENCY
 from versus.spec.rules import Rules
 from versus.spec.settings import Settings
@@ -26,6 +26,8 @@ class EngineStats:
     build: Build
     profile: str
     rules: Rules
+    noise: Noise | None
+    """Of its latency, as other cases show it."""
     samples: list[Sample]
     figures: dict[str, float]
     """The median of each metric, and `first_result_seconds`: from the ONNX file to the first output."""
@@ -128,6 +130,7 @@ def study(cases: list[JudgedCase], samples: list[Sample]) -> Inference:
                     build=build,
                     profile=profile,
                     rules=case.rules,
+                    noise=case.noise.get(LATENCY.name),
                     samples=ran,
                     figures=_figures(ran),
                 )
@@ -199,6 +202,7 @@ def _trade_off(series: Series) -> TradeOff:
         floor=LATENCY.floor,
         round_limit=fastest.rules.round_limit,
         comparisons=len(series.engines),
+        noise=fastest.noise,
     )
 
     def is_shown_within(engine: EngineStats) -> bool:

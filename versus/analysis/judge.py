@@ -7,16 +7,18 @@ from datetime import date
 
 from versus.analysis import cuda_graph, stopping
 from versus.analysis.accepted import with_accepted
-from versus.analysis.comparison import Comparison, JudgedCase, Outcome, of_profile, paired
+from versus.analysis.comparison import Comparison, JudgedCase, Outcome, of_profile, paired, timed_by_build
 from versus.analysis.failures import judge_failures
 from versus.analysis.figures import Evidence, judge_figure
+from versus.analysis.noise import LEAST_OTHERS, Pool, teaching
 from versus.analysis.outputs.judge import judge_outputs
 from versus.analysis.row_notes import CannotBeExpressed, Lack, NotApplicable, RejectsGpu
-from versus.analysis.sequential import Question
+from versus.analysis.sequential import EARLY_LOOK, FIRST_LOOK, Question
 from versus.analysis.tries import Tries
 from versus.analysis.unmeasured import lacking
-from versus.plan.pairing import NextRound, Pair, Pairing
+from versus.plan.pairing import NextRound, Noise, Pair, Pairing
 from versus.spec.metrics import GRAPH_LATENCY, OUTPUTS, STATUS, Metric, Phase
+from versus.spec.rules import Method
 from versus.spec.spec import Terms
 from versus.store.run import Run, Slot
 from versus.store.sample import Purpose, Sample, Status
@@ -36,17 +38,16 @@ def _rejections(samples: Iterable[Sample], slot: Slot) -> dict[str, Sample]:
 class Judge:
     """All samples given to it must be its slot's."""
 
-    def __init__(self, run: Run, slot: Slot, samples: Iterable[Sample]) -> None:
+    def __init__(self, run: Run, slot: Slot, samples: Sequence[Sample]) -> None:
+        self._pool = Pool(run, slot, samples)
+        self._has_enough_cases = len(teaching(slot)) > LEAST_OTHERS
         self._run, self._slot, self._rejections = run, slot, _rejections(samples, slot)
         self._pairings: dict[str, list[Pairing]] = defaultdict(list)
         for pairing in slot.pairings:
             self._pairings[pairing.model].append(pairing)
 
     def cases(self, samples: Iterable[Sample], model: str | None = None) -> list[JudgedCase]:
-        by_build: dict[str, list[Sample]] = defaultdict(list)
-        for sample in samples:
-            if sample.purpose is Purpose.TIMED:
-                by_build[sample.build].append(sample)
+        by_build = timed_by_build(samples)
         pairings = self._slot.pairings if model is None else self._pairings[model]
         cases = [self._case(each, Pair(by_build[each.baseline.id], by_build[each.candidate.id])) for each in pairings]
         return stopping.with_alternatives_riding_along(cases)
@@ -59,13 +60,21 @@ class Judge:
             if not case.pairing.is_alternative and case.is_bad and case.samples.candidate
         ]
 
+    def learn(self, samples: Sequence[Sample]) -> bool:
+        """Learns the noise anew from all the slot's samples, and says whether that changed anything."""
+        before, self._pool = self._pool, Pool(self._run, self._slot, samples)
+        return before.variances != self._pool.variances
+
     def next_round(self, model: str, samples: Sequence[Sample]) -> NextRound:
         return stopping.next_round(self.cases(samples, model))
 
     def _case(self, pairing: Pairing, samples: Pair[list[Sample]]) -> JudgedCase:
         run, target = self._run, pairing.candidate.target
         terms, profiles = run.terms_for(pairing.model, target), list(run.model(pairing.model).profiles)
-        by_profile = [self._rows_of_profile(pairing, samples, name, terms) for name in profiles]
+        is_pooled = terms.rules.method is Method.POOLED
+        noise = self._pool.beside(pairing) if is_pooled else {}
+        first_look = EARLY_LOOK if is_pooled and (self._has_enough_cases or noise) else FIRST_LOOK
+        by_profile = [self._rows_of_profile(pairing, samples, name, terms, noise) for name in profiles]
         # What is about the build is the same under every profile.
         rows = list({(row.metric, row.profile): row for own in by_profile for row in own}.values())
         rows.sort(key=lambda row: row.metric != STATUS)
@@ -78,11 +87,12 @@ class Judge:
             samples=samples,
             comparisons=rows,
             profiles=profiles,
-            rounds_to_go=stopping.rounds_to_go(rows, len(paired(*samples)), pairing, terms.rules),
+            noise=noise,
+            rounds_to_go=stopping.rounds_to_go(rows, len(paired(*samples)), pairing, terms.rules, first_look),
         )
 
     def _rows_of_profile(
-        self, pairing: Pairing, whole: Pair[list[Sample]], profile: str, terms: Terms
+        self, pairing: Pairing, whole: Pair[list[Sample]], profile: str, terms: Terms, noise: dict[str, Noise]
     ) -> list[Comparison]:
         samples = of_profile(whole, profile)
         if obstacle := self._never_built(pairing):
@@ -91,7 +101,7 @@ class Judge:
                 *(lacking(each, Lack.CANDIDATE, self._gates(each, pairing, terms)) for each in terms.metrics()),
             ]
         else:
-            rows = self._rows(pairing, samples, paired(*samples), terms)
+            rows = self._rows(pairing, samples, paired(*samples), terms, noise)
         return [
             replace(kept, profile=profile) if profile and kept.phase is Phase.RUN else kept
             for row in rows
@@ -116,7 +126,12 @@ class Judge:
         return metric.name in terms.rules.gates and (len(self._products(pairing)) == 1 or metric.phase is Phase.RUN)
 
     def _rows(
-        self, pairing: Pairing, samples: Pair[list[Sample]], rounds: list[Pair[Sample]], terms: Terms
+        self,
+        pairing: Pairing,
+        samples: Pair[list[Sample]],
+        rounds: list[Pair[Sample]],
+        terms: Terms,
+        noise: dict[str, Noise],
     ) -> list[Comparison]:
         rules, metrics, products = terms.rules, terms.metrics(), self._products(pairing)
         phases = dict.fromkeys(metric.phase for metric in metrics)
@@ -142,7 +157,8 @@ class Judge:
                 margin=rules.margin(metric),
                 floor=metric.floor,
                 round_limit=rules.round_limit,
-                comparisons=self._run.comparison_count,
+                comparisons=pairing.reuse.comparison_count if pairing.reuse else self._run.comparisons_in(self._slot),
+                noise=noise.get(metric.name),
             )
             row = judge_figure(evidence, question, gates)
             if metric.needs_engines and metric.phase is Phase.BUILD and len(products) > 1:

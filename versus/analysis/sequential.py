@@ -10,12 +10,16 @@ from dataclasses import dataclass
 from statistics import fmean, median
 
 from versus.analysis.comparison import Figures, Outcome
-from versus.analysis.student import Risks, bounds
-from versus.plan.pairing import Pair
+from versus.analysis.student import Risks, bounds, variance
+from versus.plan.pairing import Noise, Pair
 
 LOOKS = (3, 4, 5, 6, 8, 10, 14, 20, 28, 40, 56, 80, 112, 160, 224, 320, 448, 640, 1000)
 """The numbers of pairs at which a case is judged."""
 FIRST_LOOK = LOOKS[0]
+EARLY_LOOK = 2
+"""One more look, for a case that can learn its noise from others."""
+_UNUSUAL_VARIANCE = 4
+"""A case whose own variance is this many times that of the others learns nothing from them."""
 PASS_RISK = 0.02
 """The chance, at one look, that a case which lies exactly at the margin passes."""
 REGRESSED_RISK = 0.01
@@ -37,6 +41,8 @@ class Question:
     """The most pairs that there will be. That number is a look too."""
     comparisons: int
     """How many cases the run asks this of."""
+    noise: Noise | None = None
+    """What other cases say of the noise."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -55,8 +61,19 @@ def last_look(pairs: int, round_limit: int) -> int:
     return max(look for look in (*LOOKS, round_limit) if look <= pairs)
 
 
-def next_look(pairs: int, round_limit: int) -> int:
-    return min(round_limit, next((look for look in LOOKS if look > pairs), round_limit))
+def next_look(pairs: int, round_limit: int, first_look: int) -> int:
+    return min(round_limit, next((look for look in (first_look, *LOOKS) if look > pairs), round_limit))
+
+
+def log_ratio(pair: Pair[float], floor: float) -> float:
+    """A metric can read zero (GPU memory of a tiny engine); far under the floor, all values are as good as equal."""
+    least = floor / 1000
+    return math.log(max(pair.candidate, least) / max(pair.baseline, least))
+
+
+def fitting(noise: Noise | None, logs: Sequence[float]) -> Noise | None:
+    """What others say of the noise, unless the case's own pairs speak against it."""
+    return noise if noise and len(logs) > 1 and variance(logs) <= _UNUSUAL_VARIANCE * noise.variance else None
 
 
 def risks(pairs: int, comparisons: int) -> Risks:
@@ -68,9 +85,8 @@ def risks(pairs: int, comparisons: int) -> Risks:
 def estimate(pairs: Sequence[Pair[float]], question: Question) -> Estimate:
     """Judges one or more pairs, in the order taken. The interval is Student's, on the logarithms of their ratios."""
     seen = pairs[: last_look(len(pairs), question.round_limit)]
-    # A metric can read zero (GPU memory of a tiny engine); far under the floor, all values are as good as equal.
-    least = question.floor / 1000
-    logs = [math.log(max(pair.candidate, least) / max(pair.baseline, least)) for pair in seen]
+    logs = [log_ratio(pair, question.floor) for pair in seen]
+    noise = fitting(question.noise, logs)
 
     def figures(low: float | None = None, high: float | None = None) -> Figures:
         return Figures(
@@ -82,17 +98,28 @@ def estimate(pairs: Sequence[Pair[float]], question: Question) -> Estimate:
             high=high,
         )
 
-    if len(seen) < FIRST_LOOK:
-        return Estimate(outcome=Outcome.UNDECIDED, figures=figures())
-
+    is_early = len(seen) < FIRST_LOOK
+    too_soon = Estimate(outcome=Outcome.UNDECIDED, figures=figures())
+    if is_early and (not noise or question.round_limit < FIRST_LOOK):
+        return too_soon
+    known, freedom = (noise.variance, noise.freedom) if noise else (0, 0)
     risk, threshold = risks(len(seen), question.comparisons), 1 + question.margin
-    low, high = (math.exp(min(bound, 50)) for bound in bounds(logs, risk))
+    low, high = (math.exp(min(bound, 50)) for bound in bounds(logs, risk, known, freedom))
     differences = [pair.candidate - pair.baseline for pair in seen]
-    if high < threshold:
+    # Two pairs of a noisy case can agree by chance, and it then borrows too little noise. So only a clear case ends
+    # early: each pair is under half the margin, or over twice the margin.
+    if high < threshold and (not is_early or max(logs) < math.log(threshold) / 2):
         is_better = high < 1 and -median(differences) >= question.floor
         return Estimate(outcome=Outcome.IMPROVED if is_better else Outcome.WITHIN_MARGIN, figures=figures(low, high))
     # The mean, not the median: a few engines that are much slower must not hide behind many that are not.
-    if bounds(differences, risk).high < question.floor:
+    level = max(fmean(side) for side in zip(*seen, strict=True))
+    is_under_floor = bounds(differences, risk, known * level**2, freedom).high < question.floor
+    if is_under_floor and (not is_early or max(differences) < question.floor / 2):
         return Estimate(outcome=Outcome.WITHIN_MARGIN, figures=figures(low, high), under_floor=True)
-    is_worse = low > threshold and fmean(differences) >= question.floor
-    return Estimate(outcome=Outcome.REGRESSED if is_worse else Outcome.UNDECIDED, figures=figures(low, high))
+    if (
+        low > threshold
+        and fmean(differences) >= question.floor
+        and (not is_early or min(logs) > 2 * math.log(threshold))
+    ):
+        return Estimate(outcome=Outcome.REGRESSED, figures=figures(low, high))
+    return too_soon if is_early else Estimate(outcome=Outcome.UNDECIDED, figures=figures(low, high))

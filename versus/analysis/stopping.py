@@ -15,7 +15,7 @@ MOST_ROUNDS_MADE_UP = 10
 """A round in which a side fails gives no pair. This many of them do not count against the limit."""
 
 
-def rounds_to_go(rows: Sequence[Comparison], rounds: int, pairing: Pairing, rules: Rules) -> int:
+def rounds_to_go(rows: Sequence[Comparison], rounds: int, pairing: Pairing, rules: Rules, first_look: int) -> int:
     """The fewest more rounds that could settle a case which has had `rounds`. 0 if no more are due."""
     limit = rules.round_limit
     if pairing.remedy and not rules.settle_alternatives:
@@ -27,9 +27,9 @@ def rounds_to_go(rows: Sequence[Comparison], rounds: int, pairing: Pairing, rule
             wanted.append(1)
             continue
         # Even what does not gate gets a first look.
-        wanted.append((limit if rules.all_rounds else min(FIRST_LOOK, limit)) - rounds)
+        wanted.append((limit if rules.all_rounds else min(first_look, limit)) - rounds)
         if (row.gates and row.outcome is Outcome.UNDECIDED) or _straddles_its_ceiling(row):
-            wanted.append(next_look(row.usable_rounds, limit) - row.usable_rounds)
+            wanted.append(next_look(row.usable_rounds, limit, first_look) - row.usable_rounds)
     return max(0, min(max(wanted), most - rounds))
 
 
@@ -42,15 +42,17 @@ def _straddles_its_ceiling(row: Comparison) -> bool:
 
 
 def with_alternatives_riding_along(cases: list[JudgedCase]) -> list[JudgedCase]:
-    """Only what gates prolongs a run: an alternative gets the rounds of its case, unless it is a remedy."""
+    """Only what gates prolongs a run: until it is settled, an alternative gets the rounds of its case.
+
+    A remedy gets rounds of its own.
+    """
     to_go = {case.pairing.id: case.rounds_to_go for case in cases}
 
     def adjusted(case: JudgedCase) -> JudgedCase:
         pairing = case.pairing
         if pairing.alternative_to is None or pairing.remedy or case.rules.settle_alternatives:
             return case
-        can_tell_more = any(row.can_grow for row in case.comparisons)
-        return replace(case, rounds_to_go=to_go[pairing.alternative_to] if can_tell_more else 0)
+        return replace(case, rounds_to_go=min(case.rounds_to_go, to_go[pairing.alternative_to]))
 
     return [adjusted(case) for case in cases]
 
@@ -69,6 +71,12 @@ def next_round(cases: Sequence[JudgedCase]) -> NextRound:
         builds=builds_of(case.pairing for case in cases if case.pairing.id in names),
         rounds_to_go=max((case.rounds_to_go for case in due), default=0),
         not_to_run=hanging,
+        is_worse=any(
+            row.gates and row.outcome.is_bad and not (case.rounds_to_go and _straddles_its_ceiling(row))
+            for case in cases
+            if not case.pairing.is_alternative
+            for row in case.comparisons
+        ),
         to_explain={build.id for case in cases if _looks_worse(case) for build in case.pairing.builds},
     )
 
@@ -78,4 +86,10 @@ def _looks_worse(case: JudgedCase) -> bool:
     if case.pairing.is_alternative or case.rules.round_limit < FIRST_LOOK:
         return False
     undecided = (row for row in case.comparisons if row.gates and row.outcome is Outcome.UNDECIDED)
-    return case.is_bad or any((row.figures.ratio or 0) > 1 + (row.margin or 0) for row in undecided)
+    only_candidate_failed = all(sample.ok for sample in case.samples.baseline) and not all(
+        sample.ok for sample in case.samples.candidate
+    )
+    return case.is_bad or any(
+        (row.figures.ratio or 0) > 1 + (row.margin or 0) or (row.metric == STATUS and only_candidate_failed)
+        for row in undecided
+    )

@@ -39,8 +39,17 @@ def critical(risk: float, freedom: int) -> float:
     return math.sqrt(freedom) * math.tan(low)
 
 
-def bounds(values: Sequence[float], risks: Risks) -> Interval:
-    """Confidence bounds on the mean of two or more values."""
-    mean, freedom = fmean(values), len(values) - 1
-    error = math.sqrt(sum((value - mean) ** 2 for value in values) / freedom / len(values))
+def variance(values: Sequence[float]) -> float:
+    mean = fmean(values)
+    return sum((value - mean) ** 2 for value in values) / (len(values) - 1)
+
+
+def bounds(values: Sequence[float], risks: Risks, known_variance: float = 0, known_freedom: int = 0) -> Interval:
+    """Confidence bounds on the mean of two or more values.
+
+    A variance that is known from elsewhere is mixed with their own, as if it came from `known_freedom` more values.
+    """
+    mean, freedom = fmean(values), len(values) - 1 + known_freedom
+    squares = variance(values) * (len(values) - 1) + known_variance * known_freedom
+    error = math.sqrt(squares / freedom / len(values))
     return Interval(mean - critical(risks.low, freedom) * error, mean + critical(risks.high, freedom) * error)

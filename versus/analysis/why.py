@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from statistics import fmean
 
 from versus.analysis.comparison import JudgedCase, Outcome, paired
-from versus.analysis.sequential import FIRST_LOOK
+from versus.analysis.sequential import EARLY_LOOK, FIRST_LOOK
 from versus.analysis.student import Interval, Risks, bounds
 from versus.plan.pairing import Pair
 from versus.record import Word
@@ -131,4 +131,10 @@ def _remedy(case: JudgedCase, alternative: JudgedCase) -> Remedy:
     if not saved or not gaps or (gap := fmean(gaps)) <= 0:
         return Remedy(alternative, None)
     shares = [each / gap for each in saved]
-    return Remedy(alternative, fmean(shares), bounds(shares, _RISKS) if len(shares) >= FIRST_LOOK else None)
+    if len(shares) >= FIRST_LOOK:
+        return Remedy(alternative, fmean(shares), bounds(shares, _RISKS))
+    noise, row = alternative.noise.get(metric), case.comparison(metric)
+    if len(shares) < EARLY_LOOK or not noise or not row or not row.figures.candidate_median:
+        return Remedy(alternative, fmean(shares))
+    known = noise.variance * (row.figures.candidate_median / gap) ** 2
+    return Remedy(alternative, fmean(shares), bounds(shares, _RISKS, known, noise.freedom))

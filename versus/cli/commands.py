@@ -125,7 +125,7 @@ def init(
 
 
 @command
-@with_options("rounds", "max_rounds", "budget", "junit")
+@with_options("rounds", "max_rounds", "budget", "try_remedies", "junit")
 def resume(
     run: RunPath,
     options: Options,
@@ -138,7 +138,15 @@ def resume(
 
     changes, budget = read_rule_changes(options), read_duration(options.budget, "--budget")
     with closing(Screen()) as screen:
-        judged = jobs.resume(run, changes, screen, budget_seconds=budget, junit=options.junit, extend=not finish_only)
+        judged = jobs.resume(
+            run,
+            changes,
+            screen,
+            budget_seconds=budget,
+            junit=options.junit,
+            extend=not finish_only,
+            try_remedies=options.try_remedies,
+        )
     _end(judged, searching=True)
 
 
@@ -163,7 +171,7 @@ def report(
 
 
 @command
-@with_options(without=("shard", "slurm", "vs"))
+@with_options(without=("shard", "slurm", "vs", "fail_fast"))
 def bisect(
     ends: Annotated[list[str], typer.Argument(metavar="GOOD BAD | REVIEW.toml")],
     options: Options,

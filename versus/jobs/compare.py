@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from versus.analysis.analyse import is_partial, judge_all
+from versus.analysis.analyse import is_partial, judge_all, stopped_at_a_fault
 from versus.analysis.comparison import Outcome
 from versus.analysis.sequential import FIRST_LOOK
 from versus.errors import InputError, OutOfTime, raise_all
@@ -44,6 +44,7 @@ def resume(
     budget_seconds: float | None,
     junit: str | None,
     extend: bool,
+    try_remedies: bool | None = None,
 ) -> JudgedRun:
     """Finishes a run; or, with `extend`, gives a finished run's undecided comparisons more rounds."""
     stop, folder = Stop(budget_seconds), RunFolder.open(path)
@@ -53,7 +54,14 @@ def resume(
     _refuse_changed_files(folder.run)
 
     def work() -> None:
-        folder.change(spec=folder.run.spec.rejudged(_extended(folder, changes) if extend else changes))
+        spec = folder.run.spec
+        # Whoever asks for remedies is not asking for more rounds of the rest.
+        spec = spec.rejudged(_extended(folder, changes) if extend and not try_remedies else changes)
+        if try_remedies is not None:
+            spec = spec.but(try_remedies=try_remedies)
+        if extend and not try_remedies and stopped_at_a_fault(folder.run, judge_all(folder.run, folder.samples)):
+            spec = spec.but(fail_fast=False)
+        folder.change(spec=spec)
         _measure(folder, listener, stop)
 
     return conclude(folder, work, discard_if_empty=False, junit=junit or folder.run.spec.junit)

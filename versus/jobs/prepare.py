@@ -15,6 +15,7 @@ from versus.models.model import Model
 from versus.report.publish import check_junit
 from versus.report.words.targets import reading
 from versus.spec.spec import Spec
+from versus.store.folder import RunFolder
 from versus.store.new_folder import check_free
 from versus.store.run import Run, RunKind
 from versus.targets.capabilities import documented_opset
@@ -27,6 +28,8 @@ def prepare(spec: Spec, kind: RunKind, scheduler: Scheduler, listener: Listener,
     _refuse_odd_bytes(spec.model_dump())
     check_free(spec.out)
     check_junit(spec.junit)
+    if spec.reuse:
+        RunFolder.open(spec.reuse)
     shard = spec.placement.shard
     if shard and shard.total > len(spec.models):
         raise InputError(

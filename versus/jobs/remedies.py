@@ -22,5 +22,6 @@ def add_remedies(recorder: Recorder, worse: Sequence[JudgedCase]) -> None:
             if known and known.alternative_to != case.pairing.id:
                 # The remedy is a case of its own already. That case stays, and the two share their builds.
                 pairing = pairing.but(id=f"{pairing.id}-{case.pairing.id}")
-            pairings[pairing.id] = pairing
+            if not (known and known.remedy and known.id == pairing.id):
+                pairings[pairing.id] = pairing
     recorder.folder.change_slot(slot.id, pairings=list(pairings.values()))

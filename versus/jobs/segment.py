@@ -12,6 +12,7 @@ from versus.jobs import doctor
 from versus.jobs.diagnostics import diagnose, explain
 from versus.jobs.planning import make_plan
 from versus.jobs.remedies import add_remedies
+from versus.jobs.reuse import Takeover, take_over
 from versus.measure.bench import Bench
 from versus.measure.recorder import Recorder
 from versus.measure.rounds import Rounds, task_name
@@ -21,6 +22,7 @@ from versus.spec.spec import Terms
 from versus.store.folder import RunFolder
 from versus.store.run import Environment, Slot
 from versus.store.sample import Status
+from versus.units import count
 
 
 @contextmanager
@@ -63,7 +65,7 @@ def measure_segment(bench: Bench, recorder: Recorder, is_step: bool = False) -> 
     folder.change_slot(slot.id, segments=slot.segments + 1, error=None)
     for name in slot.models:
         bench.stage(folder.run.model(name), partial(_terms, folder, name))
-    _adopt(recorder, {name: bench.open(folder.run.target(name)) for name in slot.targets})
+    _adopt(recorder, {name: bench.open(folder.run.target(name)) for name in slot.targets}, bench.listener)
     for name in slot.targets:
         bench.canary(
             name, recorder, may_reject_gpu=name != slot.targets[0] and (not is_step or _bad_end_rejects_gpu(folder))
@@ -83,10 +85,11 @@ def measure_segment(bench: Bench, recorder: Recorder, is_step: bool = False) -> 
 def _take_rounds(bench: Bench, recorder: Recorder, with_remedies: bool) -> None:
     rounds = Rounds(bench, recorder)
     try:
-        rounds.measure(recorder.slot.pairings, _judge(recorder).next_round)
-        if with_remedies:
-            add_remedies(recorder, _judge(recorder).worse(recorder.samples()))
-            rounds.measure(recorder.slot.pairings, _judge(recorder).next_round)
+        rounds.measure(recorder.slot.pairings, _judge(recorder), recorder.folder.run.spec.fail_fast)
+        if with_remedies and (worse := _judge(recorder).worse(recorder.samples())):
+            add_remedies(recorder, worse)
+            models = {case.pairing.model for case in worse}
+            rounds.measure([each for each in recorder.slot.pairings if each.model in models], _judge(recorder))
     finally:
         bench.stop.keep_back(0)
 
@@ -105,7 +108,7 @@ def _judge(recorder: Recorder) -> Judge:
     return Judge(recorder.folder.run, recorder.slot, recorder.samples())
 
 
-def _adopt(recorder: Recorder, found: dict[str, Environment]) -> None:
+def _adopt(recorder: Recorder, found: dict[str, Environment], listener: Listener) -> None:
     """Plans by what the probes found; or, on a resume, makes sure that it is what they found before."""
     folder, slot = recorder.folder, recorder.slot
     if slot.pairings:
@@ -114,7 +117,18 @@ def _adopt(recorder: Recorder, found: dict[str, Environment]) -> None:
         return
     pairings = make_plan(folder.run, slot, {name: each.capabilities for name, each in found.items()})
     host = os.uname().nodename if slot.roaming else slot.host
-    folder.change_slot(slot.id, environments=found, pairings=pairings, host=host)
+    taken = Takeover(pairings, [], [])
+    if path := folder.run.spec.reuse:
+        planned = slot.but(environments=found, pairings=pairings, host=host)
+        run = folder.run.but(slots=[planned])
+        taken = take_over(RunFolder.open(path), run, planned)
+        reused = sum(bool(pairing.reuse) for pairing in taken.pairings)
+        listener.say(f"Reusing {reused} of {count(len(taken.pairings), 'case')} from {path}")
+        for obstacle in taken.obstacles:
+            listener.warn(f"not reused for {obstacle}")
+    folder.change_slot(slot.id, environments=found, pairings=taken.pairings, host=host)
+    if taken.samples:
+        folder.add_all(taken.samples)
 
 
 def _refuse_change(slot: Slot, target: str, found: Environment) -> None:

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 
 from versus.errors import MachineError
 from versus.events import BudgetSpent, Listener, Stop
-from versus.measure.open_target import OpenTarget, Task
+from versus.measure.open_target import ENGINE, OpenTarget, Task
 from versus.measure.outputs.store import OutputStore
 from versus.measure.recorder import Recorder
 from versus.measure.status import status_of
@@ -30,8 +30,6 @@ from versus.targets.target import Origin, Product, Target
 from versus.units import GIB, show_seconds
 
 _CANARY_SECONDS = 600
-_ENGINE = "engine"
-"""The file of an engine that is not kept."""
 
 
 _NO_BUILD = Reply(end=End.OK, stages=[], metrics={"wall_seconds": 0})
@@ -55,6 +53,8 @@ class Bench:
 
     def __init__(self, host: Host, listener: Listener, stop: Stop) -> None:
         self.host, self.listener, self.stop = host, listener, stop
+        self.priming_seconds: dict[str, float] = {}
+        """How long each build's timing cache took to make."""
         self._canary = _canary()
         self._targets: dict[str, OpenTarget] = {}
         self._closers: dict[str, ExitStack] = {}
@@ -91,6 +91,9 @@ class Bench:
         """`terms_on` says how the model is measured on the target with a given id."""
         self._staged[model.name] = _Staged(model, terms_on)
 
+    def model(self, name: str) -> Model:
+        return self._staged[name].model
+
     def open(self, target: Target) -> Environment:
         """Starts and probes the target, unless it is open already."""
         self._shown = None
@@ -111,7 +114,10 @@ class Bench:
         with ExitStack() as stack:
             connection = stack.enter_context(host.open(target, list(files.values()), self.listener, self.stop))
             connection.on_beat = self._on_beat
-            self._targets[target.id] = OpenTarget(target, connection, host.placement.memory_limit, host.wants_gpu)
+            canary = None if target.id == REFEREE else self._canary_task(target.id)
+            self._targets[target.id] = OpenTarget(
+                target, connection, host.placement.memory_limit, host.wants_gpu, canary
+            )
             self._closers[target.id] = stack.pop_all()
         return self._targets[target.id]
 
@@ -140,14 +146,17 @@ class Bench:
 
     def _try_canary(self, target: str, recorder: Recorder) -> Reply:
         """An untimed build, which also warms the target up. It gets two tries."""
-        settings = Settings(workspace=GIB).fitted(self._targets[target].environment.capabilities)
-        build = Build(id="canary", target=target, model="canary", case="canary", settings=settings)
-        task = Task(build, self._canary, Sampling(timeout_seconds=_CANARY_SECONDS, infer=self.host.infer))
+        task, opened = self._canary_task(target), self._targets[target]
         for _ in range(2):
-            reply = self._build_and_run(task, recorder)
-            if recorder.keep(reply, build, Purpose.CANARY).ok:
+            built = opened.take_first_build() or self._build(task, recorder, engine_file=ENGINE)
+            reply = self._run(task, built, ENGINE)
+            if recorder.keep(reply, task.build, Purpose.CANARY).ok:
                 break
         return reply
+
+    def _canary_task(self, target: str) -> Task:
+        build = Build(id="canary", target=target, model="canary", case="canary", settings=Settings(workspace=GIB))
+        return Task(build, self._canary, Sampling(timeout_seconds=_CANARY_SECONDS, infer=self.host.infer))
 
     def timed(
         self,
@@ -165,16 +174,18 @@ class Bench:
         if not run:
             task = replace(task, sampling=task.sampling.but(infer=False))
         referee = self._refereed(task, recorder)
-        engine_file = _kept_engine(build) if keep_engine else _ENGINE
+        engine_file = _kept_engine(build) if keep_engine else ENGINE
         self._beat = None
 
         def compared(own: Task, reply: Reply) -> Reply:
             return self._outputs.compare(self._targets[build.target], own, reply, baselines, referee)
 
+        def attempt() -> Reply:
+            built = self._build(task, recorder, engine_file=engine_file if task.sampling.infer else None, digest=digest)
+            return self._run(task, built, engine_file, compared)
+
         try:
-            reply = self._despite_the_machine(
-                task, recorder, lambda: self._build_and_run(task, recorder, engine_file, digest, compared)
-            )
+            reply = self._despite_the_machine(task, recorder, attempt)
         except BudgetSpent:
             self._note_cut(build, recorder)
             raise
@@ -237,29 +248,25 @@ class Bench:
         target = self._targets[task.build.target]
         if target.is_unprimed(task.build):
             primed = target.prime(task)
+            self.priming_seconds[task.build.id] = primed.metrics["wall_seconds"]
             if not recorder.keep(primed, task.build, Purpose.PRIMING).ok:
                 return primed
         return target.build(task, engine_file=engine_file, digest=digest, verbose=verbose)
 
-    def _build_and_run(
+    def _run(
         self,
         task: Task,
-        recorder: Recorder,
-        engine_file: str = _ENGINE,
-        digest: bool = False,
-        after_each_run: Callable[[Task, Reply], Reply] = lambda _, reply: reply,
+        built: Reply,
+        engine_file: str,
+        after_each: Callable[[Task, Reply], Reply] = lambda _, ran: ran,
     ) -> Reply:
-        if not task.sampling.infer:
-            return self._build(task, recorder, digest=digest)
-        built, target = (
-            self._build(task, recorder, engine_file=engine_file, digest=digest),
-            self._targets[task.build.target],
-        )
-        if built.end is not End.OK:
+        """Runs each profile of an engine that was built, if the task asks for that."""
+        if not task.sampling.infer or built.end is not End.OK:
             return built
+        target = self._targets[task.build.target]
         return built.with_runs(
             {
-                each.profile: after_each_run(each, target.infer(each, Mode.STEADY, engine_file))
+                each.profile: after_each(each, target.infer(each, Mode.STEADY, engine_file))
                 for each in task.each_profile()
             }
         )

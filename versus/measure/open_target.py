@@ -21,6 +21,8 @@ from versus.store.sample import Status
 from versus.targets.capabilities import expected
 from versus.targets.target import Product, Target
 
+ENGINE = "engine"
+"""The file of an engine that is not kept."""
 _PROBE_SECONDS = 600
 _SET_BY_IMAGES = ("CUDA_VERSION", "CUDNN_VERSION")
 """On a host, these variables may be about any other installation."""
@@ -43,16 +45,30 @@ class Task:
 
 class OpenTarget:
     def __init__(
-        self, target: Target, connection: Connection, memory_limit: int | None, wants_gpu: Callable[[Product], bool]
+        self,
+        target: Target,
+        connection: Connection,
+        memory_limit: int | None,
+        wants_gpu: Callable[[Product], bool],
+        canary: Task | None,
     ) -> None:
-        """Probes the target. If it turns out to be a product that needs no GPU here, it gets none."""
+        """Probes the target. If it turns out to be a product that needs no GPU here, it gets none.
+
+        The probe's process goes on to build the canary, since creating a builder can take ten seconds.
+        """
         self.target, self.connection = target, connection
         self._memory_limit = None if connection.limits_memory else memory_limit
         self._product = target.product
         self._files: set[str] = set()
         """What has been put or made in the worker's folder since the supervisor started."""
         self._feeds: dict[str, Feeds] = {}
-        self.environment = self._probe(wants_gpu)
+        self._first_build: Reply | None = None
+        self.environment = self._probe(wants_gpu, canary)
+
+    def take_first_build(self) -> Reply | None:
+        """How the canary that was built with the probe went. It is given once."""
+        reply, self._first_build = self._first_build, None
+        return reply
 
     def _common(self, timeout: float) -> dict[str, Any]:
         # Images differ in these defaults, so both sides are told.
@@ -93,16 +109,21 @@ class OpenTarget:
             return reply.but(details=reply.details.but(limit_seconds=request.timeout))
         return reply
 
-    def _probe(self, wants_gpu: Callable[[Product], bool]) -> Environment:
-        reply = self._ask(ProbeRequest(**self._common(_PROBE_SECONDS)))
+    def _probe(self, wants_gpu: Callable[[Product], bool], canary: Task | None) -> Environment:
+        if canary:
+            reply = self._first_build = self._ask(
+                BuildRequest(**self._to_build(canary), engine_file=ENGINE, probes=True)
+            )
+        else:
+            reply = self._ask(ProbeRequest(**self._common(_PROBE_SECONDS)))
         capabilities = reply.capabilities
         if not capabilities and status_of(reply) is Status.GPU_REJECTED:
             capabilities = expected(self.target)
         if not capabilities:
             raise self.cannot_run(reply)
         self._product = capabilities.product
-        if not wants_gpu(capabilities.product):
-            self.connection.gpu = None
+        if self.connection.gpu and not wants_gpu(capabilities.product):
+            self.connection.gpu = self._first_build = None
         facts = {
             name: value for name, value in reply.facts.items() if self.connection.image or name not in _SET_BY_IMAGES
         }

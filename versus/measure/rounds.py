@@ -1,7 +1,8 @@
 """The order of samples: round by round, every model in turn, each round the reverse of the last."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Protocol
 
 from versus.measure.bench import Bench
 from versus.measure.recorder import Recorder
@@ -9,8 +10,8 @@ from versus.plan.pairing import Build, NextRound, Pairing, builds_of, lead_build
 from versus.store.sample import Purpose, Sample
 from versus.units import show_seconds
 
-StoppingRule = Callable[[str, Sequence[Sample]], NextRound]
-"""Given a model's name and its timed samples, what is still to be built."""
+_MOST_ROUNDS_AHEAD = 4
+"""Under --fail-fast, a model that looks worse gets this many rounds without waiting for the others."""
 _VERBOSE_COST = 1.3
 """In timed samples. It allows for the log, and for restarting the workers."""
 
@@ -20,12 +21,22 @@ def task_name(recorder: Recorder) -> str:
     return f"Measuring on {recorder.slot.address}" if recorder.slot.address else "Measuring"
 
 
+class StoppingRule(Protocol):
+    def next_round(self, model: str, samples: Sequence[Sample]) -> NextRound:
+        """Given a model's timed samples, what is still to be built."""
+
+    def learn(self, samples: Sequence[Sample]) -> bool:
+        """Takes in all the samples so far, and says whether that may change its answer for any model."""
+
+
 class Rounds:
     """The timed samples of one slot."""
 
     def __init__(self, bench: Bench, recorder: Recorder) -> None:
         self._bench, self._recorder = bench, recorder
         self._samples: dict[str, list[Sample]] = defaultdict(list)
+        self._numbers: Counter[str] = Counter()
+        """Each model's latest round in this run."""
         self._seconds: dict[str, float] = {}
         """How long each build's latest sample took."""
         self._to_explain: dict[str, float] = {}
@@ -38,41 +49,63 @@ class Rounds:
     def _note(self, sample: Sample) -> None:
         self._samples[sample.model].append(sample)
         self._seconds[sample.build] = sample.metrics.get("wall_seconds", 0)
-        self._taken += 1
+        if not sample.is_reused:
+            self._numbers[sample.model] = sample.round
+            self._taken += 1
 
-    def measure(self, pairings: Sequence[Pairing], rule: StoppingRule) -> None:
+    def measure(self, pairings: Sequence[Pairing], rule: StoppingRule, fail_fast: bool = False) -> None:
         by_model: dict[str, list[Pairing]] = defaultdict(list)
         for pairing in pairings:
             by_model[pairing.model].append(pairing)
-        pending = {model: rule(model, self._samples[model]) for model in by_model}
-        self._keep_time_to_explain(pending)
-        while pending := {model: due for model, due in pending.items() if due.builds}:
-            # Models that are behind, as after a resume, catch up first.
-            behind = min(map(self._next_number, pending))
-            for model in [model for model in pending if self._next_number(model) == behind]:
-                self._round(model, by_model[model], pending)
-                pending[model] = rule(model, self._samples[model])
-                self._keep_time_to_explain({model: pending[model]})
+        due: dict[str, NextRound] = {}
+
+        def ask(models: Iterable[str]) -> None:
+            answers = {model: rule.next_round(model, self._samples[model]) for model in models}
+            due.update(answers)
+            self._keep_time_to_explain(answers)
+
+        def has_failed(model: str) -> bool:
+            if fail_fast and due[model].is_worse and rule.learn(self._recorder.samples()):
+                ask(by_model)
+            return fail_fast and due[model].is_worse
+
+        ask(by_model)
+        if any(map(has_failed, by_model)):
+            return
+        while pending := [model for model in by_model if due[model].builds]:
+            for model in self._next_turn(pending, due):
+                while due[model].builds:
+                    self._round(model, by_model[model], due)
+                    ask([model])
+                    if has_failed(model):
+                        return
+                    if not (fail_fast and due[model].to_explain and self._numbers[model] < _MOST_ROUNDS_AHEAD):
+                        break
+            if rule.learn(self._recorder.samples()):
+                ask(by_model)
+                if any(map(has_failed, by_model)):
+                    return
+
+    def _next_turn(self, pending: list[str], due: Mapping[str, NextRound]) -> list[str]:
+        """Models that are behind, as after a resume, catch up first. Among them the cheap ones lead."""
+
+        def cost(model: str) -> tuple[float, int]:
+            seconds = sum(self._seconds.get(build.id, 0) for build in due[model].builds)
+            return seconds, self._bench.model(model).file.size
+
+        behind = min(self._numbers[model] for model in pending)
+        return sorted((model for model in pending if self._numbers[model] == behind), key=cost)
 
     def _keep_time_to_explain(self, due: Mapping[str, NextRound]) -> None:
         """A budget must leave room for the verbose builds of what is, or is about to be, a regression."""
+        # A restart loses the warm caches.
+        priming = self._bench.priming_seconds
         for model, each in due.items():
-            self._to_explain[model] = sum(self._seconds.get(build, 0) for build in each.to_explain)
-            if each.to_explain and self._bench.stop.has_budget:
-                # A restart loses the warm caches.
-                primed = {
-                    sample.build: sample for sample in self._recorder.samples() if sample.purpose is Purpose.PRIMING
-                }
-                self._to_explain[model] += sum(
-                    primed[build].metrics["wall_seconds"] for build in each.to_explain & primed.keys()
-                )
+            self._to_explain[model] = sum(self._seconds.get(name, 0) + priming.get(name, 0) for name in each.to_explain)
         self._bench.stop.keep_back(_VERBOSE_COST * sum(self._to_explain.values()))
 
-    def _next_number(self, model: str) -> int:
-        return self._samples[model][-1].round + 1 if self._samples[model] else 1
-
     def _round(self, model: str, pairings: list[Pairing], pending: Mapping[str, NextRound]) -> None:
-        builds, number = pending[model].builds, self._next_number(model)
+        builds, number = pending[model].builds, self._numbers[model] + 1
         lead = {build.id for build in lead_builds(pairings)}
         per_target = Counter(build.target for build in builds_of(pairings))
         to_go = Counter({build.id: due.rounds_to_go for due in pending.values() for build in due.builds})

@@ -41,6 +41,8 @@ class _AboutModel(Request):
 
 class BuildRequest(_AboutModel):
     action: Literal["build"] = "build"
+    probes: bool = False
+    """Whether to answer a probe first."""
     engine_file: str | None = None
     """Where to save the engine, in the worker's folder."""
     needs_profile: bool = False

@@ -57,6 +57,7 @@ def inspect(path: Path, fetch_data: Callable[[str], object] | None = None) -> Mo
         external=sorted(needed),
         inputs=_inputs(model, flow),
         outputs=_outputs(model, flow),
+        size=path.stat().st_size + sum(needed.values()),
         opset=opset,
         precisions=[name for name in rounds_to if name not in ("fp16", "bf16") or name == flow.compute_type()],
         rounds_to=rounds_to,

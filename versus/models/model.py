@@ -92,6 +92,8 @@ class ModelFile(Attachment):
     sha256: str | None = None
     """Of the ONNX file alone. None where format 1 kept only the digest with the external data."""
     inputs: list[Input] = []
+    size: int = 0
+    """In bytes, with its external data."""
     opset: int = 0
     precisions: list[str] = []
     """What its compute runs in beyond FP32: fp16, bf16, int8, fp8."""

@@ -83,7 +83,8 @@ def read_bisection(arguments: Sequence[str], options: Options) -> Spec:
             ["a bisection needs a good and a bad release\n  for example: versus bisect 8.0 10.8", *command.problems]
         )
     first, last = command.targets[0], command.targets[-1]
-    return _spec([first, *releases_between(first, last, options.registry), last], {}, command)
+    # Every step must be judged on all that the bad end is worse for.
+    return _spec([first, *releases_between(first, last, options.registry), last], {}, command).but(fail_fast=False)
 
 
 def read_checkup(arguments: Sequence[str], options: Options) -> tuple[list[Target], Placement, bool]:
@@ -120,6 +121,8 @@ def _spec(targets: list[Target], variations: dict[str, Variation], command: _Com
         is_whole_review=choice.is_whole,
         placement=placement,
         try_remedies=bool(options.try_remedies),
+        fail_fast=bool(options.fail_fast),
+        reuse=str(absolute(options.reuse)) if options.reuse else None,
         junit=str(absolute(options.junit)) if options.junit else None,
         out=str(options.out) if options.out else None,
         budget_seconds=budget_seconds,

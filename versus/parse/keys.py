@@ -20,7 +20,7 @@ PLURALS = {"dim": "dims", "plugin": "plugins", "output": "outputs", "host": "hos
 OPTION_OF = {name: name for name in FIELDS} | {plural: name for name, plural in PLURALS.items()}
 SHAPE_OPTIONS = ("dim", "shapes", "min_shapes", "opt_shapes", "max_shapes")
 
-_OF_THE_WHOLE_RUN = ("try_remedies", "budget")
+_OF_THE_WHOLE_RUN = ("try_remedies", "budget", "fail_fast", "reuse")
 MODEL_OPTIONS = [
     name
     for name, field in FIELDS.items()

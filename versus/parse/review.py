@@ -128,6 +128,7 @@ def _with_paths_from(folder: Path, options: Options) -> Options:
     return replace(
         options,
         out=options.out and str(absolute(options.out, folder)),
+        reuse=options.reuse and str(absolute(options.reuse, folder)),
         junit=options.junit and str(absolute(options.junit, folder)),
         vs=[
             f"model={absolute(text.removeprefix('model='), folder)}" if text.startswith("model=") else text

@@ -59,6 +59,23 @@ class PlanNote(Record):
     """The one setting that it is about, if any."""
 
 
+class Noise(Record):
+    """What other cases say of how one metric's ratio varies from pair to pair."""
+
+    variance: float
+    """Of the ratio's logarithm."""
+    freedom: int
+    """How many pairs of the case's own that counts for."""
+
+
+class Reuse(Record):
+    """What a case that was taken over from an earlier run was judged with there. It keeps its outcome that way."""
+
+    created: str
+    comparison_count: int
+    noise: dict[str, Noise]
+
+
 class Pairing(Record):
     """One case on the baseline and on one candidate."""
 
@@ -80,6 +97,7 @@ class Pairing(Record):
     """Why a side cannot express the case. Such a pairing is never built."""
     files_differ: bool = False
     notes: list[PlanNote] = []
+    reuse: Reuse | None = None
 
     @property
     def is_alternative(self) -> bool:
@@ -108,6 +126,8 @@ class NextRound(NamedTuple):
     """The ids of builds whose engines are known to hang. They are built for the sake of their build alone."""
     to_explain: set[str]
     """The ids of builds that are likely to get a verbose build afterwards."""
+    is_worse: bool
+    """Whether the model is confirmed to make a NO-GO."""
 
 
 def builds_of(pairings: Iterable[Pairing]) -> list[Build]:

@@ -44,6 +44,7 @@ def remedies(pairing: Pairing, model: Model, candidate: Side, metrics: set[str])
                 alternative_to=pairing.id,
                 change=change,
                 remedy=True,
+                reuse=None,
             )
         )
     return found

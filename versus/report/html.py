@@ -39,7 +39,7 @@ def _place(slot: Slot) -> str:
 def _sections(analysis: Analysis) -> list[Section]:
     """Shards share a section; hosts that ran the same cases get one each."""
     slots = analysis.run.slots
-    per_host = len({(tuple(slot.targets), slot.shard) for slot in slots}) < len(slots)
+    per_host = len({(tuple(slot.targets), tuple(slot.models)) for slot in slots}) < len(slots)
     groups: dict[tuple[str, str], list[Explained]] = defaultdict(list)
     for each in analysis.cases:
         groups[each.case.candidate_id, _place(each.case.slot) if per_host else ""].append(each)

@@ -58,6 +58,7 @@ def _comparisons(run: Run, case: JudgedCase) -> list[dict[str, Any]]:
         "gpu": gpu.name if gpu else None,
         "alternative": pairing.is_alternative,
         "files_differ": pairing.files_differ,
+        "reused": case.is_reused,
     }
     return [
         {

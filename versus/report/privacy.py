@@ -140,6 +140,7 @@ class Scrubber:
         placement = run.spec.placement
         spec = run.spec.but(
             targets=[self._target(target) for target in run.targets],
+            reuse=None,
             review=run.spec.review and Path(run.spec.review).name,
             variations={self._id(name): each for name, each in run.spec.variations.items()},
             placement=Placement(

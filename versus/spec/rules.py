@@ -12,6 +12,9 @@ class Method(Word):
     """The statistical method. A folder keeps the one that it was measured under."""
 
     PAIRED = "paired"
+    """Each case estimates its noise from its own pairs."""
+    POOLED = "pooled"
+    """It also learns from the other cases of its slot, and so may be decided after two pairs."""
 
 
 class Rules(Record):
@@ -35,6 +38,7 @@ class Rules(Record):
     @classmethod
     def default(cls, infer: bool) -> "Rules":
         return cls(
+            method=Method.POOLED,
             margins={
                 name: metric.margin
                 for name, metric in METRICS.items()

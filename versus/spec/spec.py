@@ -96,6 +96,9 @@ class Spec(Record):
     """False if -m chose some of its models."""
     placement: Placement = Placement()
     try_remedies: bool = False
+    fail_fast: bool = False
+    reuse: str | None = None
+    """The path of the run whose finished cases are taken over."""
     junit: str | None = None
     out: str | None = None
     budget_seconds: float | None = None
@@ -108,11 +111,14 @@ class Spec(Record):
             by_model[each.model].append(each)
         return dict(by_model)
 
+    def overrides_of(self, model: str) -> list[Override]:
+        return [*self._overrides.get(None, ()), *self._overrides.get(model, ())]
+
     def terms_for(self, model: str, target: Target | None = None) -> Terms:
         """A model's own terms come before a target's, and a longer target key before a shorter one."""
         fitting: list[Override] = [
             each
-            for each in (*self._overrides.get(None, ()), *self._overrides.get(model, ()))
+            for each in self.overrides_of(model)
             if each.target is None or (target and target.is_called(each.target))
         ]
         if not fitting:

@@ -79,14 +79,22 @@ class RunFolder:
         self.run = run
 
     def add(self, sample: Sample, log: str = "") -> Sample:
+        return self.add_all([(sample, log)])[0]
+
+    def add_all(self, logged: Sequence[tuple[Sample, str]]) -> list[Sample]:
         with self._mutex:
-            if log:
-                words = f"{len(self.samples):05}-{sample.target}-{sample.model}-{sample.step or sample.purpose}"
-                sample = sample.but(log=f"logs/{re.sub(r'[^A-Za-z0-9.-]+', '_', words)[:120]}.log")
-                (self.path / "logs").mkdir(exist_ok=True)
-                (self.path / str(sample.log)).write_text(printable(log), encoding="utf-8")
-            self._append([sample])
-            return sample
+            samples = [self._with_log(number, *each) for number, each in enumerate(logged, len(self.samples))]
+            self._append(samples)
+            return samples
+
+    def _with_log(self, number: int, sample: Sample, log: str) -> Sample:
+        if not log:
+            return sample.but(log=None) if sample.log else sample
+        words = f"{number:05}-{sample.target}-{sample.model}-{sample.step or sample.purpose}"
+        name = f"logs/{re.sub(r'[^A-Za-z0-9.-]+', '_', words)[:120]}.log"
+        (self.path / "logs").mkdir(exist_ok=True)
+        (self.path / name).write_text(printable(log), encoding="utf-8")
+        return sample.but(log=name)
 
     def _append(self, samples: Sequence[Sample]) -> None:
         path = self.path / "samples.jsonl"

@@ -1,13 +1,15 @@
-"""Joins the runs of several shards or hosts, if they belong together."""
+"""Joins the runs of several shards, hosts or sets of models, if they belong together."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 
 from versus.errors import InputError
 from versus.record import short_hash
 from versus.spec.rules import RuleChanges
+from versus.spec.spec import Override
 from versus.store.folder import RunFolder
 from versus.store.run import Run, RunKind
+from versus.units import listing
 
 _MUST_AGREE: dict[str, Callable[[Run], object]] = {
     "targets": lambda run: [target.id for target in run.targets],
@@ -24,7 +26,58 @@ _MUST_AGREE: dict[str, Callable[[Run], object]] = {
 
 
 def joined(parts: Sequence[RunFolder]) -> Run:
-    _check_alike(parts)
+    """Runs of one command are its shards or hosts. Runs of different models are then put side by side."""
+    by_models: dict[tuple[str, ...], list[RunFolder]] = defaultdict(list)
+    for part in parts:
+        by_models[tuple(model.name for model in part.run.models)].append(part)
+    runs = [_of_one_command(own) for own in by_models.values()]
+    if len(runs) == 1:
+        return runs[0]
+    _check_alike(parts, {"targets": _MUST_AGREE["targets"]})
+    return _side_by_side(runs)
+
+
+def _side_by_side(runs: Sequence[Run]) -> Run:
+    """Each model keeps the terms, and so the outcome, that it had in its own run."""
+    if twice := [
+        name for name, times in Counter(model.name for run in runs for model in run.models).items() if times > 1
+    ]:
+        raise InputError(
+            f"these runs share some models and not others: {listing(twice)}\n"
+            "  join runs of one command, or of different models; `compare --reuse` adds models to a run"
+        )
+    for run in runs:
+        shards = {slot.shard for slot in run.slots if slot.shard}
+        if any(len(shards) < shard.total for shard in shards):
+            raise InputError(
+                f"a shard of {listing([model.name for model in run.models])} is missing\n  give all of them"
+            )
+    overrides = [
+        each.but(model=model.name)
+        for run in runs
+        for model in run.models
+        for each in (Override(terms=run.spec.terms_for(model.name)), *run.spec.overrides_of(model.name))
+        if each.target or each.model is None
+    ]
+    first = runs[0]
+    spec = first.spec.but(
+        models=[request for run in runs for request in run.spec.models],
+        overrides=overrides,
+        accepted=list(dict.fromkeys(entry for run in runs for entry in run.spec.accepted)),
+        review=first.spec.review if len({run.spec.review for run in runs}) == 1 else None,
+        fail_fast=False,
+        placement=first.spec.placement.but(shard=None),
+    )
+    return first.but(
+        spec=spec,
+        models=[model for run in runs for model in run.models],
+        comparison_count=sum(run.comparison_count for run in runs),
+        slots=[slot.but(shard=None, comparison_count=run.comparisons_in(slot)) for run in runs for slot in run.slots],
+    )
+
+
+def _of_one_command(parts: Sequence[RunFolder]) -> Run:
+    _check_alike(parts, _MUST_AGREE)
     _check_each_once(parts)
     first, slots = parts[0].run, [slot for part in parts for slot in part.run.slots]
     rules = [part.run.spec.terms.rules for part in parts]
@@ -39,15 +92,15 @@ def joined(parts: Sequence[RunFolder]) -> Run:
 
 def _hosts(runs: Sequence[Run]) -> int:
     """How many times these runs measure each model."""
-    return max(Counter(slot.shard for run in runs for slot in run.slots).values())
+    return max(Counter(tuple(slot.models) for run in runs for slot in run.slots).values())
 
 
-def _check_alike(parts: Sequence[RunFolder]) -> None:
+def _check_alike(parts: Sequence[RunFolder], must_agree: dict[str, Callable[[Run], object]]) -> None:
     first = parts[0]
     for part in parts:
         if part.run.kind is RunKind.BISECT:
             raise InputError(f"{part.path} is a bisection, which cannot be joined\n  report it on its own")
-        for what, read in _MUST_AGREE.items():
+        for what, read in must_agree.items():
             if read(part.run) != read(first.run):
                 raise InputError(
                     f"{first.path} and {part.path} differ in their {what}\n  join only runs of the same command"
@@ -59,7 +112,9 @@ def _check_alike(parts: Sequence[RunFolder]) -> None:
 
 
 def _check_each_once(parts: Sequence[RunFolder]) -> None:
-    places = Counter((slot.host, slot.gpu and slot.gpu.uuid, slot.shard) for part in parts for slot in part.run.slots)
+    places = Counter(
+        (slot.host, (slot.gpu and slot.gpu.uuid, *slot.models), slot.shard) for part in parts for slot in part.run.slots
+    )
     for (host, _, shard), times in places.items():
         if times > 1:
             what = f"shard {shard}" if shard else "the whole plan"

@@ -51,6 +51,8 @@ class Slot(Record):
     """Why ONNX Runtime could not be had."""
     error: str | None = None
     """Why its last segment ended early."""
+    comparison_count: int | None = None
+    """That of its own run, if that was joined with runs of other models."""
     skipped: bool = False
     """Whether it is a step of a bisection whose release cannot run."""
 
@@ -102,6 +104,9 @@ class Run(Record):
     @cached_property
     def _models(self) -> dict[str, Model]:
         return {model.name: model for model in self.models}
+
+    def comparisons_in(self, slot: Slot) -> int:
+        return slot.comparison_count or self.comparison_count
 
     def model(self, name: str) -> Model:
         return self._models[name]

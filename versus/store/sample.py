@@ -159,6 +159,11 @@ class Sample(Record):
         return self.status is Status.OK
 
     @property
+    def is_reused(self) -> bool:
+        """Whether an earlier run took it."""
+        return self.segment < 0
+
+    @property
     def stage(self) -> Stage:
         """The last stage that was entered."""
         return next(reversed(self.stages), Stage.START)

@@ -25,6 +25,8 @@ def _session(ort: Any, request: Json, profiled: bool) -> Any:
 
 
 def build(ort: Any, request: Json, journal: Journal) -> None:
+    if request["probes"]:
+        probe(ort, request, journal)
     with journal.build():
         session = _session(ort, request, profiled=False)
     journal.detail(read_back={"provider": session.get_providers()[0]})

@@ -29,13 +29,13 @@ def start(trt: Any, request: Json) -> Any:
     return logger
 
 
-def probe(trt: Any, request: Json, journal: Journal) -> None:
+def _tell_of_machine(request: Json, journal: Journal) -> None:
     gpu = nvml.find(request["gpu"])
     journal.write(facts=machine.facts(), gpu=gpu and gpu.describe())
-    with journal.stage("builder"):
-        logger = start(trt, request)
-        builder = keep(trt.Builder(logger))
-        config = keep(builder.create_builder_config())
+
+
+def _tell_of_release(trt: Any, builder: Any, request: Json, journal: Journal) -> None:
+    config = keep(builder.create_builder_config())
     journal.write(facts=dict(machine.facts(), **libraries.versions()))
     offered = trt_settings.read(trt, builder, config)
     rtx = request["product"] == "rtx"
@@ -110,9 +110,13 @@ def _attach_timing_cache(config: Any, request: Json) -> Any:
 
 
 def build(trt: Any, request: Json, journal: Journal) -> None:
+    if request["probes"]:
+        _tell_of_machine(request, journal)
     with journal.stage("builder"):
         logger = start(trt, request)
         builder = keep(trt.Builder(logger))
+        if request["probes"]:
+            _tell_of_release(trt, builder, request, journal)
     with journal.stage("parse"):
         creation = trt_settings.members(trt, "NetworkDefinitionCreationFlag")
         wanted = "STRONGLY_TYPED" if request["product"] == "rtx" else "EXPLICIT_BATCH"

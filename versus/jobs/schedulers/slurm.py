@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from versus.analysis.analyse import is_partial, judge_all
+from versus.analysis.analyse import is_partial, judge_all, stopped_at_a_fault
 from versus.errors import InputError, MachineError
 from versus.events import Listener, Stop
 from versus.jobs.schedulers.scheduler import Scheduler
@@ -50,7 +50,7 @@ class SlurmScheduler(Scheduler):
             with part.writing():
                 part.change(spec=_on_a_node(folder.run.spec))
         try:
-            if due := [part.path for part in parts if _is_due(part)]:
+            if due := [part.path for part in parts if _is_due(part) or _lacks_remedies(part)]:
                 array = _submit(self._array, folder, due, stop)
                 listener.say(f"Submitted the job array {array}; its logs are in {folder.path / 'slurm'}")
                 _wait(array, due, listener, stop)
@@ -106,7 +106,17 @@ def _parts(folder: RunFolder) -> list[RunFolder]:
 
 
 def _is_due(part: RunFolder) -> bool:
-    return is_partial(part.run, judge_all(part.run, part.samples))
+    cases = judge_all(part.run, part.samples)
+    return is_partial(part.run, cases) and not stopped_at_a_fault(part.run, cases)
+
+
+def _lacks_remedies(part: RunFolder) -> bool:
+    cases = judge_all(part.run, part.samples)
+    return (
+        part.run.spec.try_remedies
+        and any(case.is_bad for case in cases)
+        and not any(case.pairing.remedy for case in cases)
+    )
 
 
 def _submit(array: JobArray, folder: RunFolder, paths: list[Path], stop: Stop) -> str:

@@ -37,7 +37,11 @@ class ThreadScheduler(Scheduler):
 
     def measure(self, folder: RunFolder, listener: Listener, stop: Stop) -> None:
         # A finished host that is gone must not keep the others from being completed.
-        due = {case.slot.id for case in judge_all(folder.run, folder.samples) if case.rounds_to_go}
+        due = {
+            case.slot.id
+            for case in judge_all(folder.run, folder.samples)
+            if case.rounds_to_go or (case.is_bad and folder.run.spec.try_remedies)
+        }
         slots = [slot for slot in folder.run.slots if slot.id in due or slot.error or not slot.pairings]
         _side_by_side(folder, slots or folder.run.slots, listener, stop)
 

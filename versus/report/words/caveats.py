@@ -25,6 +25,11 @@ def _caveat(caveat: notes.Caveat) -> str:
     match caveat:
         case notes.PartialRun():
             return "This report is partial: the run stopped early, and `versus resume` finishes it."
+        case notes.FailedFast():
+            return "--fail-fast stopped the run at its first NO-GO. There may be more: `versus resume` goes on."
+        case notes.CasesReused():
+            when = caveat.created[:16].replace("T", " at ")
+            return f"Reused from the run of {when} UTC, and not measured again: {listing(caveat.cases)}."
         case notes.OneShard():
             return "This is one shard's share of the models. `versus report RUN… --out DIR` judges all shards together."
         case notes.QuickLook():

@@ -1,0 +1,186 @@
+"""Builds go where they decide something: pooled noise, the order of models, --fail-fast, --reuse and joined runs."""
+
+import json
+from collections import Counter
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import versus
+from tests.support.command_line import in_process, report, row, rows, samples
+from tests.support.fake_runtime import Behaviour, World, by_side, faked, files
+from tests.support.reviews import compared
+from tests.support.scripted_models import scripted
+
+SIX = "abcdef"
+
+
+def models(names=SIX):
+    return [f"--model={path}" for path in files(*names)]
+
+
+def times(factor):
+    return Behaviour({"build_seconds": factor})
+
+
+def built(folder="run"):
+    """How many new timed samples each model has."""
+    return Counter(each["model"] for each in samples(folder) if each["segment"] > 0)
+
+
+def test_clear_cases_end_after_two_pairs_and_a_near_one_goes_on():
+    assert compared(by_side({("8.5", "a"): times(2), ("8.5", "b"): times(1.2)}), "8.0", "8.5", *models()) == 1
+    assert built() == dict.fromkeys(SIX, 4) | {"b": 6}
+    assert not report()["partial"]
+
+
+def test_a_few_cases_learn_nothing_from_each_other():
+    assert compared(World(), "8.0", "8.5", *models("abcd")) == 0
+    assert set(built().values()) == {6}
+
+
+def test_two_rounds_stay_a_quick_look():
+    assert compared(by_side({("8.5", "a"): times(9)}), "8.0", "8.5", *models(), "--rounds", "2") == 3
+
+
+def test_a_case_that_is_noisier_than_the_others_is_judged_on_its_own():
+    compared(
+        by_side({("8.5", "a"): [times(1.1), times(0.7), times(1.9)]}), "8.0", "8.5", *models(), "--max-rounds", "4"
+    )
+    assert row(model="a", metric="build_seconds")["outcome"] == "undecided"
+
+
+def test_a_folder_keeps_the_method_that_it_was_measured_under():
+    compared(World(), "8.0", "8.5", *models())
+    record = Path("run/run.json")
+    record.write_text(record.read_text().replace('"pooled"', '"paired"'))
+    assert versus.load_run("run").verdict == "inconclusive"
+
+
+@pytest.mark.parametrize("builds", [3, 13, 17, 23])
+def test_a_resumed_run_takes_no_more_than_the_round_that_was_cut(builds):
+    world = World(builds_left=builds)
+    assert compared(world, "8.0", "8.5", *models()) == 3
+    with faked(World()):
+        assert in_process("resume", "run") == 0
+    assert sum(built().values()) <= 24 + 1
+
+
+def test_joined_shards_have_the_outcomes_that_they_stopped_on():
+    names = SIX + "ghijkl"
+    for shard in "12":
+        assert compared(World(), "8.0", "8.5", *models(names), "--shard", f"{shard}/2", out=shard) == 0
+    assert in_process("report", "1", "2", "--out", "run") == 0
+    assert (len(samples()), report()["partial"]) == (12 * 4, False)
+
+
+def test_cheap_models_go_first():
+    scripted(Path("big.onnx"), {"padding": {"x": "x" * 1000}})
+    world = World(lambda target, model, attempt: Behaviour(more={"wall_seconds": 99 if model == "a" else 1}))
+    compared(world, "8.0", "8.5", *models(["big", "a"]))
+    assert [each["model"] for each in samples()][::2][:4] == ["a", "big", "big", "a"]
+
+
+def test_an_alternative_that_is_settled_is_built_no_more():
+    def behave(target, model, attempt):
+        """The rounds go: default, level 0; level 0, default; and so on. The default stays near the margin."""
+        is_default = attempt > 6 or attempt % 4 < 2
+        return times((1.1, 1.4)[attempt % 2] if is_default else 0.5) if target == "8.6" else Behaviour()
+
+    compared(World(behave), "8.5", "8.6", *models("a"), "--opt-level", "0", "--max-rounds", "6")
+    assert {each["alternative"]: each["pairs"] for each in rows(metric="build_seconds")} == {False: 6, True: 3}
+
+
+@pytest.mark.parametrize("fault", [times(2), Behaviour(ends=("build", "refused"))])
+def test_fail_fast_stops_at_the_first_no_go_explains_it_and_can_be_resumed(fault):
+    world = by_side({("8.5", "b"): fault})
+    assert compared(world, "8.0", "8.5", *models(), "--fail-fast") == 1
+    assert set(built()) == {"a", "b"}
+    assert [each["model"] for each in samples(purpose="diagnostic")] == ["b", "b"]
+    assert "failed-fast" in report()["caveats_codes"]
+    with faked(world):
+        assert in_process("resume", "run") == 1
+    assert (set(built()), report()["partial"]) == (set(SIX), False)
+
+
+def test_fail_fast_changes_nothing_in_a_go():
+    assert compared(World(), "8.0", "8.5", *models(), "--fail-fast") == 0
+    assert set(built().values()) == {4}
+
+
+def test_reuse_measures_only_a_new_model_and_keeps_the_old_figures_and_logs():
+    world = by_side({("8.5", "a"): times(2)})
+    compared(world, "8.0", "8.5", *models(), "--infer", out="first")
+    assert compared(world, "8.0", "8.5", *models(SIX + "g"), "--infer", "--reuse", "first") == 1
+    assert built() == {"g": 6}
+    assert [each | {"reused": False} for each in rows(reused=True)] == rows("first")
+    assert report("first")["created"][:10] in next(text for text in report()["caveats"] if "Reused" in text)
+    assert len(samples(purpose="diagnostic")) == len(samples("first", "diagnostic")) + 3
+
+
+def test_a_new_candidate_gets_baseline_builds_of_its_own():
+    compared(World(), "8.0", "8.5", *models("a"), out="first")
+    slower_machine = World(lambda *_: times(3))
+    assert compared(slower_machine, "8.0", "8.5", "8.6", *models("a"), "--reuse", "first") == 0
+    assert Counter(each["target"] for each in samples() if each["segment"] > 0) == {"8.0": 3, "8.6": 3}
+    assert [(each["ratio"], each["pairs"]) for each in rows(metric="build_seconds")] == [(1, 3), (1, 3)]
+
+
+def test_what_was_reused_can_be_reused_again_with_its_first_date():
+    compared(World(), "8.0", "8.5", *models(), out="first")
+    record = json.loads(Path("first/run.json").read_text()) | {"created": "2020-01-02T03:04:05+00:00"}
+    Path("first/run.json").write_text(json.dumps(record))
+    compared(World(), "8.0", "8.5", *models(), "--reuse", "first", out="second")
+    assert compared(World(), "8.0", "8.5", *models("a"), "--reuse", "second") == 0
+    assert not built()
+    assert any("2020-01-02 at 03:04" in text for text in report()["caveats"])
+
+
+@pytest.mark.parametrize(
+    "change", ["file", "shape", "setting", "inputs", "inference", "version", "host", "rounds", "cut"]
+)
+def test_nothing_is_reused_that_was_measured_otherwise(change):
+    np.savez("data", x=np.ones((1, 8), "f").cumsum(1))
+    flags = ["--infer", "--inputs", "data.npz"]
+    first = World(builds_left=3 if change == "cut" else 99)
+    compared(first, "8.0", "8.5", *models("a"), *([] if change == "inference" else flags), out="first")
+    record = Path("first/run.json")
+    if change == "file":
+        scripted(Path("a.onnx"), {"other": {}})
+    elif change == "inputs":
+        np.savez("data", x=-np.ones((1, 8), "f").cumsum(1))
+    elif change == "version":
+        record.write_text(record.read_text().replace("8.5.3.1", "8.5.2.2"))
+    elif change == "host":
+        record.write_text(record.read_text().replace('"host": "', '"host": "other-'))
+    more = {"shape": ["--dim", "batch=1:1:2"], "setting": ["--no-tf32"], "rounds": ["--rounds", "4"]}.get(change, [])
+    assert compared(World(), "8.0", "8.5", *models("a"), *flags, *more, "--reuse", "first") == 0
+    assert not rows(reused=True)
+    assert all(each["segment"] > 0 for each in samples())
+
+
+def test_reuse_of_no_run_is_refused_before_anything_starts():
+    world = World()
+    assert compared(world, "8.0", "8.5", *models("a"), "--reuse", "nowhere") == 2
+    assert not world.opened
+
+
+def test_runs_of_different_models_join_each_under_its_own_rules(capsys):
+    world = by_side({("8.5", "a"): times(2), ("8.5", "b"): times(2)})
+    assert compared(world, "8.0", "8.5", *models("a"), "--margin", "200%", out="one") == 0
+    assert compared(world, "8.0", "8.5", *models("bc"), "--infer", out="two") == 1
+    assert in_process("report", "one", "two", "--out", "run") == 1
+    assert sorted(rows(), key=str) == sorted(rows("one") + rows("two"), key=str)
+    compared(world, "8.0", "8.5", *models("ac"), out="three")
+    assert in_process("report", "one", "three", "--out", "mixed") == 2
+    assert "share some models" in capsys.readouterr().err
+
+
+def test_resume_tries_remedies_and_repeats_nothing_else():
+    world = by_side({("8.6", "a"): times(2)})
+    compared(world, "8.5", "8.6", *models("ab"))
+    with faked(world):
+        assert in_process("resume", "run", "--try-remedies") == 1
+    assert rows(alternative=True)
+    assert built()["b"] == 6

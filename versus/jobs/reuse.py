@@ -1,0 +1,121 @@
+"""`--reuse`: takes over the cases that an earlier run finished under the same conditions, pairs and all."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from versus.analysis.comparison import JudgedCase
+from versus.analysis.judge import Judge
+from versus.plan.pairing import Pairing, Reuse
+from versus.spec.output_rules import Measure
+from versus.store.folder import RunFolder
+from versus.store.run import Environment, Run, Slot
+from versus.store.sample import REFEREE, Purpose, Sample, Status
+
+
+@dataclass(frozen=True)
+class Takeover:
+    pairings: list[Pairing]
+    """The slot's whole plan, with those marked that are reused."""
+    samples: list[tuple[Sample, str]]
+    """Each with its log."""
+    obstacles: list[str]
+    """Why targets of the same name are not the same."""
+
+
+def take_over(earlier: RunFolder, run: Run, slot: Slot) -> Takeover:
+    """`slot` has been probed and planned, and has no timed samples yet."""
+    plan = {pairing.id: pairing for pairing in slot.pairings}
+    samples: list[tuple[Sample, str]] = []
+    obstacles: list[str] = []
+    segments: dict[tuple[str, int], int] = {}
+    for old in earlier.run.slots:
+        shared = [name for name in slot.targets if name in old.environments]
+        changed = {name: why for name in shared if (why := _difference(old, slot, name))}
+        obstacles += [f"{name}: {why}" for name, why in changed.items()]
+        own = [sample for sample in earlier.samples if sample.slot == old.id]
+        cases = _finished(earlier.run, old, own, run, slot, set(shared) - set(changed))
+        cases = [case for case in cases if not (known := plan.get(case.pairing.id)) or not known.reuse]
+        plan |= {case.pairing.id: case.pairing for case in cases}
+        for sample in _samples_of(cases, own):
+            # Segments below zero belong to no measuring of this run, so nothing can be paired across the two.
+            segment = segments.setdefault((old.id, sample.segment), -1 - len(segments))
+            samples.append((sample.but(slot=slot.id, segment=segment), earlier.log(sample)))
+    return Takeover(list(plan.values()), samples, list(dict.fromkeys(obstacles)))
+
+
+def _conditions(host: str, environment: Environment) -> dict[str, object]:
+    gpu = environment.gpu
+    return {
+        "host": host,
+        "version": environment.capabilities.full_name,
+        "image": environment.image,
+        "GPU": gpu and gpu.uuid,
+        "driver": gpu and gpu.driver,
+    }
+
+
+def _difference(old: Slot, new: Slot, target: str) -> str | None:
+    before, now = old.environments[target], new.environments[target]
+    first, second = _conditions(old.host, before), _conditions(new.host, now)
+    # An earlier release of versus recorded fewer facts.
+    for name in before.facts.keys() & now.facts.keys():
+        first[name], second[name] = before.facts[name], now.facts[name]
+    return next(
+        (f"its {name} was {first[name]}, and is {second[name]}" for name in first if first[name] != second[name]), None
+    )
+
+
+def _how_it_ran(run: Run, pairing: Pairing) -> object:
+    """What decides a case's samples, beyond the files, shapes and settings that its id stands for."""
+    model = run.model(pairing.model)
+    terms = [run.terms_for(model.name, build.target) for build in pairing.builds]
+    return (
+        [each.sampling.but(inputs=[], timeout_seconds=0) for each in terms],
+        [(file.name, file.digest) for file in model.input_files],
+        [rule.pattern for rule in terms[1].rules.outputs if rule.measure is Measure.ROWS],
+        run.spec.placement.memory_limit,
+    )
+
+
+def _finished(
+    earlier: Run, old: Slot, samples: list[Sample], run: Run, slot: Slot, targets: set[str]
+) -> list[JudgedCase]:
+    """The cases that need no more rounds under this run's rules. Each keeps what it was judged with."""
+    wanted = {pairing.id: pairing for pairing in slot.pairings}
+    marked = []
+    for case in Judge(earlier, old, samples).cases(samples):
+        pairing = case.pairing
+        is_wanted = pairing.id in wanted or (pairing.remedy and pairing.alternative_to in wanted)
+        if is_wanted and {build.target for build in pairing.builds} <= targets and _is_alike(earlier, run, case):
+            reuse = Reuse(created=earlier.created, comparison_count=earlier.comparisons_in(old), noise=case.noise)
+            marked.append(wanted.get(pairing.id, pairing).but(reuse=pairing.reuse or reuse))
+    parents = {pairing.id for pairing in marked}
+    marked = [pairing for pairing in marked if pairing.alternative_to in (None, *parents)]
+    cases = Judge(run, slot.but(pairings=marked), []).cases(samples)
+    done = {case.pairing.id for case in cases if not case.rounds_to_go and all(case.samples)}
+    return [case for case in cases if case.pairing.id in done and case.pairing.alternative_to in (None, *done)]
+
+
+def _is_alike(earlier: Run, run: Run, case: JudgedCase) -> bool:
+    pairing = case.pairing
+    for build, samples in zip(pairing.builds, case.samples, strict=True):
+        limits = {each.terms_for(build.model, build.target).sampling.timeout_seconds for each in (earlier, run)}
+        # Another time limit may end a build that finished, or let one finish.
+        if len(limits) > 1 and any(
+            sample.status is Status.TIMEOUT or sample.metrics.get("wall_seconds", 0) > min(limits) for sample in samples
+        ):
+            return False
+        if any(sample.details.outputs for sample in samples):
+            return False
+    return _how_it_ran(earlier, pairing) == _how_it_ran(run, pairing)
+
+
+def _samples_of(cases: Sequence[JudgedCase], samples: list[Sample]) -> list[Sample]:
+    builds = {build.id for case in cases for build in case.pairing.builds}
+    models = {case.pairing.model for case in cases}
+    return [
+        sample
+        for sample in samples
+        if sample.purpose is not Purpose.PRIMING
+        and (sample.build in builds or (sample.target == REFEREE and sample.model in models))
+    ]
