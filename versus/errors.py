@@ -36,6 +36,12 @@ class OutOfTime(VersusError):
     exit_status = 3
 
 
+class NotFound(VersusError):
+    """A search ended with nothing to go on with."""
+
+    exit_status = 3
+
+
 class MachineError(VersusError):
     """Docker, the driver, the disk or the network is at fault: never a finding about a model."""
 

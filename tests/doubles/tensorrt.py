@@ -297,7 +297,7 @@ class Builder(_Strict):
         if "signal" in script and ("counter" not in script or _tries(script["counter"]) == 2):
             _log("E", "about to fall over")
             os.kill(os.getpid(), script["signal"])
-        if "error" in script:
+        if "error" in script and script.get("unless_level", -1) != getattr(config, "builder_optimization_level", 3):
             _log("E", script["error"])
             _log("E", "2: [builder.cpp::buildSerializedNetwork::636] Assertion engine != nullptr failed.")
             return None

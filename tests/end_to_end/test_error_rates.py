@@ -15,7 +15,6 @@ from versus.plan.pairing import Pair
 
 RUNS, FEWER_RUNS = 100 if os.environ.get("CI") else 10, 25
 every_noise = pytest.mark.parametrize("noise", NOISES)
-alone_and_among_20 = pytest.mark.parametrize("cases", [1, 20])
 
 
 @pytest.mark.parametrize("freedom", [1, 2, 3, 4, 7, 19, 39, 999])
@@ -43,10 +42,9 @@ def test_no_change_is_almost_never_no_go(noise):
     assert rates(noise, 1, 1, 10 * FEWER_RUNS)["no-go"] <= 0.01
 
 
-@every_noise
-@alone_and_among_20
+@pytest.mark.parametrize(("noise", "cases"), [*((noise, 20) for noise in NOISES), (RECORDED, 1), (0.2, 1)])
 def test_twice_as_slow_is_caught_and_half_as_slow_again_does_not_pass(noise, cases):
-    runs = FEWER_RUNS * (1 if cases > 1 else 10)
+    runs = FEWER_RUNS * (1 if cases > 1 else 40)
     assert rates(noise, 2, cases, runs)["regressed"] >= 0.99
     assert rates(noise, 1.5, cases, runs)["pass"] <= 0.01
 

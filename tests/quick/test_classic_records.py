@@ -28,7 +28,7 @@ def test_the_h100_run_blames_start_up_and_tactics_and_credits_level_0_with_the_t
         ("within-margin", 0.98),
     ]
     assert all(text in report["findings"][0] for text in ("52% of the extra 12.5 s is in start-up", "2,692 tried"))
-    assert "wins back 103%" in report["findings"][1]
+    assert "wins back 103%" in report["findings"][2]
     assert "gpu-shared" not in report["caveats_codes"]
 
 

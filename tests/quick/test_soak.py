@@ -17,7 +17,7 @@ def test_a_flat_series_is_not_a_shift(runs):
 
 
 def test_real_correlated_noise_is_not_a_shift():
-    assert find_shift([window[0] for window in recorded()[:161]]) is None
+    assert find_shift(recorded()) is None
 
 
 @pytest.mark.parametrize("at", [120, 500, 870])

@@ -5,11 +5,13 @@ from dataclasses import dataclass
 
 from versus.analysis.accepted import EntryUse, uses_of_entries
 from versus.analysis.bisection import Bisection, bisection
+from versus.analysis.blame import Blame, blame
 from versus.analysis.caveat_notes import Caveat, FailedFast, OneShard, PartialRun
 from versus.analysis.caveats import caveats
 from versus.analysis.comparison import JudgedCase
 from versus.analysis.inference import Inference, study
 from versus.analysis.judge import Judge
+from versus.analysis.reduction import Reduced, reduced
 from versus.analysis.verdict import Judgement, Verdict, judge_candidate, worst_of
 from versus.analysis.verdict_notes import PartsMissing
 from versus.analysis.why import Remedy, Why, remedies_for, why_slower
@@ -25,6 +27,7 @@ class Explained:
 
     case: JudgedCase
     why: Why | None
+    blame: Blame | None
     remedies: list[Remedy]
     """The best first."""
     verbose: Pair[Sample | None]
@@ -44,6 +47,7 @@ class Analysis:
     caveats: list[Caveat]
     inference: Inference
     bisection: Bisection | None
+    reduced: Reduced | None
     entry_uses: list[EntryUse]
 
     def gating(self) -> list[Explained]:
@@ -93,6 +97,7 @@ def analyse(run: Run, samples: list[Sample]) -> Analysis:
         judgements=judgements,
         partial=partial,
         caveats=found,
+        reduced=reduced(run.reduction, cases) if run.reduction else None,
         entry_uses=uses_of_entries(run, cases),
         inference=study(cases, samples),
         bisection=bisection(run, cases) if run.kind is RunKind.BISECT else None,
@@ -124,14 +129,23 @@ def _missing(slots: list[Slot], absent: list[Shard]) -> PartsMissing | None:
 
 
 def _explained(cases: list[JudgedCase], samples: list[Sample]) -> list[Explained]:
-    verbose = {(sample.slot, sample.build): sample for sample in samples if sample.step is Step.VERBOSE}
+    diagnostics = {(sample.slot, sample.build, sample.step): sample for sample in samples if sample.step}
     alternatives: dict[tuple[str, str | None], list[JudgedCase]] = defaultdict(list)
     for case in cases:
         alternatives[case.slot.id, case.pairing.alternative_to].append(case)
 
     def explain(case: JudgedCase, remedies: list[Remedy]) -> Explained:
-        old, new = (verbose.get((case.slot.id, build.id)) for build in case.pairing.builds)
-        return Explained(case=case, why=why_slower(case, old, new), remedies=remedies, verbose=Pair(old, new))
+        verbose, profiled = (
+            Pair(*(diagnostics.get((case.slot.id, build.id, step)) for build in case.pairing.builds))
+            for step in (Step.VERBOSE, Step.PROFILE)
+        )
+        return Explained(
+            case=case,
+            why=why_slower(case, *verbose),
+            blame=blame(case, verbose, profiled),
+            remedies=remedies,
+            verbose=verbose,
+        )
 
     ordered = []
     gating = [case for case in cases if not case.pairing.is_alternative]

@@ -104,6 +104,11 @@ class Comparison:
         return self.covered is not None and self.covered.standing is Standing.HOLDS
 
     @property
+    def is_a_fault(self) -> bool:
+        """Whether it makes a NO-GO, or would if it were not accepted."""
+        return self.outcome.is_bad and (self.gates or self.is_accepted)
+
+    @property
     def phase(self) -> Phase:
         if self.metric != STATUS:
             return METRICS[self.metric].phase
@@ -145,6 +150,11 @@ class JudgedCase:
     def worst(self) -> Comparison:
         gating = [row for row in self.comparisons if row.gates]
         return min(gating or self.comparisons, key=lambda row: row.rank)
+
+    @property
+    def lead_row(self) -> Comparison:
+        """The worst row, whether or not it is accepted."""
+        return min((row for row in self.comparisons if row.is_a_fault), key=lambda row: row.rank, default=self.worst)
 
     @property
     def outcome(self) -> Outcome:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from statistics import median
 
 from versus.analysis.comparison import JudgedCase, paired
+from versus.analysis.layers import Group, Outline, grouped, run_costs
 from versus.analysis.sequential import Question, estimate
 from versus.analysis.soak import Soak, study_soak
 from versus.plan.pairing import Build, Noise, Pair
@@ -92,8 +93,8 @@ class Layers:
     model: str
     profile: str
     targets: list[str]
-    rows: list[tuple[str, list[float | None]]]
-    """Slowest first. A layer that a version fused differently has no time there."""
+    groups: list[Group]
+    """The one that grew most comes first."""
 
     @property
     def title(self) -> str:
@@ -154,7 +155,9 @@ def study(cases: list[JudgedCase], samples: list[Sample]) -> Inference:
             for sample, engine in finished
             if sample.details.soak
         ],
-        layers=_layers(finished),
+        layers=_layers(
+            finished, samples, list(dict.fromkeys(build.target for case in cases for build in case.pairing.builds))
+        ),
     )
 
 
@@ -216,15 +219,16 @@ def _trade_off(series: Series) -> TradeOff:
     return TradeOff(series, cheapest, question.margin)
 
 
-def _layers(finished: list[tuple[Sample, EngineStats]]) -> list[Layers]:
-    groups: dict[tuple[str, str, str], dict[str, dict[str, float]]] = defaultdict(dict)
+def _layers(finished: list[tuple[Sample, EngineStats]], samples: list[Sample], targets: list[str]) -> list[Layers]:
+    """Of each model's first profiled build on each target."""
+    outlines = {sample.model: sample.details.nodes for sample in samples if sample.details.nodes}
+    profiled: dict[tuple[str, str, str], dict[str, Sample]] = defaultdict(dict)
     for sample, engine in finished:
         if sample.details.layers:
-            groups[engine.host, engine.build.model, engine.profile][sample.target] = sample.details.layers
+            profiled[engine.host, engine.build.model, engine.profile].setdefault(sample.target, sample)
     found = []
-    for (host, model, profile), by_target in groups.items():
-        names = {name: None for layers in by_target.values() for name in layers}
-        rows = [(name, [layers.get(name) for layers in by_target.values()]) for name in names]
-        rows.sort(key=lambda row: -max(time or 0 for time in row[1]))
-        found.append(Layers(host=host, model=model, profile=profile, targets=list(by_target), rows=rows))
+    for (host, model, profile), by_target in profiled.items():
+        names = [name for name in targets if name in by_target]
+        groups = grouped([run_costs(by_target[name]) for name in names], Outline(outlines.get(model, [])))
+        found.append(Layers(host=host, model=model, profile=profile, targets=names, groups=groups))
     return found

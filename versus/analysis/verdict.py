@@ -10,7 +10,7 @@ from versus.analysis.row_notes import BesideNeighbour, CannotBeExpressed, Lack
 from versus.analysis.sequential import FIRST_LOOK
 from versus.analysis.tries import Tries
 from versus.plan.pairing import Pair
-from versus.record import Word, short_hash
+from versus.record import Word
 from versus.spec.metrics import BUILD, METRICS, OUTPUTS, STATUS, Phase
 from versus.store.sample import Stage, Status
 
@@ -238,13 +238,16 @@ def _alternatives(cases: list[JudgedCase], verdict: Verdict, complete: bool) -> 
     by_change: dict[str, dict[tuple[str, str | None], JudgedCase]] = defaultdict(dict)
     for case in cases:
         if case.pairing.is_alternative:
-            by_change[short_hash(case.pairing.change)][case.slot.id, case.pairing.alternative_to] = case
+            by_change[case.pairing.change_label][case.slot.id, case.pairing.alternative_to] = case
     found: list[notes.AlternativeNote] = []
-    for varied in by_change.values():
-        change = next(iter(varied.values())).pairing.change
+    for change, varied in by_change.items():
         other = _decide([varied.get((case.slot.id, case.pairing.id), case) for case in gating])
         failures = (Outcome.NEWLY_FAILING, Outcome.FLAKY, Outcome.UNSUPPORTED)
-        if failing := [case.pairing.model for case in varied.values() if case.outcome in failures]:
+        # A remedy for a failure that fails too is no news.
+        broken = {(case.slot.id, case.pairing.id) for case in gating if STATUS in case.bad_metrics()}
+        if failing := [
+            case.pairing.model for key, case in varied.items() if case.outcome in failures and key not in broken
+        ]:
             found.append(notes.AlternativeFails(change=change, models=list(dict.fromkeys(failing))))
         elif other not in (verdict, Verdict.INCONCLUSIVE) and (complete or other is Verdict.NO_GO):
             found.append(notes.AlternativeChangesVerdict(change=change, verdict=verdict, with_change=other))

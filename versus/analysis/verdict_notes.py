@@ -3,7 +3,6 @@
 from versus.analysis.note import Note
 from versus.plan.pairing import PlanNote
 from versus.record import Record
-from versus.spec.settings import Settings
 
 
 class Share(Record):
@@ -161,12 +160,12 @@ NotTested = (
 
 
 class AlternativeFails(Note):
-    change: Settings
+    change: str
     models: list[str]
 
 
 class AlternativeChangesVerdict(Note):
-    change: Settings
+    change: str
     verdict: str
     with_change: str
 

@@ -9,11 +9,11 @@ from versus.analysis.student import Interval, Risks, bounds
 from versus.plan.pairing import Pair
 from versus.record import Word
 from versus.spec.metrics import BUILD, METRICS, START_UP, STATUS, TOTAL, Metric
-from versus.store.sample import Backend, Sample
+from versus.store.sample import LayerCost, Sample
 
 _RISKS = Risks(low=0.025, high=0.025)
 _WORTH_IT = 0.05
-_UNUSED = Backend(seconds=0, tactics=0)
+_UNUSED = LayerCost(seconds=0, tactics=0)
 
 
 class Breakdown(Word):
@@ -54,6 +54,7 @@ class Remedy:
     """What it saves, as a share of the gap between baseline and candidate. None if there is no gap to measure."""
     interval: Interval | None = None
     """Of the share, at 95%. None with too few pairs."""
+    is_for_a_failure: bool = False
 
     @property
     def cures(self) -> bool:
@@ -62,7 +63,7 @@ class Remedy:
     @property
     def helps(self) -> bool:
         is_shown = self.interval is not None and self.interval.low > 0 and (self.share or 0) >= _WORTH_IT
-        return self.cures or (self.case.worst.metric != STATUS and is_shown)
+        return self.cures or (self.case.worst.metric != STATUS and (is_shown or self.is_for_a_failure))
 
 
 def why_slower(case: JudgedCase, old: Sample | None, new: Sample | None) -> Why | None:
@@ -129,7 +130,7 @@ def _remedy(case: JudgedCase, alternative: JudgedCase) -> Remedy:
     saved = _differences(metric, alternative.samples_of(case.worst.profile).candidate, samples.candidate)
     gaps = _differences(metric, *samples)
     if not saved or not gaps or (gap := fmean(gaps)) <= 0:
-        return Remedy(alternative, None)
+        return Remedy(alternative, None, is_for_a_failure=metric == STATUS)
     shares = [each / gap for each in saved]
     if len(shares) >= FIRST_LOOK:
         return Remedy(alternative, fmean(shares), bounds(shares, _RISKS))

@@ -24,6 +24,7 @@ app = typer.Typer(
 command = app.command(cls=GroupedHelp)
 _STATUSES = {"go": 0, "no-go": 1, "inconclusive": 3}
 RunPath = Annotated[str, typer.Argument(metavar="RUN")]
+ModelName = Annotated[str | None, typer.Option("-m", "--model", metavar="NAME", help="Default: the worst case's.")]
 
 
 def _version(asked: bool) -> None:
@@ -42,7 +43,7 @@ def _root(
 
 
 def _end(judged: "JudgedRun", searching: bool = False) -> NoReturn:
-    """With `searching`, a bisection exits by whether it found its release."""
+    """With `searching`, a bisection or a reduction exits by whether it found what it looked for."""
     import shlex
 
     from versus.cli.screen import console, line
@@ -55,6 +56,8 @@ def _end(judged: "JudgedRun", searching: bool = False) -> NoReturn:
         raise judged.stopped
     if searching and analysis.bisection:
         raise Finished(0 if analysis.bisection.first_bad else 3)
+    if searching and analysis.reduced:
+        raise Finished(0 if analysis.reduced.is_found else 3)
     raise Finished(_STATUSES[analysis.verdict])
 
 
@@ -194,23 +197,53 @@ def bisect(
 
 
 @command
+@with_options("budget")
+def reduce(
+    run: RunPath,
+    options: Options,
+    model: ModelName = None,
+    out: Annotated[str | None, typer.Option(metavar="DIR", help="A new folder. Default: one inside the run's.")] = None,
+) -> None:
+    """Find the smallest part of a model that shows its fault.
+
+    It writes a run folder with reduced.onnx, and exits with 0; or with 3 if the fault is spread over the model.
+    """
+    from versus.cli.screen import Screen
+    from versus.jobs import compare as jobs
+    from versus.parse.terms import read_duration
+
+    budget = read_duration(options.budget, "--budget")
+    with closing(Screen()) as screen:
+        judged = jobs.reduce(run, screen, name=model, out=out, budget_seconds=budget)
+    _end(judged, searching=True)
+
+
+@command
 def ticket(
     run: RunPath,
     out: Annotated[str | None, typer.Option(metavar="FILE.zip", help="Default: ticket.zip in the run folder.")] = None,
-    model: Annotated[
-        str | None, typer.Option("-m", "--model", metavar="NAME", help="Default: the worst case's.")
-    ] = None,
+    model: ModelName = None,
     include_model: Annotated[bool, typer.Option("--include-model", help="Pack the model too.")] = False,
     stand_in: Annotated[bool, typer.Option("--stand-in", help="Measure and pack a copy with random weights.")] = False,
+    reduce: Annotated[bool, typer.Option("--reduce", help="Pack the smallest part that shows the fault.")] = False,
+    include_inputs: Annotated[bool, typer.Option("--include-inputs", help="Pack your input values too.")] = False,
 ) -> None:
     """Pack what the vendor needs."""
     from versus.cli.screen import Screen, console, line
     from versus.cli.summary import short, table
-    from versus.jobs import ticket as jobs
+    from versus.jobs.ticket import archive
     from versus.units import show_bytes
 
     with closing(Screen()) as screen:
-        packed = jobs.ticket(run, screen, out=out, name=model, include_model=include_model, stand_in=stand_in)
+        wanted = archive.Wanted(
+            out=out,
+            name=model,
+            include_model=include_model,
+            include_inputs=include_inputs,
+            stand_in=stand_in,
+            reduce=reduce,
+        )
+        packed = archive.ticket(run, wanted, screen)
     table(["packed", "size"], ([name, show_bytes(size)] for name, size in packed.sizes.items()))
     line(console(), packed.remark)
     line(console(), f"Read ticket.md before you send it: {short(packed.path)}")

@@ -58,7 +58,7 @@ def _cells(analysis: Analysis, case: JudgedCase, row: Comparison) -> list[str | 
     ratio, interval = row_words.ratio(row), row_words.interval(row)
     outcome = row_words.marked(row.outcome)
     return [
-        f"  with {pairing.change.label()}" if pairing.is_alternative else title,
+        f"  with {pairing.change_label}" if pairing.is_alternative else title,
         " ".join(where),
         row_words.metric_title(row),
         row_words.medians(row),

@@ -1,4 +1,4 @@
-"""`versus compare`, `versus bisect` and `versus resume`."""
+"""`versus compare`, `versus bisect`, `versus reduce` and `versus resume`."""
 
 from pathlib import Path
 
@@ -10,6 +10,8 @@ from versus.events import BudgetSpent, Listener, Stop
 from versus.jobs.bisect import search
 from versus.jobs.judged_run import JudgedRun, conclude
 from versus.jobs.prepare import prepare
+from versus.jobs.reduce.search import reduce_in
+from versus.jobs.reduce.start import folder_for
 from versus.jobs.schedulers.table import scheduler_of
 from versus.report.publish import check_junit
 from versus.spec.rules import DEFAULT_ROUND_LIMIT, HIGHEST_ROUND_LIMIT, RuleChanges
@@ -67,9 +69,20 @@ def resume(
     return conclude(folder, work, discard_if_empty=False, junit=junit or folder.run.spec.junit)
 
 
+def reduce(
+    path: str | Path, listener: Listener, *, name: str | None, out: str | None, budget_seconds: float | None
+) -> JudgedRun:
+    """Begins a reduction, or goes on with the same one."""
+    stop, folder = Stop(budget_seconds), folder_for(path, name, out)
+    _refuse_changed_files(folder.run)
+    return conclude(folder, lambda: _measure(folder, listener, stop), discard_if_empty=False, junit=None)
+
+
 def _measure(folder: RunFolder, listener: Listener, stop: Stop) -> None:
     if folder.run.kind is RunKind.BISECT:
         search(folder, listener, stop)
+    elif folder.run.kind is RunKind.REDUCE:
+        reduce_in(folder, listener, stop)
     else:
         scheduler_of(folder.run.spec).measure(folder, listener, stop)
 
@@ -79,7 +92,7 @@ def _extended(folder: RunFolder, changes: RuleChanges) -> RuleChanges:
     cases = judge_all(folder.run, folder.samples)
     undecided = [case for case in cases if case.outcome is Outcome.UNDECIDED]
     unfinished = is_partial(folder.run, cases) or any(slot.error and not slot.skipped for slot in folder.run.slots)
-    if unfinished or not undecided:
+    if unfinished or not undecided or folder.run.reduction:
         return changes
     limit = changes.round_limit
     if limit is None:

@@ -7,6 +7,7 @@ from versus.measure.bench import Bench
 from versus.measure.recorder import Recorder
 from versus.measure.rounds import task_name
 from versus.plan.pairing import Build, lead_builds
+from versus.spec.metrics import GRAPH_LATENCY, LATENCY
 from versus.store.sample import Stage, Step
 
 
@@ -16,7 +17,7 @@ def explain(bench: Bench, recorder: Recorder, worse: Sequence[JudgedCase]) -> No
 
 def diagnose(bench: Bench, recorder: Recorder, worse: Sequence[JudgedCase]) -> None:
     explain(bench, recorder, worse)
-    _take(bench, recorder, _of_inference(recorder))
+    _take(bench, recorder, _of_inference(recorder, worse))
 
 
 def _take(bench: Bench, recorder: Recorder, wanted: list[tuple[Build, Step]]) -> None:
@@ -28,7 +29,7 @@ def _take(bench: Bench, recorder: Recorder, wanted: list[tuple[Build, Step]]) ->
         bench.diagnostic(build, step, recorder)
 
 
-def _of_inference(recorder: Recorder) -> list[tuple[Build, Step]]:
+def _of_inference(recorder: Recorder, worse: Sequence[JudgedCase]) -> list[tuple[Build, Step]]:
     ran = {sample.build for sample in recorder.samples() if sample.ok and sample.stage is Stage.INFER}
     soaks, profiles = [], []
     for build in lead_builds(recorder.slot.pairings):
@@ -37,4 +38,5 @@ def _of_inference(recorder: Recorder) -> list[tuple[Build, Step]]:
             profiles.append((build, Step.PROFILE))
             if sampling.soak:
                 soaks.append((build, Step.SOAK))
-    return soaks + profiles
+    slower = [case for case in worse if case.bad_metrics() & {LATENCY.name, GRAPH_LATENCY.name}]
+    return soaks + profiles + [(build, Step.PROFILE) for case in slower for build in case.pairing.builds]

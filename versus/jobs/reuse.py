@@ -85,7 +85,9 @@ def _finished(
     marked = []
     for case in Judge(earlier, old, samples).cases(samples):
         pairing = case.pairing
-        is_wanted = pairing.id in wanted or (pairing.remedy and pairing.alternative_to in wanted)
+        is_wanted = pairing.id in wanted or (
+            pairing.remedy and not pairing.is_folded and pairing.alternative_to in wanted
+        )
         if is_wanted and {build.target for build in pairing.builds} <= targets and _is_alike(earlier, run, case):
             reuse = Reuse(created=earlier.created, comparison_count=earlier.comparisons_in(old), noise=case.noise)
             marked.append(wanted.get(pairing.id, pairing).but(reuse=pairing.reuse or reuse))

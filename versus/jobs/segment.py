@@ -87,7 +87,7 @@ def _take_rounds(bench: Bench, recorder: Recorder, with_remedies: bool) -> None:
     try:
         rounds.measure(recorder.slot.pairings, _judge(recorder), recorder.folder.run.spec.fail_fast)
         if with_remedies and (worse := _judge(recorder).worse(recorder.samples())):
-            add_remedies(recorder, worse)
+            add_remedies(bench, recorder, worse)
             models = {case.pairing.model for case in worse}
             rounds.measure([each for each in recorder.slot.pairings if each.model in models], _judge(recorder))
     finally:
@@ -113,7 +113,7 @@ def _adopt(recorder: Recorder, found: dict[str, Environment], listener: Listener
     folder, slot = recorder.folder, recorder.slot
     if slot.pairings:
         for name, environment in found.items():
-            _refuse_change(slot, name, environment)
+            refuse_change(slot, name, environment)
         return
     pairings = make_plan(folder.run, slot, {name: each.capabilities for name, each in found.items()})
     host = os.uname().nodename if slot.roaming else slot.host
@@ -131,7 +131,7 @@ def _adopt(recorder: Recorder, found: dict[str, Environment], listener: Listener
         folder.add_all(taken.samples)
 
 
-def _refuse_change(slot: Slot, target: str, found: Environment) -> None:
+def refuse_change(slot: Slot, target: str, found: Environment) -> None:
     def identity(environment: Environment) -> dict[str, str | None]:
         known = {"version": environment.capabilities.full_name, "image": environment.image, "GPU": None, "driver": None}
         if gpu := environment.gpu:

@@ -5,6 +5,7 @@ import sys
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 from versus.errors import MachineError
 from versus.events import BudgetSpent, Listener, Stop
@@ -14,7 +15,8 @@ from versus.measure.recorder import Recorder
 from versus.measure.status import status_of
 from versus.measure.wire import Beat, End, Mode, Reply
 from versus.models import shapes, starter
-from versus.models.inspection import inspect
+from versus.models.inputs.files import Array
+from versus.models.inspection import inspect, outline
 from versus.models.model import ONLY_PROFILE, Model
 from versus.models.request import ShapeRequest
 from versus.plan.pairing import Build
@@ -25,7 +27,7 @@ from versus.spec.placement import Placement
 from versus.spec.settings import Settings
 from versus.spec.spec import Sampling, Terms
 from versus.store.run import Environment
-from versus.store.sample import REFEREE, Details, Purpose, Sample, Status, Step
+from versus.store.sample import REFEREE, Details, Node, Purpose, Sample, Status, Step
 from versus.targets.target import Origin, Product, Target
 from versus.units import GIB, show_seconds
 
@@ -59,7 +61,7 @@ class Bench:
         self._targets: dict[str, OpenTarget] = {}
         self._closers: dict[str, ExitStack] = {}
         self._staged: dict[str, _Staged] = {}
-        self._shown: tuple[str, float, float, str] | None = None
+        self._shown: tuple[str, float, float | None, str] | None = None
         self._beat: Beat | None = None
         self._refereed_already: set[str] = set()
         self._scratch = ExitStack()
@@ -70,7 +72,7 @@ class Bench:
             for name in list(self._closers):
                 self._scratch.callback(self.shut, name)
 
-    def show(self, task: str, done: float, total: float, detail: str) -> None:
+    def show(self, task: str, done: float, total: float | None, detail: str) -> None:
         """Progress, to which the worker's stage and its time are added as they go by."""
         self._shown, self._beat = (task, done, total, detail), None
         self.listener.progress(task, done, total, detail)
@@ -90,6 +92,10 @@ class Bench:
     def stage(self, model: Model, terms_on: Callable[[str], Terms]) -> None:
         """`terms_on` says how the model is measured on the target with a given id."""
         self._staged[model.name] = _Staged(model, terms_on)
+
+    def unstage(self, name: str) -> None:
+        """For a model whose files are about to go."""
+        del self._staged[name]
 
     def model(self, name: str) -> Model:
         return self._staged[name].model
@@ -137,6 +143,18 @@ class Bench:
             referee = referee.but(origin=Origin.PYTHON, source=sys.executable)
         found = self._open(Host(Placement(), None, infer=True), referee).environment
         self.listener.say(f"Outputs are also held against {found.capabilities.full_name}")
+
+    def referee_outputs(self, model: Model, profile: str, sampling: Sampling, sets: Sequence[int]) -> list[list[Array]]:
+        """Each output, for those of these sets of inputs that there are. Empty if ONNX Runtime cannot run the model."""
+        try:
+            self.open_referee()
+        except MachineError:
+            return []
+        build = Build(id=model.name, target=REFEREE, model=model.name, case=model.name, settings=Settings())
+        reply = self._targets[REFEREE].infer(
+            Task(build, model, sampling, profile=profile), Mode.OUTPUTS, engine_file=""
+        )
+        return self._outputs.read(self._targets[REFEREE], reply.saved_outputs, sets) if reply.saved_outputs else []
 
     def canary(self, target: str, recorder: Recorder, may_reject_gpu: bool) -> None:
         """Raises if the target cannot build a tiny model. That it rejects the GPU can be a finding instead."""
@@ -211,6 +229,9 @@ class Bench:
             else:
                 runs = {each.profile: target.infer(each, Mode(step), engine_file) for each in task.each_profile()}
                 reply = _NO_BUILD.with_runs(runs)
+        if step is not Step.SOAK:
+            nodes = [Node(*each) for each in outline(Path(build.file(task.model).path))]
+            reply = reply.but(details=reply.details.but(nodes=nodes))
         _refuse_changes(task.model)
         return recorder.keep(reply, build, Purpose.DIAGNOSTIC, step=step)
 

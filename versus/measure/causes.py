@@ -17,6 +17,7 @@ _CUDA_ERRORS = {
     "999": "cudaErrorUnknown: reload the nvidia_uvm module, or restart",
 }
 _NODE = re.compile(r'While parsing node number (\d+) \[(\S+?)(?: -> "(.*?)")?\]')
+_NODE_DUMP_LENGTH = 1000
 _UNKNOWN_OPERATOR = re.compile(
     r"Plugin not found|No importer registered|Cannot find plugin|UNSUPPORTED_NODE:|Unsupported op", re.I
 )
@@ -34,7 +35,8 @@ def with_its_node(error: str, log: str) -> str:
     """A parser's error, which up to 8.6 reads the same for every operator that it does not know."""
     if node := _NODE.search(log):
         output = f", which gives {node[3]}" if node[3] else ""
-        error = f"operator {node[2]} (node {node[1]}{output}): {error}"
+        name = re.compile(r"^Node name: (.+)", re.MULTILINE).search(log, node.end(), node.end() + _NODE_DUMP_LENGTH)
+        error = f"operator {node[2]} (node {node[1]}{f', called {name[1]}' if name else output}): {error}"
     return (
         f"{error}; if it is a custom operator, give its library with --plugin"
         if _UNKNOWN_OPERATOR.search(error)

@@ -47,7 +47,7 @@ class Recorder:
             errors=reply.errors,
             warnings=reply.warnings,
             metrics=reply.metrics,
-            details=reply.details.but(backends=reply.backends),
+            details=reply.details.but(backends=reply.backends, timed_layers=reply.timed_layers),
             profile_runs={
                 name: ProfileRun(
                     status=status_of(ran),

@@ -5,7 +5,7 @@ from typing import Any, Literal
 from versus.models.inputs.feeds import InputSet, TensorAt
 from versus.models.model import ONLY_PROFILE, Profile
 from versus.record import Record, Word
-from versus.store.sample import GPU_NEIGHBOUR_SIGNS, Backend, Details, Stage
+from versus.store.sample import GPU_NEIGHBOUR_SIGNS, Details, LayerCost, Stage
 from versus.targets.capabilities import Capabilities
 from versus.targets.hardware import Gpu
 from versus.targets.target import Product
@@ -118,7 +118,8 @@ class Reply(Record):
     warnings: list[str] = []
     metrics: dict[str, float] = {}
     details: Details = Details()
-    backends: dict[str, Backend] = {}
+    backends: dict[str, LayerCost] = {}
+    timed_layers: dict[str, LayerCost] = {}
     saved_outputs: list[SavedOutput] | None = None
     facts: dict[str, str] = {}
     gpu: Gpu | None = None

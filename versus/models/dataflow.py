@@ -24,6 +24,49 @@ _SHAPE_SLOTS = {
     "Squeeze": (1,),
     "Unsqueeze": (1,),
 }
+# Operators with inputs whose values are indices or axes.
+_INDEX_SLOTS = {
+    **dict.fromkeys(("Gather", "GatherElements", "GatherND", "ScatterElements", "ScatterND", "Scatter"), (1,)),
+    **dict.fromkeys(("TopK", "CumSum", "Trilu", "SplitToSequence", "CenterCropPad", "AffineGrid"), (1,)),
+    **{
+        f"Reduce{kind}": (1,)
+        for kind in ("Sum", "Mean", "Max", "Min", "Prod", "L1", "L2", "LogSum", "LogSumExp", "SumSquare")
+    },
+    "Pad": (3,),
+    "Col2Im": (1, 2),
+}
+_WORKS_OUT_PLACES = (
+    *(
+        "Constant",
+        "Cast",
+        "Reshape",
+        "Squeeze",
+        "Unsqueeze",
+        "Identity",
+        "Flatten",
+        "Transpose",
+        "Concat",
+        "Slice",
+        "Gather",
+    ),
+    *(
+        "Add",
+        "Sub",
+        "Mul",
+        "Div",
+        "Mod",
+        "Neg",
+        "Min",
+        "Max",
+        "Floor",
+        "Ceil",
+        "Where",
+        "Equal",
+        "Expand",
+        "Range",
+        "Tile",
+    ),
+)
 _READS_ONLY_SHAPES = ("Shape", "Size")
 _KEEPS_VALUES = ("Cast", "Reshape", "Squeeze", "Unsqueeze", "Identity", "Flatten", "Transpose")
 _SELECTS = ("TopK", "ArgMax", "ArgMin", "NonZero", "NonMaxSuppression", "Compress", "Unique")
@@ -31,6 +74,7 @@ _DRAWS = ("RandomNormal", "RandomNormalLike", "RandomUniform", "RandomUniformLik
 _COMPARES = ("Equal", "Greater", "GreaterOrEqual", "Less", "LessOrEqual")
 _HEAVY = ("Conv", "ConvTranspose", "MatMul", "Gemm", "Einsum", "Attention", "LSTM", "GRU", "RNN")
 _FLOATS = {TensorProto.FLOAT: "fp32", TensorProto.FLOAT16: "fp16", TensorProto.BFLOAT16: "bf16"}
+_ARITHMETIC = ("Add", "Sub", "Mul", "Div", "Min", "Max", "Where", "Equal", "Gather", "Concat")
 _DEEPEST_CALL = 32
 
 
@@ -117,6 +161,26 @@ class Dataflow:
             if slot < len(step.inputs)
         )
         return self._upstream(slots, (*_READS_ONLY_SHAPES, "NonZero", "NonMaxSuppression"))
+
+    def placing_values(self) -> set[str]:
+        """Those that are shapes or indices, or that plain arithmetic makes such from. Weights are not among them."""
+        slots = (
+            step.inputs[slot]
+            for step in self._steps
+            for slot in (*_SHAPE_SLOTS.get(step.kind, ()), *_INDEX_SLOTS.get(step.kind, ()))
+            if slot < len(step.inputs)
+        )
+        others = tuple({step.kind for step in self._steps} - set(_WORKS_OUT_PLACES))
+        placing, varying = self._upstream(slots, others), self.varying_values()
+        # A constant that is added to data on its way to becoming an index may as well be a bias.
+        mixed = (step for step in self._steps if step.kind in _ARITHMETIC and not varying.isdisjoint(step.inputs))
+        return placing - self._upstream(
+            (name for step in mixed for name in step.inputs if self._is_real_valued(name)), others
+        )
+
+    def _is_real_valued(self, name: str) -> bool:
+        tensor = self._constants.get(self._origin(name))
+        return tensor is not None and tensor.data_type not in (TensorProto.INT32, TensorProto.INT64)
 
     def branching_values(self) -> set[str]:
         """Those whose values decide which branch of an If is taken."""

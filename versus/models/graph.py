@@ -35,3 +35,9 @@ def tensors(model: ModelProto) -> Iterator[tuple[str, TensorProto]]:
         for attribute in node.attribute:
             for tensor in [attribute.t] if attribute.HasField("t") else attribute.tensors:
                 yield node.output[0] if node.output else "", tensor
+
+
+def name_of(node: NodeProto) -> str:
+    name = node.name or f"node_of_{next(iter(node.output), '')}"
+    # Protobuf gives bytes for a name that is not UTF-8.
+    return name if isinstance(name, str) else repr(name)

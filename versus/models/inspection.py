@@ -64,6 +64,11 @@ def inspect(path: Path, fetch_data: Callable[[str], object] | None = None) -> Mo
     )
 
 
+def outline(path: Path) -> list[tuple[str, str]]:
+    """The name and operator of each node. One with no name goes by what TensorRT calls it."""
+    return [(graph.name_of(node), node.op_type) for node in _load(path).graph.node]
+
+
 def _start(path: Path) -> bytes:
     with path.open("rb") as file:
         return file.read(64)

@@ -16,6 +16,8 @@ Axis = tuple[str, int]
 """An input's name, and a position in its shape."""
 NOT_A_TENSOR = "not a tensor"
 """The type of an input that is a sequence or a map."""
+FOLDED = "folded-"
+"""How the key starts of a file that is the model with its constants folded."""
 ONLY_PROFILE = ""
 """The name of the optimization profile of a model that has just one."""
 
@@ -193,9 +195,15 @@ class Model(Record):
         """The shapes, as they enter ids. A single profile stands bare, which keeps the ids of format 1."""
         return self.profiles.get(ONLY_PROFILE, self.profiles)
 
+    def without_folded(self) -> "Model":
+        """Less the files that --try-remedies made."""
+        return self.but(
+            target_files={key: each for key, each in self.target_files.items() if not key.startswith(FOLDED)}
+        )
+
     def content(self) -> object:
         """Everything that decides what is built, wherever the files are."""
-        return [[each.digest for each in self.needed_by_workers()], self.shape_identity()]
+        return [[each.digest for each in self.without_folded().needed_by_workers()], self.shape_identity()]
 
     def sizes_at(self, batch: int | None, profile: str | None = None) -> Profile:
         """One profile, by default the first, with another batch size if one is given."""

@@ -91,6 +91,8 @@ class Pairing(Record):
     """The id of the pairing that this one varies. An alternative does not gate."""
     change: Settings = Settings()
     """What the alternative changes."""
+    is_folded: bool = False
+    """Whether it also changes the model, by folding its constants."""
     remedy: bool = False
     """Whether --try-remedies added the alternative."""
     unsupported: PlanNote | None = None
@@ -106,6 +108,11 @@ class Pairing(Record):
     @property
     def builds(self) -> Pair[Build]:
         return Pair(self.baseline, self.candidate)
+
+    @property
+    def change_label(self) -> str:
+        named = (setting.label(value) or setting.name_of(value) for setting, value in self.change.given())
+        return ", ".join([*named, *["folded constants"] * self.is_folded])
 
     @property
     def asked(self) -> Pair[Settings]:

@@ -1,14 +1,15 @@
-"""The usual remedies for a regression, as alternatives to the case that regressed."""
+"""The usual remedies for a regression or a failure, as alternatives to its case."""
 
 from versus.models.model import Model
-from versus.plan.pairing import Pairing
+from versus.plan.pairing import Build, Pairing
 from versus.plan.side import Side
 from versus.record import short_hash
-from versus.spec.metrics import BUILD, TOTAL
+from versus.spec.metrics import BUILD, STATUS, TOTAL
 from versus.spec.settings import Settings
 from versus.targets.capabilities import Capabilities
 
 _BUILD_TIMES = {BUILD.name, TOTAL.name}
+_MORE_WORKSPACE = 4
 _PREVIEWS = ("DISABLE_EXTERNAL_TACTIC_SOURCES_FOR_CORE_0805", "FASTER_DYNAMIC_SHAPES_0805")
 _TACTIC_GROUPS = (("CUBLAS", "CUBLAS_LT", "CUDNN"), ("EDGE_MASK_CONVOLUTIONS", "JIT_CONVOLUTIONS"))
 
@@ -30,21 +31,44 @@ def _changes(now: Settings, offers: Capabilities, metrics: set[str]) -> list[Set
     return changes
 
 
+def _changes_for_a_failure(now: Settings, offers: Capabilities) -> list[Settings]:
+    """Another level takes other paths through the builder, and many a tactic is passed over for lack of workspace."""
+    changes = []
+    if "level" in offers.numbers:
+        level = offers.numbers["level"] if now.level is None else now.level
+        changes += [Settings(level=other) for other in (0, 2, 5) if other != level]
+    if now.workspace:
+        changes.append(Settings(workspace=now.workspace * _MORE_WORKSPACE))
+    return changes
+
+
 def remedies(pairing: Pairing, model: Model, candidate: Side, metrics: set[str]) -> list[Pairing]:
     """One change at a time to the candidate, among those that its release has. `metrics` are what regressed."""
-    found = []
-    for change in _changes(candidate.fitted, candidate.offers, metrics):
-        build = Side.of(candidate.target, candidate.offers, candidate.settings.plus(change)).build(model)
-        found.append(
-            pairing.but(
-                id=short_hash(pairing.baseline.id, build.id, pairing.settings.precision),
-                settings=pairing.settings.plus(change),
-                candidate_settings=pairing.candidate_settings and pairing.candidate_settings.plus(change),
-                candidate=build,
-                alternative_to=pairing.id,
-                change=change,
-                remedy=True,
-                reuse=None,
-            )
+    if STATUS in metrics:
+        changes = _changes_for_a_failure(candidate.fitted, candidate.offers)
+    else:
+        changes = _changes(candidate.fitted, candidate.offers, metrics)
+    return [
+        _alternative(
+            pairing, Side.of(candidate.target, candidate.offers, candidate.settings.plus(each)).build(model), each
         )
-    return found
+        for each in changes
+    ]
+
+
+def with_folded_constants(pairing: Pairing, model: Model, candidate: Side, file_key: str) -> Pairing:
+    """`file_key` is that of the folded file among the model's."""
+    return _alternative(pairing, candidate.build(model, file_key), Settings()).but(is_folded=True)
+
+
+def _alternative(pairing: Pairing, build: Build, change: Settings) -> Pairing:
+    return pairing.but(
+        id=short_hash(pairing.baseline.id, build.id, pairing.settings.precision),
+        settings=pairing.settings.plus(change),
+        candidate_settings=pairing.candidate_settings and pairing.candidate_settings.plus(change),
+        candidate=build,
+        alternative_to=pairing.id,
+        change=change,
+        remedy=True,
+        reuse=None,
+    )

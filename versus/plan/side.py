@@ -47,8 +47,8 @@ class Side:
         flags = {name: True for name in needed if name in self.offers.flags and name not in given}
         return self.fitted.plus(Settings(flags=flags)) if flags else self.fitted
 
-    def build(self, model: Model) -> Build:
-        key = self._file_key(model)
+    def build(self, model: Model, file_key: str | None = None) -> Build:
+        key = file_key or self._file_key(model)
         plugins = [index for index, plugin in enumerate(model.plugins) if self.target.is_called(plugin.target)]
         file = model.file if key is None else model.target_files[key]
         digests = [model.plugins[index].digest for index in plugins]

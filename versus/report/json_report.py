@@ -120,6 +120,15 @@ def document(analysis: Analysis) -> dict[str, Any]:
         **_with_codes("caveats", caveats(analysis)),
         "comparisons": [row for each in analysis.cases for row in _comparisons(run, each.case)],
     }
+    if reduced := analysis.reduced:
+        finding = reduced.record.finding
+        report["reduction"] = {
+            "result": reduced.result.value,
+            "tries": len(reduced.record.tries),
+            "nodes": [node._asdict() for node in finding.nodes] if finding else [],
+            "share": reduced.share,
+            "operators": finding.operators if finding else {},
+        }
     if found := analysis.bisection:
         report["first_bad"] = found.first_bad and run.found(found.first_bad)
         report["bisect"] = {

@@ -5,7 +5,8 @@ from pathlib import Path
 from jinja2 import Environment, FileSystemLoader, StrictUndefined, select_autoescape
 
 from versus.report import text
-from versus.report.words import caveats, findings, inference, models, outputs, plan, rows, targets, verdicts
+from versus.report.logs import logs_of
+from versus.report.words import caveats, findings, inference, models, nodes, outputs, plan, rows, targets, verdicts
 from versus.units import show_bytes, show_seconds, show_share
 
 _TEMPLATES = Environment(
@@ -25,6 +26,8 @@ _TEMPLATES.globals.update(
     inference_words=inference,
     output_words=outputs,
     caveats=caveats.caveats,
+    logs_of=logs_of,
+    nodes=nodes,
     model_rows=models.model_rows,
     plan_note=plan.plan_note,
     seconds=show_seconds,

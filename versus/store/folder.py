@@ -14,12 +14,13 @@ from pydantic import ValidationError
 
 from versus.errors import InputError
 from versus.files import write_text
+from versus.models.model import Model
 from versus.paths import absolute
 from versus.printable import printable
 from versus.store import migration
 from versus.store.new_folder import LOCK, default_name, drafted, writers_lock
 from versus.store.run import FORMAT, Run, Slot
-from versus.store.sample import Sample
+from versus.store.sample import Sample, Step
 
 
 class RunFolder:
@@ -70,6 +71,10 @@ class RunFolder:
                 self.run.but(slots=[slot.but(**changes) if slot.id == name else slot for slot in self.run.slots])
             )
             return self.slot(name)
+
+    def change_model(self, model: Model) -> None:
+        with self._mutex:
+            self._save(self.run.but(models=[model if each.name == model.name else each for each in self.run.models]))
 
     def slot(self, name: str) -> Slot:
         return next(slot for slot in self.run.slots if slot.id == name)
@@ -122,10 +127,7 @@ class RunFolder:
         write_text(self.path / "samples.jsonl", "".join(sample.line() for sample in self.samples))
 
     def log(self, sample: Sample) -> str:
-        """Only ever reads inside `logs/`, whatever a folder from elsewhere names."""
-        with suppress(OSError):
-            return (self.path / "logs" / Path(sample.log or "").name).read_text(encoding="utf-8", errors="replace")
-        return ""
+        return _read_log(self.path, sample)
 
     def discard(self) -> None:
         """Removes a folder in which nothing was measured, so that the same command can be given again."""
@@ -135,6 +137,13 @@ class RunFolder:
         if self._made:
             with suppress(OSError):
                 self.path.rmdir()
+
+
+def _read_log(folder: Path, sample: Sample) -> str:
+    """Only ever reads inside `logs/`, whatever a folder from elsewhere names."""
+    with suppress(OSError):
+        return (folder / "logs" / Path(sample.log or "").name).read_text(encoding="utf-8", errors="replace")
+    return ""
 
 
 def _read_run(path: Path) -> Run:
@@ -163,4 +172,9 @@ def _read_samples(path: Path) -> list[Sample]:
             raise InputError(
                 f"line {number} of {path} is damaged\n  delete that line; only its sample is lost"
             ) from None
-    return samples
+    return [
+        migration.with_layers_from_log(sample, _read_log(path.parent, sample))
+        if sample.step is Step.VERBOSE and not sample.details.nodes
+        else sample
+        for sample in samples
+    ]

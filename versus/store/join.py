@@ -87,7 +87,14 @@ def _of_one_command(parts: Sequence[RunFolder]) -> Run:
         spec = spec.rejudged(RuleChanges(round_limit=limit, all_rounds=False))
     per_host = first.comparison_count // _hosts([first])
     count = per_host * _hosts([part.run for part in parts])
-    return first.but(kind=RunKind.JOINED, slots=slots, spec=spec, comparison_count=count)
+    # A shard may have added a file to its models.
+    models = [
+        model.but(
+            target_files={key: file for part in parts for key, file in part.run.model(model.name).target_files.items()}
+        )
+        for model in first.models
+    ]
+    return first.but(kind=RunKind.JOINED, models=models, slots=slots, spec=spec, comparison_count=count)
 
 
 def _hosts(runs: Sequence[Run]) -> int:
@@ -98,8 +105,10 @@ def _hosts(runs: Sequence[Run]) -> int:
 def _check_alike(parts: Sequence[RunFolder], must_agree: dict[str, Callable[[Run], object]]) -> None:
     first = parts[0]
     for part in parts:
-        if part.run.kind is RunKind.BISECT:
-            raise InputError(f"{part.path} is a bisection, which cannot be joined\n  report it on its own")
+        if part.run.kind in (RunKind.BISECT, RunKind.REDUCE):
+            raise InputError(
+                f"{part.path} is a bisection or a reduction, which cannot be joined\n  report it on its own"
+            )
         for what, read in must_agree.items():
             if read(part.run) != read(first.run):
                 raise InputError(

@@ -18,8 +18,9 @@ from versus.spec.rules import Method, Rules
 from versus.spec.settings import Settings
 from versus.spec.spec import Spec, Terms
 from versus.store.run import FORMAT, Run, RunKind, Slot
-from versus.store.sample import REFEREE, Purpose, Sample, Step
+from versus.store.sample import REFEREE, LayerCost, Purpose, Sample, Step
 from versus.targets.target import Target
+from versus.worker.logs import Log
 
 Json = dict[str, Any]
 _QUIRKS = {
@@ -156,3 +157,16 @@ def _pairing(old: Json, by_label: dict[str, Settings]) -> Json:
         "unsupported": old["unsupported"] and note(old["unsupported"]),
         "notes": [note(sentence) for sentence in old["notes"]],
     }
+
+
+def with_layers_from_log(sample: Sample, log: str) -> Sample:
+    """A verbose build from before layers were recorded. The time is shared out by the tactics in its log."""
+    reader = Log(0)
+    reader.feed(log.encode())
+    tactics = {layer: cost["tactics"] for layer, cost in reader.result()["timed_layers"].items()}
+    each = sum(cost.seconds for cost in sample.details.backends.values()) / (sum(tactics.values()) or 1)
+    details = sample.details.but(
+        timed_layers={layer: LayerCost(seconds=each * number, tactics=number) for layer, number in tactics.items()},
+        nodes=re.findall(r"Parsing node: (.*) \[(\w+)\]$", log, re.MULTILINE),
+    )
+    return sample.but(details=details)

@@ -11,6 +11,7 @@ from versus.plan.side import as_found
 from versus.record import Record, Word
 from versus.spec.placement import Shard
 from versus.spec.spec import Spec, Terms
+from versus.store.reduction import Reduction
 from versus.targets.capabilities import Capabilities
 from versus.targets.hardware import Gpu
 from versus.targets.target import Target
@@ -77,6 +78,7 @@ class Slot(Record):
 class RunKind(Word):
     COMPARE = "compare"
     BISECT = "bisect"
+    REDUCE = "reduce"
     JOINED = "joined"
     """Put together from other runs by `versus report`."""
 
@@ -92,6 +94,7 @@ class Run(Record):
     comparison_count: int
     """Cases × candidates × hosts, over all shards: what the risk of a false NO-GO is shared among."""
     slots: list[Slot]
+    reduction: Reduction | None = None
 
     @property
     def targets(self) -> list[Target]:

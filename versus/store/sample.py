@@ -1,6 +1,7 @@
 """What a line of `samples.jsonl` holds."""
 
 from collections.abc import Mapping
+from typing import NamedTuple
 
 from versus.models.model import ONLY_PROFILE
 from versus.record import Record, Word
@@ -80,8 +81,13 @@ class Step(Word):
     """A timed sample that the machine spoilt."""
 
 
-class Backend(Record):
-    """What a verbose log shows of one of the builder's backends."""
+class Node(NamedTuple):
+    name: str
+    operator: str
+
+
+class LayerCost(Record):
+    """What a verbose log shows of one layer, or of one of the builder's backends."""
 
     seconds: float
     tactics: int
@@ -106,7 +112,10 @@ class Details(Record):
     engine_digest: str | None = None
     phases: dict[str, float] | None = None
     """The builder's own time in each phase, of a verbose build."""
-    backends: dict[str, Backend] = {}
+    backends: dict[str, LayerCost] = {}
+    timed_layers: dict[str, LayerCost] = {}
+    nodes: list[Node] = []
+    """The model's, so that layers and errors can be traced to them without its file."""
     limit_seconds: float | None = None
     """The time limit that it ran into."""
     output_check: OutputCheck | None = None

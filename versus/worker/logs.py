@@ -3,12 +3,12 @@
 import collections
 import re
 import time
-from typing import Deque, Dict, List, Optional
+from typing import Deque, Dict, List
 
 from .journal import Json
 
 _SEVERITY = re.compile(r"\[(F|E|W)\] (?:\[TRT\] )?(.*)|\[TensorRT\] (INTERNAL ERROR|ERROR|WARNING): (.*)")
-_RUNNER = re.compile(r"Timing Runner: .*\((\w+)(?:\[0x\w+\])?\)\s*$")
+_RUNNER = re.compile(r"Timing Runner: (.*?) ?\((\w+)(?:\[0x\w+\])?\)\s*$")
 _TACTIC = re.compile(r"(?<!Fastest )Tactic: \S+ (?:A valid tactic|[Tt]ime)")
 _RUNNER_END = ("Fastest Tactic", "has no valid tactics", "Chose Runner Type")
 _MOST_MESSAGES, _LONGEST_LINE = 20, 2000
@@ -25,7 +25,9 @@ class Log:
         self._partial = b""
         self._messages: Dict[str, List[str]] = {"errors": [], "warnings": []}
         self._backends: Dict[str, Dict[str, float]] = {}
-        self._backend: Optional[Dict[str, float]] = None
+        self._layers: Dict[str, Dict[str, float]] = {}
+        self._charged: List[Dict[str, float]] = []
+        """The backend and the layer whose tactics are being timed."""
         self._since = 0.0
 
     def feed(self, data: bytes) -> None:
@@ -58,18 +60,22 @@ class Log:
 
     def _note_tactic(self, line: str) -> None:
         now = time.monotonic()
-        if self._backend is not None:
-            self._backend["seconds"] += now - self._since
-            self._backend["tactics"] += bool(_TACTIC.search(line))
-            if any(end in line for end in _RUNNER_END):
-                self._backend = None
-        runner = _RUNNER.search(line)
+        for cost in self._charged:
+            cost["seconds"] += now - self._since
+            cost["tactics"] += bool(_TACTIC.search(line))
+        if self._charged and any(end in line for end in _RUNNER_END):
+            self._charged = []
+        runner = "Timing Runner" in line and _RUNNER.search(line)
         if runner:
-            self._backend = self._backends.setdefault(runner[1], {"seconds": 0.0, "tactics": 0})
+            self._charged = [
+                costs.setdefault(name, {"seconds": 0.0, "tactics": 0})
+                for costs, name in ((self._backends, runner[2]), (self._layers, runner[1][:_LONGEST_LINE]))
+            ]
         self._since = now
 
     def result(self) -> Json:
         if self._partial:
             self.feed(b"\n")
         gap = [f"[... {self._dropped} lines left out ...]\n"] if self._dropped else []
-        return {"log": "".join(self._head + gap + list(self._tail)), "backends": self._backends, **self._messages}
+        text = "".join(self._head + gap + list(self._tail))
+        return {"log": text, "backends": self._backends, "timed_layers": self._layers, **self._messages}

@@ -57,7 +57,11 @@ class SlurmScheduler(Scheduler):
         finally:
             parts = _parts(folder)
             folder.absorb(parts)
-            folder.change(slots=[part.run.slots[0] for part in parts])
+            # A job may have added a file to its models.
+            own = {name: part.run.model(name) for part in parts for name in part.run.slots[0].models}
+            folder.change(
+                slots=[part.run.slots[0] for part in parts], models=[own[each.name] for each in folder.run.models]
+            )
         if stop.seconds_left() > 0 and (failed := [part for part in parts if _is_due(part)]):
             why = failed[0].run.slots[0].error or f"see the logs in {folder.path / 'slurm'}"
             raise MachineError(f"{len(failed)} of {len(parts)} shards did not finish\n  {why}")

@@ -1,14 +1,18 @@
 """Keeps each build's first outputs on disk, and holds later ones against them."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+
+import numpy as np
 
 from versus.files import sha256
 from versus.measure.open_target import OpenTarget, Task
 from versus.measure.outputs.gaps import Outputs, Traits, content, gaps
 from versus.measure.outputs.tensors import OnDisk, Tensor
 from versus.measure.wire import OUTPUTS_FILE, Reply, SavedOutput
+from versus.models.inputs.files import Array
 from versus.record import short_hash
 from versus.spec.output_rules import Measure, rule_for
 from versus.spec.precisions import Rounding, rounding_of
@@ -64,6 +68,21 @@ class OutputStore:
         )
         self._first.setdefault((build, task.profile), ours)
         return reply.but(details=reply.details.but(output_check=check))
+
+    def read(self, target: OpenTarget, saved: list[SavedOutput], sets: Sequence[int]) -> list[list[Array]]:
+        """The values of the outputs that the target has just saved."""
+        path = self._folder / "latest"
+        target.connection.get(OUTPUTS_FILE, path)
+        places = (
+            [values[each] for each in sets if each < len(values)] for values in (each.values or [] for each in saved)
+        )
+        return [
+            [
+                np.fromfile(path, place.dtype, math.prod(place.shape), offset=place.offset).reshape(place.shape)
+                for place in own
+            ]
+            for own in places
+        ]
 
     def _fetch(self, target: OpenTarget, task: Task, saved: list[SavedOutput]) -> _Fetched:
         key = task.build.id, task.profile

@@ -2,14 +2,17 @@
 
 from versus.analysis.analyse import Analysis, Explained
 from versus.analysis.bisection import Bisection, StepState
-from versus.analysis.comparison import Outcome
+from versus.analysis.comparison import JudgedCase, Outcome
 from versus.analysis.why import Part, Remedy, Why
 from versus.plan.pairing import Pair
 from versus.report.words import rows, verdicts
 from versus.report.words.accepted import accepted
+from versus.report.words.nodes import where
+from versus.report.words.reduction import reduction
 from versus.report.words.sentence import Sentence, distinct
 from versus.spec.metrics import STATUS
 from versus.store.run import Run
+from versus.store.sample import Stage, Status
 from versus.units import count, listing, show_seconds
 
 _MOST_FINDINGS = 3
@@ -69,9 +72,9 @@ def why(found: Why | None) -> Sentence | None:
 
 
 def remedy(found: Remedy) -> str:
-    change = found.case.pairing.change.label()
+    change = found.case.pairing.change_label
     if found.share is None:
-        return f"{change} does not build either" if found.case.worst.metric == STATUS else f"{change} builds"
+        return f"with {change} it fails too" if found.case.worst.metric == STATUS else f"with {change} it works"
     text = f"{change} wins back {f'{found.share:.0%}' if found.share > 0 else 'none'} of the gap"
     if found.interval:
         text += f" ({found.interval.low:.0%} to {found.interval.high:.0%})".replace("-", "−")
@@ -82,10 +85,22 @@ def remedy(found: Remedy) -> str:
     return f"{text}, and is {found.case.outcome} on {rows.metric_title(found.case.worst)}"
 
 
-def fix(explained: Explained) -> Sentence | None:
+def _nothing_to_try(case: JudgedCase) -> Sentence:
+    failure = case.worst.failure
+    why = "this release has no setting that is known to help"
+    if failure and failure.status is Status.GPU_REJECTED:
+        why = "the release rejects this GPU, whatever the settings"
+    elif failure and failure.stage is Stage.PARSE:
+        why = "no builder setting reaches the parser, and the model has no constants to fold"
+    elif not case.slot.environments[case.candidate_id].capabilities.product.makes_engines:
+        why = "ONNX Runtime has no builder settings"
+    return Sentence("nothing-to-try", f"There is nothing to try: {why}.", "Fix")
+
+
+def fix(explained: Explained, were_asked_for: bool = False) -> Sentence | None:
     remedies = explained.remedies
     if not remedies:
-        return None
+        return _nothing_to_try(explained.case) if were_asked_for else None
     if remedies[0].helps:
         return Sentence("remedy-helps", f"Best alternative tried: {remedy(remedies[0])}.", "Fix")
     text = f"None of the {count(len(remedies), 'alternative')} tried was shown to help."
@@ -102,10 +117,16 @@ def findings(analysis: Analysis) -> list[Sentence]:
         return said._replace(text=f"{name}: {said.text}")
 
     lines = [since(analysis.run, analysis.bisection)] if analysis.bisection else []
+    lines += [reduction(analysis.reduced)] if analysis.reduced else []
     lines += accepted(analysis)
     worse = analysis.worse()
     lines += distinct(about(each, said) for each in worse if (said := why(each.why)))[:_MOST_FINDINGS]
-    fixes = distinct(about(each, said) for each in worse if (said := fix(each)))[:_MOST_FINDINGS]
+    lines += distinct(about(each, said) for each in worse if (said := where(each.blame)))[:_MOST_FINDINGS]
+    fixes = distinct(
+        about(each, said)
+        for each in worse
+        if (said := fix(each, analysis.run.spec.try_remedies and not analysis.partial and not analysis.bisection))
+    )[:_MOST_FINDINGS]
     lines += fixes
     if not fixes and not analysis.run.spec.try_remedies and any(map(_has_remedies, worse)):
         lines.append(
@@ -124,4 +145,4 @@ def findings(analysis: Analysis) -> list[Sentence]:
 def _has_remedies(explained: Explained) -> bool:
     case = explained.case
     product = case.slot.environments[case.candidate_id].capabilities.product
-    return case.outcome is Outcome.REGRESSED and product.makes_engines
+    return product.makes_engines and not (case.worst.failure and case.worst.failure.status is Status.GPU_REJECTED)

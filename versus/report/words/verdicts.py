@@ -129,9 +129,9 @@ def not_tested(judgement: Judgement) -> list[Sentence]:
 def _alternative(note: notes.AlternativeNote) -> str:
     match note:
         case notes.AlternativeFails():
-            return f"{note.change.label()} fails on {listing(note.models)}"
+            return f"{note.change} fails on {listing(note.models)}"
         case notes.AlternativeChangesVerdict():
-            return f"{note.verdict.upper()} as is; {note.with_change.upper()} with {note.change.label()}"
+            return f"{note.verdict.upper()} as is; {note.with_change.upper()} with {note.change}"
 
 
 def alternatives(judgement: Judgement) -> list[Sentence]:

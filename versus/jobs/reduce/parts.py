@@ -1,0 +1,155 @@
+"""Makes a part into a model that can be measured: with its own shapes, and the values that really reach it."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from versus.files import sha256
+from versus.measure.bench import Bench
+from versus.models.cutting import Cut, Cutter
+from versus.models.inputs.files import Array
+from versus.models.inspection import inspect
+from versus.models.model import ONLY_PROFILE, Dimension, InputFile, Model, Profile, Sizes
+from versus.spec.spec import Sampling
+
+_MOST_SAMPLES = 3
+
+
+class _Extent(NamedTuple):
+    """A tensor's shape at each telling point of one optimization profile."""
+
+    low: list[int]
+    best: list[int]
+    high: list[int]
+    run: list[int]
+
+
+class Parts:
+    def __init__(self, bench: Bench, model: Model, sampling: Sampling, scratch: Path, sample: int) -> None:
+        """`sample` is the set of inputs that must be among those which a part is fed."""
+        self._bench, self._model, self._sampling, self._scratch, self._sample = bench, model, sampling, scratch, sample
+        self.cutter = Cutter(Path(model.file.path))
+        self._taps = 0
+        places = self.cutter.places_to_cut()
+        by_profile = {name: self._extents_in(profile, places) for name, profile in model.profiles.items()}
+        self._extents = {
+            place: {name: found[place] for name, found in by_profile.items()}
+            for place in places
+            if all(place in found for found in by_profile.values())
+        }
+        """By tensor, then by profile. A tensor whose shape is not known cannot be cut."""
+
+    def _extents_in(self, profile: Profile, places: list[str]) -> dict[str, _Extent]:
+        ends = [{name: _at(sizes, end) for name, sizes in profile.items()} for end in range(len(_Extent._fields))]
+        found = [self._shapes_at(end, places) if end not in ends[:number] else {} for number, end in enumerate(ends)]
+        found = [found[ends.index(end)] for end in ends]
+        extents = {}
+        for place in (place for place in places if all(place in each for each in found)):
+            every = [shape for each in found for shape in each[place]]
+            if len(set(map(len, every))) == 1:
+                low, high = ([bound(sizes) for sizes in zip(*every, strict=True)] for bound in (min, max))
+                extents[place] = _Extent(low, found[1][place][0], high, found[3][place][0])
+        return extents
+
+    def _shapes_at(self, end: Profile, places: list[str]) -> dict[str, list[list[int]]]:
+        """ONNX Runtime shows what onnx cannot work out. Such a shape may differ with the values of the inputs."""
+        shapes = {name: sizes.run_shape for name, sizes in end.items()}
+        values = {name: sizes.values[1] for name, sizes in end.items() if sizes.values}
+        known = {name: [shape] for name, shape in self.cutter.inferred_shapes(shapes, values).items()}
+        if unknown := [name for name in places if name not in known]:
+            model = self._model.but(profiles={ONLY_PROFILE: end}, input_files=[], real_inputs=[])
+            seen = self._tapped(model, unknown, "Shape")
+            known |= {name: [each.tolist() for each in arrays] for name, arrays in seen.items()}
+        return known
+
+    def _tapped(self, model: Model, names: Sequence[str], operator: str) -> dict[str, list[Array]]:
+        """What ONNX Runtime makes of these tensors, for some sets of inputs. Empty if it cannot run the model."""
+        self._taps += 1
+        path = self._scratch / f"tap-{self._taps}.onnx"
+        self.cutter.write_tap(names, operator, path)
+        # With the inputs as the whole model has them, the same values are generated.
+        tap = model.but(name=path.stem, file=inspect(path).but(inputs=model.file.inputs), plugins=[], calibration=None)
+        wanted = list(dict.fromkeys([self._sample, *range(_MOST_SAMPLES)]))
+        runs = [self._bench.referee_outputs(tap, profile, self._sampling, wanted) for profile in tap.profiles]
+        for file in tap.file.paths():
+            file.unlink()
+        if not all(runs):
+            return {}
+        return {name: [array for run in runs for array in run[number]] for number, name in enumerate(names)}
+
+    def make(self, chosen: Sequence[int], name: str, path: Path) -> tuple[Model, Cut]:
+        """Writes the part to `path`, and its inputs beside it."""
+        cut, model = self.cutter.cut(chosen, self._extents), self._model
+        own = [each for each in cut.inputs if each in model.sizes_at(None)]
+        fed = [each for each in cut.inputs if each in self._extents]
+        values = self._tapped(model, own + fed, "Identity") if self._sampling.infer and own + fed else {}
+        extents = {each: self._widened(each, values.get(each, [])) for each in fed}
+        self.cutter.write(cut, self._dims(extents), path)
+        profiles = {
+            key: {each: profile[each] for each in own} | {each: _sizes(extents[each][key]) for each in fed}
+            for key, profile in model.profiles.items()
+        }
+        files = [
+            _saved(array, each, path.parent / "inputs" / f"{path.stem}-{number}-{sample}.npy")
+            for number, (each, arrays) in enumerate(values.items())
+            for sample, array in enumerate(arrays)
+        ]
+        part = model.but(
+            name=name,
+            file=inspect(path),
+            source=str(path),
+            profiles=profiles,
+            input_files=files,
+            real_inputs=list(values),
+        )
+        return part, cut
+
+    def _widened(self, name: str, arrays: list[Array]) -> dict[str, _Extent]:
+        """A size that depends on the data may lie outside every profile. The first then takes it in."""
+        extents = dict(self._extents[name])
+        for shape in (array.shape for array in arrays):
+            if not any(
+                np.all(np.less_equal(each.low, shape) & np.less_equal(shape, each.high)) for each in extents.values()
+            ):
+                key, first = next(iter(extents.items()))
+                extents[key] = first._replace(
+                    low=list(map(min, first.low, shape)), high=list(map(max, first.high, shape))
+                )
+        return extents
+
+    def _dims(self, extents: dict[str, dict[str, _Extent]]) -> dict[str, list[Dimension]]:
+        """Axes that have the same size at every point share a name: the model's own for it, if it has one."""
+        names: dict[tuple[int, ...], str] = {}
+        for item in self._model.file.inputs:
+            shapes = [
+                _at(profile[item.name], end).run_shape for profile in self._model.profiles.values() for end in range(4)
+            ]
+            for dim, sizes in zip(item.dims or (), zip(*shapes, strict=True), strict=False):
+                if isinstance(dim, str):
+                    names.setdefault(sizes, dim)
+        return {
+            name: [
+                sizes[0] if len(set(sizes)) == 1 else names.setdefault(sizes, f"size{len(names)}")
+                for sizes in zip(*(shape for extent in own.values() for shape in extent), strict=True)
+            ]
+            for name, own in extents.items()
+        }
+
+
+def _at(sizes: Sizes, end: int) -> Sizes:
+    """Fixed at one of the points of an extent."""
+    shape = [*sizes.shapes, sizes.run_shape][end]
+    values = sizes.values and [*sizes.values, sizes.values[1]][end]
+    return Sizes(shapes=(shape, shape, shape), values=(values, values, values) if values else None)
+
+
+def _sizes(extent: _Extent) -> Sizes:
+    return Sizes(shapes=(extent.low, extent.best, extent.high), run=None if extent.run == extent.best else extent.run)
+
+
+def _saved(array: Array, name: str, path: Path) -> InputFile:
+    path.parent.mkdir(exist_ok=True)
+    np.save(path, array)
+    return InputFile(path=str(path), name=name, digest=sha256([path]))

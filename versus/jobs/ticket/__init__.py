@@ -1,0 +1,1 @@
+"""`versus ticket`: one archive with all that the vendor asks for, about one model."""

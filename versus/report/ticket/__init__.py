@@ -1,0 +1,1 @@
+"""What goes to the vendor: an extract of the run, and its pages."""

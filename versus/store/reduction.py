@@ -1,0 +1,46 @@
+"""What a run folder records of `versus reduce`."""
+
+from versus.models.model import Model
+from versus.record import Record
+from versus.store.sample import Node, Sample
+
+
+class Fault(Record):
+    """What a part has to show."""
+
+    metric: str
+    """A name in the table of metrics, or STATUS."""
+    profile: str | None = None
+    failure: Sample | None = None
+    gap: float | None = None
+    """For a figure: by how much the candidate was worse, in the metric's unit."""
+    sample: int = 0
+    """For wrong outputs: the set of inputs on which they were worst."""
+    suspects: list[list[str]] = []
+    """Sets of names of nodes that the logs point to, the likeliest first."""
+
+
+class Try(Record):
+    part: str
+    """A hash of the positions of its nodes."""
+    nodes: int
+    shows: bool
+    gap: float | None = None
+
+
+class Finding(Record):
+    nodes: list[Node]
+    """Those of the smallest part. Empty if even the whole model did not show the fault again."""
+    is_spread: bool = False
+    operators: dict[str, float] = {}
+    """Of a gap that is spread: the share of it that all the nodes of one operator have on their own."""
+
+
+class Reduction(Record):
+    source: Model
+    node_count: int
+    fault: Fault
+    tries: list[Try] = []
+    """The first is of the whole model."""
+    finding: Finding | None = None
+    """None until the search is over."""
