@@ -88,20 +88,22 @@ def against_bare(out, seconds, pythons):
 
 
 def overhead(name, pythons_of, *where):
-    """Alternates the review with a bare script that makes the same builds, and returns the review's seconds."""
-    seconds, ratios = [], []
+    """Alternates the review with a bare script that makes the same builds."""
+    ratios = []
     for out in (f"{name}-{trial}" for trial in range(TRIALS)):
-        seconds.append(measured_review(out, *where))
+        seconds = measured_review(out, *where)
         with ExitStack() as stack:
-            ratios.append(against_bare(out, seconds[-1], pythons_of(out, stack)))
+            ratios.append(against_bare(out, seconds, pythons_of(out, stack)))
     show(f"{name}, against the bare script", [ratio for ratio, _ in ratios])
     show(f"{name}, per second of build calls", [ratio for _, ratio in ratios])
-    return seconds
+
+
+def environments():
+    overhead("venv", lambda *_: {name: [wheels.folder_for(wheel) / "bin/python"] for name, wheel in TARGETS.items()})
 
 
 def review():
-    pythons = {name: [wheels.folder_for(wheel) / "bin/python"] for name, wheel in TARGETS.items()}
-    seconds, commands = overhead("venv", lambda *_: pythons), []
+    commands = []
     for name, wheel in TARGETS.items():
         install = [find_uv_bin(), "pip", "install", "--compile-bytecode", "-p", name, wheel, "polygraphy", "onnx"]
         timed([find_uv_bin(), "venv", "-p", sys.executable, name], install)
@@ -118,8 +120,27 @@ def review():
                     level,
                 ]
                 commands.append(shlex.join(words + ["--input-shapes", *shapes] * (path.stem == "minilm")))
-    by_hand = timed(["hyperfine", *commands], env={**os.environ, "POLYGRAPHY_USE_TENSORRT_RTX": "1"})
-    show(f"times sooner than hyperfine over Polygraphy ({by_hand:.0f} s)", [by_hand / each for each in seconds])
+    gains = []
+    for trial in range(TRIALS):
+        ours = measured_review(f"review-{trial}")
+        by_hand = timed(["hyperfine", *commands], env={**os.environ, "POLYGRAPHY_USE_TENSORRT_RTX": "1"})
+        print(f"hyperfine over Polygraphy: {by_hand:.0f} s")
+        gains.append(by_hand / ours)
+    show("times sooner than hyperfine over Polygraphy", gains)
+
+
+def reuse():
+    """A fifth model, with fixed rounds so that both ways make the same builds of it."""
+    shutil.copy(Path(onnx.__file__).parent / "backend/test/data/light/light_shufflenet.onnx", "fifth.onnx")
+    alone = [*VERSUS, "compare", *TARGETS, "-m", "fifth.onnx", "--opt-level", "0,3", "--rounds", "3"]
+    four = [*VERSUS, *REVIEW, "--rounds", "3"]
+    timed([*four, "--out", "four"], check=False)
+    ratios = []
+    for trial in range(TRIALS):
+        added = timed([*four, "-m", "fifth.onnx", "--reuse", "four", "--out", f"five-{trial}"], check=False)
+        assert {each["model"] for each in samples(f"five-{trial}") if each["segment"] > 0} == {"fifth"}
+        ratios.append(added / timed([*alone, "--out", f"alone-{trial}"], check=False))
+    show("a fifth model with --reuse, against that model alone", ratios)
 
 
 def containers():
@@ -204,7 +225,7 @@ def small():
 
 
 if __name__ == "__main__":
-    benchmarks = {each.__name__: each for each in (review, containers, shards, small)}
+    benchmarks = {each.__name__: each for each in (review, reuse, environments, containers, shards, small)}
     with tempfile.TemporaryDirectory() as folder:
         os.chdir(folder)
         set_up()
