@@ -36,7 +36,7 @@ def models(inputs):
 )
 def test_commands(page):
     for words in commands(page, "sh"):
-        assert versus(*words, expect=(0, 1, 3) if words[0] in ("compare", "report") else 0)
+        assert versus(*words, expect=(0, 1, 3) if words[0] in ("compare", "report", "resume") else 0)
     for words in commands(page, "console"):
         # The manual's hosts are not ours to reach.
         local = re.sub(r" --host \S+", "", shlex.join(words))

@@ -101,7 +101,7 @@ def rates(noise, slowdown, cases=20, runs=20):
 
 
 if __name__ == "__main__":
-    for cases, runs in ((20, 200), (1, 3000)):
+    for cases, runs in ((20, 100), (1, 1000)):
         for slowdown in (1, 1.25, 1.5, 2):
             for noise in (GPU_HOST, *NOISES, ONE_NOISY) if cases > 1 else (GPU_HOST, *NOISES[:-1]):
                 figures = " ".join(f"{key}={value:.3f}" for key, value in rates(noise, slowdown, cases, runs).items())
