@@ -10,7 +10,10 @@ from tests.support.command_line import ROOT, in_process
 from tests.support.fake_runtime import Behaviour, World, by_side, measure, outcome_of
 from tests.support.made_up_runs import judged, reported
 from tests.support.released import FOLDERS
+from versus.analysis.why import Breakdown, Part, Why
 from versus.events import Stop
+from versus.plan.pairing import Pair
+from versus.report.words.findings import why
 from versus.runtimes import pip_settings
 from versus.targets.names import read_target
 from versus.targets.wheel_table import needs_of
@@ -30,6 +33,18 @@ def test_the_h100_run_blames_start_up_and_tactics_and_credits_level_0_with_the_t
     assert all(text in report["findings"][0] for text in ("52% of the extra 12.5 s is in start-up", "2,692 tried"))
     assert "wins back 103%" in report["findings"][2]
     assert "gpu-shared" not in report["caveats_codes"]
+
+
+def test_why_names_start_up_also_when_tactics_took_a_little_more():
+    parts = [
+        Part("CaskConvolution", Pair(5.0, 11.3), Pair(1454, 2692)),
+        Part("start-up", Pair(4.56, 10.09), is_outside_the_build=True),
+        Part("parsing", Pair(0.13, 0.12), is_outside_the_build=True),
+    ]
+    text = why(Why(breakdown=Breakdown.BACKEND, parts=parts, gap=12.1, is_slower=True)).text
+    assert text.startswith("52% of the extra 12.1 s is in timing the tactics of CaskConvolution")
+    assert "46% is in start-up" in text
+    assert "parsing" not in text
 
 
 def test_an_old_folder_gets_a_total_that_gates_only_when_asked():

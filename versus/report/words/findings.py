@@ -54,21 +54,27 @@ def why(found: Why | None) -> Sentence | None:
     top = found.parts[0]
     share = top.growth / found.gap
     amount = f"{'All' if share > 0.995 else f'{share:.0%}'} of the extra {show_seconds(found.gap)} is"
-    if top.name is None:
-        return Sentence("gap-unaccounted-for", f"{amount} outside what the builder reports on.", "Why")
+    others = [part for part in found.parts[1:] if part.growth > _NOTABLE * found.gap]
     if top.is_outside_the_build:
-        what = "start-up: importing and creating the builder" if top.name == "start-up" else top.name
-        text = f"{amount} in {what}, which no builder setting changes."
-        in_build = next((part for part in found.parts if part.tactics and part.growth > _NOTABLE * found.gap), None)
-        if in_build and in_build.tactics:
-            text += f" {in_build.growth / found.gap:.0%} is in timing the tactics of {in_build.name}: "
-            text += f"{_tried(in_build.tactics)}."
-        return Sentence("gap-outside-the-build", text, "Why")
-    if top.tactics:
-        return Sentence(
-            "gap-in-backend", f"{amount} in timing the tactics of {top.name}: {_tried(top.tactics)}.", "Why"
-        )
-    return Sentence("gap-in-phase", f"{amount} in '{top.name}'.", "Why")
+        code, also = "gap-outside-the-build", [part for part in others if part.tactics]
+    else:
+        code = "gap-unaccounted-for" if top.name is None else "gap-in-backend" if top.tactics else "gap-in-phase"
+        also = [part for part in others if part.is_outside_the_build]
+    text = f"{amount} {_place(top)}."
+    if also:
+        text += f" {also[0].growth / found.gap:.0%} is {_place(also[0])}."
+    return Sentence(code, text, "Why")
+
+
+def _place(part: Part) -> str:
+    if part.name is None:
+        return "outside what the builder reports on"
+    if part.is_outside_the_build:
+        what = "start-up: importing and creating the builder" if part.name == "start-up" else part.name
+        return f"in {what}, which no builder setting changes"
+    if part.tactics:
+        return f"in timing the tactics of {part.name}: {_tried(part.tactics)}"
+    return f"in '{part.name}'"
 
 
 def remedy(found: Remedy) -> str:
