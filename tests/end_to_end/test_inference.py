@@ -23,7 +23,7 @@ def test_onnx_runtime_runs_the_whole_path_and_draws_its_plots():
         "Latency of each sample",
         "Time per item, by batch",
         "Latency, by run",
-        "Which layers take",
+        "Which layers grew",
         "Creating a session costs",
     ):
         assert text in page
