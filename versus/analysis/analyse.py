@@ -149,7 +149,7 @@ def _explained(cases: list[JudgedCase], samples: list[Sample]) -> list[Explained
 
     ordered = []
     gating = [case for case in cases if not case.pairing.is_alternative]
-    for case in sorted(gating, key=lambda case: (not case.is_bad, not case.acceptances, case.worst.rank)):
+    for case in sorted(gating, key=lambda case: case.rank):
         own = alternatives[case.slot.id, case.pairing.id]
         remedies = remedies_for(case, own) if case.is_bad else []
         ordered.append(explain(case, remedies))

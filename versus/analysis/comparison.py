@@ -9,7 +9,7 @@ from versus.analysis.row_notes import Lack, RowNote
 from versus.plan.pairing import Noise, Pair, Pairing
 from versus.record import Word
 from versus.spec.acceptance import Acceptance
-from versus.spec.metrics import METRICS, STATUS, Phase
+from versus.spec.metrics import METRICS, STATUS, Metric, Phase
 from versus.spec.rules import Rules
 from versus.store.run import Slot
 from versus.store.sample import Purpose, Sample
@@ -165,6 +165,11 @@ class JudgedCase:
         return bool(self.bad_metrics())
 
     @property
+    def rank(self) -> tuple[bool, bool, tuple[int, float]]:
+        """Sorts what makes a NO-GO first, then what is accepted."""
+        return not self.is_bad, not self.acceptances, self.worst.rank
+
+    @property
     def candidate_id(self) -> str:
         return self.pairing.candidate.target
 
@@ -198,6 +203,17 @@ def timed_by_build(samples: Iterable[Sample]) -> dict[str, list[Sample]]:
         if sample.purpose is Purpose.TIMED:
             by_build[sample.build].append(sample)
     return by_build
+
+
+def values_in(rounds: Iterable[Pair[Sample]], metric: Metric) -> list[Pair[float]]:
+    """Of the rounds in which both sides have the metric."""
+    values = ((metric.value(old.metrics), metric.value(new.metrics)) for old, new in rounds)
+    return [Pair(old, new) for old, new in values if old is not None and new is not None]
+
+
+def differences(metric: Metric, first: list[Sample], second: list[Sample]) -> list[float]:
+    """The second less the first, round by round."""
+    return [other - one for one, other in values_in(paired(first, second), metric)]
 
 
 def of_profile(samples: Pair[list[Sample]], profile: str | None) -> Pair[list[Sample]]:

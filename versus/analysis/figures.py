@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from statistics import median
 
-from versus.analysis.comparison import Comparison, Figures, Outcome
+from versus.analysis.comparison import Comparison, Figures, Outcome, values_in
 from versus.analysis.row_notes import BesideNeighbour, TimedOut, TimeLimitIsABound, UnderFloor
 from versus.analysis.sequential import FIRST_LOOK, Question, estimate
 from versus.analysis.tries import Tries
@@ -28,11 +28,6 @@ class Evidence:
     segment: int
     """The slot's latest."""
 
-    def values(self, rounds: list[Pair[Sample]]) -> list[Pair[float]]:
-        read = self.metric.value
-        both = ((read(old.metrics), read(new.metrics)) for old, new in rounds)
-        return [Pair(old, new) for old, new in both if old is not None and new is not None]
-
     def was_cut(self, sample: Sample) -> bool:
         """Whether the time limit came before the metric did."""
         in_its_phase = sample.stage.phase is self.metric.phase
@@ -40,7 +35,7 @@ class Evidence:
 
 
 def judge_figure(evidence: Evidence, question: Question, gates: bool) -> Comparison:
-    metric, values = evidence.metric, evidence.values(evidence.rounds)
+    metric, values = evidence.metric, values_in(evidence.rounds, evidence.metric)
     if metric is BUILD and (bound := _from_time_outs(evidence, question, gates)):
         return bound
     if not values:
@@ -82,8 +77,8 @@ def _without_neighbours(row: Comparison, evidence: Evidence, question: Question)
     shared = [pair for pair in evidence.rounds if any(had_gpu_neighbour(sample.metrics) for sample in pair)]
     if not shared:
         return row
-    alone = evidence.values(
-        [pair for pair in evidence.rounds if not any(had_gpu_neighbour(each.metrics) for each in pair)]
+    alone = values_in(
+        [pair for pair in evidence.rounds if not any(had_gpu_neighbour(each.metrics) for each in pair)], evidence.metric
     )
     if len(alone) >= FIRST_LOOK:
         row = _estimated(evidence, alone, question, row.gates)

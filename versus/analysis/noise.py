@@ -8,7 +8,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from statistics import fmean
 
-from versus.analysis.comparison import of_profile, paired, timed_by_build
+from versus.analysis.comparison import of_profile, paired, timed_by_build, values_in
 from versus.analysis.sequential import EARLY_LOOK, log_ratio
 from versus.plan.pairing import Noise, Pair, Pairing
 from versus.spec.metrics import Metric, Phase
@@ -56,11 +56,5 @@ class Pool:
 
 
 def _variance(metric: Metric, rounds: list[Pair[Sample]]) -> float | None:
-    logs = []
-    for old, new in rounds:
-        before, after = metric.value(old.metrics), metric.value(new.metrics)
-        if before is not None and after is not None:
-            logs.append(log_ratio(Pair(before, after), metric.floor))
-            if len(logs) == EARLY_LOOK:
-                return (logs[0] - logs[1]) ** 2 / 2
-    return None
+    logs = [log_ratio(pair, metric.floor) for pair in values_in(rounds, metric)[:EARLY_LOOK]]
+    return (logs[0] - logs[1]) ** 2 / 2 if len(logs) == EARLY_LOOK else None

@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from statistics import median
 
-from versus.analysis.comparison import JudgedCase, Outcome, paired
+from versus.analysis.comparison import JudgedCase, Outcome, differences
 from versus.analysis.tries import gist
 from versus.record import Word
 from versus.spec.metrics import METRICS, OUTPUTS
@@ -56,9 +56,7 @@ def fails_alike(fault: Fault, samples: Sequence[Sample], names: Collection[str] 
 
 def gaps(case: JudgedCase, fault: Fault) -> list[float]:
     """The candidate's figure less the baseline's, round by round."""
-    read = METRICS[fault.metric].value
-    values = ((read(old.metrics), read(new.metrics)) for old, new in paired(*case.samples_of(fault.profile)))
-    return [new - old for old, new in values if old is not None and new is not None]
+    return differences(METRICS[fault.metric], *case.samples_of(fault.profile))
 
 
 def reduced(record: Reduction, cases: Sequence[JudgedCase]) -> Reduced:

@@ -67,17 +67,15 @@ def judge_candidate(
 ) -> Judgement:
     """A host or a shard that is `missing` bars a GO. `not_run` are the models that are only built."""
     gating = [case for case in cases if not case.pairing.is_alternative]
-    verdict = _decide(gating)
+    verdict, distinct = _decide(gating), _each_build_once(gating)
     if missing and verdict is Verdict.GO:
         verdict = Verdict.INCONCLUSIVE
     obstacles = _obstacles(gating, missing, partial) if verdict is Verdict.INCONCLUSIVE else []
     reasons: Sequence[notes.Reason] = obstacles
     if verdict is not Verdict.INCONCLUSIVE:
-        reasons = _faults(_each_build_once(gating)) if verdict is Verdict.NO_GO else [_within_margins(gating)]
-    counted = _each_build_once(gating) if verdict is Verdict.NO_GO else gating
-    builds = [
-        row.figures for case in _each_build_once(gating) if (row := case.comparison(BUILD.name)) and row.figures.ratio
-    ]
+        reasons = _faults(distinct) if verdict is Verdict.NO_GO else [_within_margins(gating)]
+    counted = distinct if verdict is Verdict.NO_GO else gating
+    builds = [row.figures for case in distinct if (row := case.comparison(BUILD.name)) and row.figures.ratio]
     total = Pair(sum(each.baseline_median or 0 for each in builds), sum(each.candidate_median or 0 for each in builds))
     return Judgement(
         candidate=candidate,
@@ -92,7 +90,7 @@ def judge_candidate(
             if not _passes_by_acceptance(case)
         ),
         accepted_cases=sum(map(_passes_by_acceptance, counted)),
-        accepted=sum(len(case.acceptances) for case in _each_build_once(gating)),
+        accepted=sum(len(case.acceptances) for case in distinct),
         build_seconds=total if builds else None,
     )
 
@@ -104,7 +102,7 @@ def _passes_by_acceptance(case: JudgedCase) -> bool:
 def _each_build_once(cases: list[JudgedCase]) -> list[JudgedCase]:
     """Cases that differ only in a setting of the baseline's share the candidate's build. The worst stands for them."""
     worst: dict[tuple[str, str], JudgedCase] = {}
-    for case in sorted(cases, key=lambda case: (not case.is_bad, not case.acceptances, case.worst.rank)):
+    for case in sorted(cases, key=lambda case: case.rank):
         worst.setdefault((case.slot.id, case.pairing.candidate.id), case)
     return list(worst.values())
 
@@ -239,12 +237,12 @@ def _alternatives(cases: list[JudgedCase], verdict: Verdict, complete: bool) -> 
     for case in cases:
         if case.pairing.is_alternative:
             by_change[case.pairing.change_label][case.slot.id, case.pairing.alternative_to] = case
+    # A remedy for a failure that fails too is no news.
+    broken = {(case.slot.id, case.pairing.id) for case in gating if STATUS in case.bad_metrics()}
     found: list[notes.AlternativeNote] = []
     for change, varied in by_change.items():
         other = _decide([varied.get((case.slot.id, case.pairing.id), case) for case in gating])
         failures = (Outcome.NEWLY_FAILING, Outcome.FLAKY, Outcome.UNSUPPORTED)
-        # A remedy for a failure that fails too is no news.
-        broken = {(case.slot.id, case.pairing.id) for case in gating if STATUS in case.bad_metrics()}
         if failing := [
             case.pairing.model for key, case in varied.items() if case.outcome in failures and key not in broken
         ]:

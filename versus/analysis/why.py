@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from statistics import fmean
 
-from versus.analysis.comparison import JudgedCase, Outcome, paired
+from versus.analysis.comparison import JudgedCase, Outcome, differences, paired
 from versus.analysis.sequential import EARLY_LOOK, FIRST_LOOK
 from versus.analysis.student import Interval, Risks, bounds
 from versus.plan.pairing import Pair
@@ -111,26 +111,17 @@ def remedies_for(case: JudgedCase, alternatives: list[JudgedCase]) -> list[Remed
     return sorted(found, key=lambda remedy: (not remedy.cures, not remedy.helps, -(remedy.share or 0)))
 
 
-def _differences(metric: str, first: list[Sample], second: list[Sample]) -> list[float]:
-    """The second less the first, in each round where both have the metric."""
-    if metric not in METRICS:
-        return []
-    values = (
-        (METRICS[metric].value(one.metrics), METRICS[metric].value(other.metrics))
-        for one, other in paired(first, second)
-    )
-    return [other - one for one, other in values if one is not None and other is not None]
-
-
 def _remedy(case: JudgedCase, alternative: JudgedCase) -> Remedy:
     # A quicker build call is worth what it takes off the time that a script waits.
     is_of_the_total = case.worst.metric == BUILD.name and TOTAL.name in case.bad_metrics()
     metric = TOTAL.name if is_of_the_total else case.worst.metric
+    if metric == STATUS:
+        return Remedy(alternative, None, is_for_a_failure=True)
     samples = case.samples_of(case.worst.profile)
-    saved = _differences(metric, alternative.samples_of(case.worst.profile).candidate, samples.candidate)
-    gaps = _differences(metric, *samples)
+    saved = differences(METRICS[metric], alternative.samples_of(case.worst.profile).candidate, samples.candidate)
+    gaps = differences(METRICS[metric], *samples)
     if not saved or not gaps or (gap := fmean(gaps)) <= 0:
-        return Remedy(alternative, None, is_for_a_failure=metric == STATUS)
+        return Remedy(alternative, None)
     shares = [each / gap for each in saved]
     if len(shares) >= FIRST_LOOK:
         return Remedy(alternative, fmean(shares), bounds(shares, _RISKS))
