@@ -51,6 +51,12 @@ class Stop:
         if self.seconds_left() < getattr(self._kept_back, "seconds", 0):
             raise BudgetSpent
 
+    def sleep(self, seconds: float, past_the_budget: bool = False) -> None:
+        end = time.monotonic() + seconds
+        while (left := end - time.monotonic()) > 0:
+            if self._requested.wait(min(left, self.POLL_SECONDS)) or not past_the_budget:
+                self.check()
+
     def keep_back(self, seconds: float) -> None:
         """For the calling thread, the budget ends this much sooner."""
         self._kept_back.seconds = seconds

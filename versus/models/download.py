@@ -1,7 +1,10 @@
-"""Downloads into the cache: verified, and never half-written."""
+"""Downloads into the cache: retried, resumed, verified, and never half-written."""
 
 import hashlib
+import os
+import re
 from pathlib import Path, PurePosixPath
+from typing import BinaryIO
 from urllib.parse import urlsplit
 
 import requests
@@ -13,12 +16,21 @@ from versus.models.request import Download
 from versus.paths import cache
 from versus.units import show_bytes
 
+PAUSES_SECONDS = (1, 3, 10, 30)
+"""Between tries that bring nothing new."""
+_LONGEST_PAUSE_SECONDS = 300
 _TIMEOUT_SECONDS = 120
 _WRONG_ADDRESS = (401, 403, 404, 410)
+_PASSING = (408, 429, 500, 502, 503, 504)
+_HUB = "https://huggingface.co"
 
 
-class _WrongContent(Exception):
-    pass
+class _Failed(Exception):
+    """It holds no address and no header, either of which may hold a token."""
+
+    def __init__(self, reason: str, *, is_wrong_input: bool = False, may_pass: bool = False, wait: float = 0) -> None:
+        super().__init__(reason)
+        self.is_wrong_input, self.may_pass, self.wait = is_wrong_input, may_pass, wait
 
 
 def cached(source: Download) -> Path | None:
@@ -33,16 +45,11 @@ def fetch(source: Download, name: str, listener: Listener, stop: Stop) -> Path:
     failures, wrong_input = [], True
     for url in source.urls:
         try:
-            stop.wait_for(_save, url, source.sha256, path, f"Downloading {name}", listener, stop)
+            stop.wait_for(_Transfer(url, f"Downloading {name}", listener, stop).save, path, source.sha256)
             return path
-        except requests.HTTPError as error:
-            failures.append(f"{url}: HTTP {error.response.status_code}")
-            wrong_input &= error.response.status_code in _WRONG_ADDRESS
-        except requests.RequestException as error:
-            failures.append(f"{url}: {error}")
-            wrong_input &= isinstance(error, ValueError)
-        except _WrongContent:
-            failures.append(f"{url}: the file there does not have the list's sha256")
+        except _Failed as failure:
+            failures.append(f"{re.sub(r'(?<=//)[^/]*@|[?#].*', '', url)}: {failure}")
+            wrong_input &= failure.is_wrong_input
     message = [f"cannot download {name}", *failures, "check the entry and the network, or give -m a local copy"]
     raise (InputError if wrong_input else MachineError)("\n  ".join(message))
 
@@ -52,22 +59,72 @@ def _place(source: Download) -> Path:
     return cache() / "models" / source.sha256[:16] / (name if name.strip(".") else "model.onnx")
 
 
-def _save(url: str, sha256: str, path: Path, task: str, listener: Listener, stop: Stop) -> None:
-    # Uncompressed, so that the length announced is the file's.
-    headers = {"Accept-Encoding": "identity"}
-    with requests.get(url, stream=True, timeout=_TIMEOUT_SECONDS, headers=headers) as response:
-        response.raise_for_status()
-        total, checksum = int(response.headers.get("content-length", 0)), hashlib.sha256()
+class _Transfer:
+    def __init__(self, url: str, task: str, listener: Listener, stop: Stop) -> None:
+        self._url, self._task, self._listener, self._stop = url, task, listener, stop
+        self._checksum = hashlib.sha256()
+        # Uncompressed, so that lengths and ranges are the file's.
+        self._headers = {"Accept-Encoding": "identity"}
+        if url.startswith(f"{_HUB}/"):
+            from huggingface_hub import get_token
+
+            self._url = (os.environ.get("HF_ENDPOINT", "").rstrip("/") or _HUB) + url.removeprefix(_HUB)
+            # requests drops it on a redirect to another host.
+            self._headers |= {"Authorization": f"Bearer {token}"} if (token := get_token()) else {}
+
+    def save(self, path: Path, sha256: str) -> None:
         try:
             with written_whole(path) as file:
-                for chunk in response.iter_content(1 << 20):
-                    stop.check()
-                    file.write(chunk)
-                    checksum.update(chunk)
-                    listener.progress(task, file.tell(), total or None, show_bytes(file.tell()))
-                if file.tell() < total:
-                    raise requests.ConnectionError(f"it was cut off after {file.tell()} of {total} bytes")
-                if checksum.hexdigest() != sha256:
-                    raise _WrongContent
+                self._with_retries(file)
+                if self._checksum.hexdigest() != sha256:
+                    raise _Failed("the file there does not have the list's sha256", is_wrong_input=True)
         finally:
-            listener.finish(task)
+            self._listener.finish(self._task)
+
+    def _with_retries(self, file: BinaryIO) -> None:
+        pauses, furthest = list(PAUSES_SECONDS), 0
+        while True:
+            try:
+                return self._rest_into(file)
+            except _Failed as failure:
+                if file.tell() > furthest:
+                    pauses, furthest = list(PAUSES_SECONDS), file.tell()
+                if not failure.may_pass or not pauses:
+                    raise
+                self._stop.sleep(max(pauses.pop(0), min(failure.wait, _LONGEST_PAUSE_SECONDS)))
+
+    def _rest_into(self, file: BinaryIO) -> None:
+        headers = self._headers | ({"Range": f"bytes={file.tell()}-"} if file.tell() else {})
+        try:
+            with requests.get(self._url, stream=True, timeout=_TIMEOUT_SECONDS, headers=headers) as response:
+                self._read(response, file)
+        except requests.exceptions.SSLError:
+            raise _Failed("its certificate is not trusted; REQUESTS_CA_BUNDLE names another authority") from None
+        except requests.exceptions.InvalidHeader:
+            raise _Failed("the hub token is damaged; run `hf auth login`", is_wrong_input=True) from None
+        except requests.RequestException as error:
+            if isinstance(error, ValueError):
+                raise _Failed("that is not an address", is_wrong_input=True) from None
+            # With no network at all there is no use in waiting.
+            is_unreachable = not file.tell() and re.search("NameResolutionError|NewConnectionError", repr(error))
+            raise _Failed(f"the connection failed ({type(error).__name__})", may_pass=not is_unreachable) from None
+
+    def _read(self, response: requests.Response, file: BinaryIO) -> None:
+        if (status := response.status_code) >= 400:
+            asked = response.headers.get("Retry-After", "")
+            wait = int(asked) if asked.isdigit() else 0
+            raise _Failed(
+                f"HTTP {status}", is_wrong_input=status in _WRONG_ADDRESS, may_pass=status in _PASSING, wait=wait
+            )
+        if status != 206:
+            self._checksum = hashlib.sha256()
+            file.seek(0)
+            file.truncate()
+        total = file.tell() + int(response.headers.get("content-length", 0))
+        for chunk in response.iter_content(1 << 16):
+            self._stop.check()
+            file.write(chunk)
+            self._checksum.update(chunk)
+            self._listener.progress(self._task, file.tell(), total or None, show_bytes(file.tell()))
+        if file.tell() < total:
+            raise _Failed(f"it was cut off after {file.tell()} of {total} bytes", may_pass=True)

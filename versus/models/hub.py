@@ -1,6 +1,8 @@
 """Files from a Hugging Face repository. Its own client brings the user's login, retries and resumed downloads."""
 
 import os
+import re
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path, PurePosixPath
 from typing import Any
@@ -11,6 +13,7 @@ from tqdm import tqdm
 
 from versus.errors import InputError, MachineError
 from versus.events import Listener, Stop
+from versus.models.download import PAUSES_SECONDS
 from versus.models.request import HubFile
 from versus.paths import cache
 from versus.units import show_bytes
@@ -66,7 +69,7 @@ def fetch(source: HubFile, name: str, listener: Listener, stop: Stop) -> Path:
     )
     what = f"cannot download {source.file} from {source.repo}"
     try:
-        return Path(str(stop.wait_for(download)))
+        return _unless_a_page(Path(str(_with_retries(download, stop))), what)
     except errors.GatedRepoError:
         raise InputError(f"{what}: the repository is gated\n  ask for access, then run `hf auth login`") from None
     except _WRONG_ENTRY:
@@ -75,7 +78,31 @@ def fetch(source: HubFile, name: str, listener: Listener, stop: Stop) -> Path:
             "  check the entry; for a private repository, run `hf auth login`"
         ) from None
     except (HTTPError, errors.LocalEntryNotFoundError, errors.FileMetadataError) as error:
-        cause = str(error.__cause__ or error).strip().partition("\n")[0]
+        # An error may quote the header with the token, or an address with a signature.
+        cause = re.sub(r"Bearer .*|\?\S+", "…", str(error.__cause__ or error).strip().partition("\n")[0])
         raise MachineError(f"{what}: {cause}\n  check the network, or give -m a local copy") from None
     finally:
         listener.finish(task)
+
+
+def _with_retries(download: Callable[[], object], stop: Stop) -> object:
+    """The client itself gives up on a server's error once it has asked for the file's bytes."""
+    for pause in PAUSES_SECONDS:
+        try:
+            return stop.wait_for(download)
+        except errors.HfHubHTTPError as error:
+            if error.response.status_code < 500:
+                raise
+        stop.sleep(pause)
+    return stop.wait_for(download)
+
+
+def _unless_a_page(path: Path, what: str) -> Path:
+    """A proxy may answer with its login page, which must not stay in the cache."""
+    with path.open("rb") as file:
+        is_a_page = re.match(rb"\s*<(!doctype|html)", file.read(100), re.IGNORECASE)
+    if is_a_page:
+        for each in {path.resolve(), path}:
+            each.unlink()
+        raise MachineError(f"{what}: a web page came in its place\n  log in to the network's proxy, and try again")
+    return path
