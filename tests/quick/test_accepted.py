@@ -30,7 +30,7 @@ def test_an_accepted_regression_is_go_and_is_in_every_format(capsys):
     assert (found["outcome"], found["gating"], found["accepted"]["reason"]) == ("regressed", False, REASON)
     pages = [capsys.readouterr().out, *(Path("run", name).read_text() for name in ("report.html", "report.md"))]
     assert all("GO, with 1 accepted" in page and REASON in page and "NO-GO" not in page for page in pages)
-    assert Path("run/junit.xml").read_text().count(REASON) == 2
+    assert Path("run/junit.xml").read_text().count(f'{REASON}"') == 2
     assert versus.load_run("run").verdict == "go"
 
 

@@ -28,3 +28,18 @@ def test_500_cases_of_20_rounds_stay_under_5_mb():
     page = html.render(analyse(run, samples_of(run, lambda build: [1 + step / 50 for step in range(20)])))
     assert page.count("<details") == 500
     assert len(page.encode()) < 5e6
+
+
+def test_junit_suits_jenkins_and_gitlab(nasty):
+    root = ElementTree.fromstring(junit.render(nasty))
+    assert not any("." in case.get("classname") for case in root.iter("testcase"))
+    assert all(failure.text == failure.get("message") for failure in root.iter("failure"))
+
+
+def test_the_markdown_of_many_long_failures_fits_a_pull_request_comment():
+    run = planned(models=[model(f"model-{index}-{'long' * 40}") for index in range(120)])
+    failure = {"status": "build-error", "error": "no kernel " * 60, "stages": {"build": "build-error"}}
+    analysis = analyse(
+        run, samples_of(run, lambda build: [1, 1] if build.target == run.targets[0].id else [failure] * 2)
+    )
+    assert 10_000 < len(markdown.render(analysis)) <= 65_536

@@ -63,8 +63,13 @@ def render(analysis: Analysis) -> str:
             skipped=str(elements.count("skipped")),
         )
         for test in tests:
-            case = ElementTree.SubElement(suite, "testcase", classname=name, name=printable(test.name))
+            # Jenkins would take what follows the last dot for the class.
+            case = ElementTree.SubElement(
+                suite, "testcase", classname=name.replace(".", "_"), name=printable(test.name)
+            )
             if test.element:
-                ElementTree.SubElement(case, test.element, type=test.outcome, message=printable(test.message))
+                # Some viewers show the message, and others the text.
+                said = printable(test.message)
+                ElementTree.SubElement(case, test.element, type=test.outcome, message=said).text = said
     ElementTree.indent(root)
     return '<?xml version="1.0" encoding="utf-8"?>\n' + ElementTree.tostring(root, encoding="unicode") + "\n"

@@ -4,7 +4,12 @@ from versus.analysis.analyse import Analysis
 from versus.report.pages import page
 
 _MOST_CASES = 100
+_LONGEST = 65_000
+"""GitHub takes a comment of 65,536 characters."""
 
 
 def render(analysis: Analysis) -> str:
-    return page("report.md", analysis=analysis, most=_MOST_CASES)
+    most = _MOST_CASES
+    while len(text := page("report.md", analysis=analysis, most=most)) > _LONGEST and most > 1:
+        most //= 2
+    return text
