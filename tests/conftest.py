@@ -75,6 +75,14 @@ def rig(monkeypatch):
     return found
 
 
+@pytest.fixture
+def apptainer(rig, tmp_path, monkeypatch):
+    """A machine that has Apptainer, and no Docker."""
+    monkeypatch.setenv("DOCKER_HOST", f"unix://{tmp_path}/no-engine")
+    monkeypatch.setenv("PATH", f"{os.environ['PATH']}:{rig.apptainer}")
+    return rig
+
+
 @pytest.fixture(scope="session")
 def gpu_library(tmp_path_factory):
     need(shutil.which("cc"), "the double of the GPU driver needs a C compiler")

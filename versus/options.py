@@ -104,9 +104,9 @@ class Options:
     tolerance: str | None = _option(INFERENCE, "1%", "Allowed output error. Default: by precision.")
 
     run_in: str | None = _option(
-        WHERE, "docker|venv", "Where wheel targets run. With venv, a version such as 8.5 means its wheel."
+        WHERE, "docker|apptainer|venv", "Where targets run. With venv, a version such as 8.5 means its wheel."
     )
-    gpu: str | None = _option(WHERE, "ID|none", "The GPU's index or UUID. Default: the first.")
+    gpu: str | None = _option(WHERE, "ID|none", "The index or UUID of a GPU or a MIG slice. Default: the first.")
     registry: str | None = _option(WHERE, "HOST[/PATH]", "A mirror to use in place of nvcr.io.")
     base_image: str | None = _option(WHERE, "IMAGE", "The base for wheel targets in Docker. Default: python:3.12-slim.")
     docker_runtime: str | None = _option(WHERE, "NAME", "Docker's runtime, such as nvidia on Jetson.")

@@ -27,7 +27,11 @@ void fakeAdvance(float ms) {
     clock_ms += ms;
 }
 
-int cuInit(unsigned flags) { return strncmp(setting("CUDA_VISIBLE_DEVICES", ""), "GPU-", 4) ? 100 : 0; }
+static int cards(void) { return atoi(setting("FAKE_GPU_COUNT", "1")); }
+
+int cuInit(unsigned flags) { return strchr(setting("CUDA_VISIBLE_DEVICES", ""), '-') || cards() > 1 ? 0 : 100; }
+/* CUDA counts the fastest card first, and that is the last. */
+int cuDeviceGetUuid(unsigned char *uuid, int device) { uuid[15] = cards() - atoi(setting("CUDA_VISIBLE_DEVICES", "0")); return 0; }
 int cuGetErrorName(int code, const char **name) { *name = "CUDA_ERROR_NO_DEVICE"; return 0; }
 int cuDeviceGet(int *device, int index) { *device = index; return 0; }
 int cuDevicePrimaryCtxRetain(void **context, int device) { *context = &clock_ms; return 0; }
@@ -51,12 +55,28 @@ int cuMemcpyHtoDAsync_v2(void *to, void *from, size_t size, void *stream) { memc
 int cuMemcpyDtoHAsync_v2(void *to, void *from, size_t size, void *stream) { return cuMemcpyHtoDAsync_v2(to, from, size, stream); }
 
 int nvmlInit_v2(void) { return 0; }
-int nvmlDeviceGetCount_v2(unsigned *count) { *count = 1; return 0; }
-int nvmlDeviceGetHandleByIndex_v2(unsigned index, void **handle) { *handle = &pauses; return 0; }
-int nvmlDeviceGetUUID(void *gpu, char *out, unsigned size) { return text(out, size, setting("FAKE_GPU_UUID", "GPU-0001")); }
-int nvmlDeviceGetName(void *gpu, char *out, unsigned size) { return text(out, size, setting("FAKE_GPU_NAME", "Fake T4")); }
+/* A card's handle is its index plus 1, and a MIG slice's its index plus 101. */
+int nvmlDeviceGetCount_v2(unsigned *count) { *count = cards(); return 0; }
+int nvmlDeviceGetHandleByIndex_v2(unsigned index, long *handle) {
+    *handle = index + 1;
+    return (int)index == atoi(setting("FAKE_GPU_FORBIDDEN", "-1")) ? 4 : 0;
+}
+int nvmlDeviceGetMaxMigDeviceCount(long gpu, unsigned *count) { *count = 7; return 0; }
+int nvmlDeviceGetMigDeviceHandleByIndex(long gpu, unsigned index, long *handle) {
+    *handle = index + 101;
+    return (int)index < atoi(setting("FAKE_GPU_SLICES", "0")) ? 0 : 6;
+}
+int nvmlDeviceGetUUID(long gpu, char *out, unsigned size) {
+    if (gpu > 100) return snprintf(out, size, "MIG-%04ld", gpu - 100) < 0;
+    if (cards() > 1) return snprintf(out, size, "GPU-00000000-0000-0000-0000-%012ld", gpu) < 0;
+    return text(out, size, setting("FAKE_GPU_UUID", "GPU-0001"));
+}
+int nvmlDeviceGetName(long gpu, char *out, unsigned size) {
+    return text(out, size, gpu > 100 ? "Fake T4 MIG 1g.5gb" : gpu > 1 ? "Fake A100" : setting("FAKE_GPU_NAME", "Fake T4"));
+}
 int nvmlSystemGetDriverVersion(char *out, unsigned size) { return text(out, size, setting("FAKE_GPU_DRIVER", "525.60")); }
-int nvmlDeviceGetCudaComputeCapability(void *gpu, int *major, int *minor) {
+int nvmlDeviceGetCudaComputeCapability(long gpu, int *major, int *minor) {
+    if (gpu > 100) return 2;
     return sscanf(setting("FAKE_GPU_GENERATION", "7.5"), "%d.%d", major, minor) != 2;
 }
 int nvmlDeviceGetPersistenceMode(void *gpu, unsigned *mode) { *mode = 0; return 0; }

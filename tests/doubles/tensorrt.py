@@ -14,6 +14,7 @@ import os
 import re
 import signal
 import sys
+import tempfile
 import time
 
 if os.environ.get("DOUBLE_DRIVER_READY") != "1":
@@ -302,6 +303,8 @@ class Builder(_Strict):
             _log("E", "2: [builder.cpp::buildSerializedNetwork::636] Assertion engine != nullptr failed.")
             return None
         ballast = b"x" * script.get("memory", 0)
+        with tempfile.TemporaryFile() as temporary:
+            temporary.write(bytes(script.get("temporary_bytes", 0)))
         active = set(config._previews) | {"level %d" % getattr(config, "builder_optimization_level", 3)}
         active |= {"warm"} if config._cache and config._cache._blob else set()
         seconds = script.get("seconds", 0.01)

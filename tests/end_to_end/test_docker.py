@@ -195,3 +195,18 @@ def test_a_model_is_staged_into_a_container_that_is_already_running(rig, inputs)
         bench.stage(late, lambda target: read_terms(Options()))
         (pairing,) = plan(spec, spec.targets, offers, [late])
         assert bench.diagnostic(pairing.candidate, Step.VERBOSE, Recorder(folder, folder.run.slots[0].id)).ok
+
+
+@pytest.mark.network
+def test_a_credential_helper_that_is_gone_stops_no_pull_and_no_build(rig, inputs, monkeypatch):
+    Path("docker-config").mkdir()
+    Path("docker-config/config.json").write_text('{"credsStore": "desktop.exe"}')
+    with (
+        tempfile.TemporaryDirectory(prefix="rig-", dir="/tmp", ignore_cleanup_errors=True) as folder,
+        services.docker_engine(Path(folder), "--log-driver=none"),
+    ):
+        monkeypatch.setenv("DOCKER_HOST", f"unix://{folder}/sock")
+        options = ["--run-in", "docker", "--base-image", f"{rig.registry}/base:1", "--rounds=1"]
+        said = compare("ort-1.23", "ort-1.23", "-m", inputs / "plain.onnx", *options, expect=3)
+    assert "Pulling" in said
+    assert "Building an image" in said

@@ -5,6 +5,7 @@ import ast
 import pytest
 
 from tests.support.command_line import ROOT
+from versus.worker import machine
 from versus.worker.logs import Log
 
 
@@ -23,3 +24,10 @@ def test_the_worker_is_python_3_6_and_stands_alone(path):
     imported += [node.module for node in ast.walk(tree) if isinstance(node, ast.ImportFrom) and not node.level]
     assert not {name.split(".")[0] for name in imported} & {"versus", "numpy", "dataclasses", "__future__"}
     assert path.read_text().isascii()
+
+
+@pytest.mark.parametrize(("quota", "cores"), [("max 100000", 16), ("400000 100000", 4), ("50000 100000", 1)])
+def test_threads_follow_a_containers_cpu_quota(monkeypatch, quota, cores):
+    monkeypatch.setattr(machine, "_read", lambda path: quota)
+    monkeypatch.setattr("os.sched_getaffinity", lambda pid: range(16))
+    assert machine.usable_cores() == cores

@@ -1,4 +1,4 @@
-"""Runs a command beside two Docker engines, a registry, an sshd and a Slurm: `python -m tests.rigs pytest`.
+"""Runs a command beside Docker, Podman, Apptainer, a registry, an sshd and a Slurm: `python -m tests.rigs pytest`.
 
 It needs root, and the packages that .ci/run installs. Everything it starts ends with the command.
 """
@@ -14,12 +14,20 @@ from pathlib import Path
 
 from tests.rigs import images, services
 
+
+def from_conda_forge(prefix, *packages):
+    command = ["micromamba", "create", "-q", "-y", "-p", prefix, "--override-channels", "-c", "conda-forge"]
+    subprocess.run([*command, *packages], check=True, stdout=subprocess.DEVNULL)
+
+
 signal.signal(signal.SIGTERM, lambda *_: sys.exit(143))
 with ExitStack() as stack:
     # Directly under /tmp, since the path of a socket must be short.
     folder = Path(
         stack.enter_context(tempfile.TemporaryDirectory(prefix="rig-", dir="/tmp", ignore_cleanup_errors=True))
     )
+    # One test runs Apptainer as an ordinary user.
+    folder.chmod(0o755)
     registry_port, ssh_port = services.free_port(), services.free_port()
     rig = {
         "docker": f"unix://{folder}/one/sock",
@@ -27,6 +35,10 @@ with ExitStack() as stack:
         "ssh": f"ssh://root@127.0.0.1:{ssh_port}",
         "path": f"{folder}/ssh/bin",
         "registry": f"127.0.0.1:{registry_port}",
+        "apptainer": f"{folder}/conda/bin",
+        "podman": f"unix://{folder}/podman/sock",
+        "podman4": f"unix://{folder}/podman4/sock",
+        "cdi": f"{folder}/podman/cdi",
         "base": images.BASE,
         "slurm": f"{folder}/slurm/slurm.conf",
     }
@@ -35,22 +47,19 @@ with ExitStack() as stack:
     stack.enter_context(services.registry(folder / "registry", registry_port))
     stack.enter_context(services.sshd(folder / "ssh", ssh_port, rig["second"]))
     stack.enter_context(services.slurm(folder / "slurm"))
-    subprocess.run(
-        [
-            "micromamba",
-            "create",
-            "-q",
-            "-y",
-            "-p",
-            folder / "python36",
-            "--override-channels",
-            "-c",
-            "conda-forge",
-            "python=3.6",
-        ],
-        check=True,
+    from_conda_forge(folder / "python36", "python=3.6")
+    from_conda_forge(folder / "conda", "apptainer", "podman>=5.5", f"python=3.{sys.version_info.minor}")
+    new_podman = (
+        f'cdi_spec_dirs = ["{folder}/podman/cdi"]\nconmon_path = ["{folder}/conda/bin/conmon"]\n'
+        f'helper_binaries_dir = ["{folder}/conda/lib/podman"]\nruntime = "runc"\n'
+        f'[engine.runtimes]\nrunc = ["{folder}/conda/bin/runc"]\n'
     )
+    stack.enter_context(services.podman(folder / "podman", folder / "conda/bin/podman", rig["registry"], new_podman))
+    stack.enter_context(services.podman(folder / "podman4", "/usr/bin/podman", rig["registry"]))
     images.publish(folder / "images", rig["docker"], rig["registry"], folder / "python36")
+    # Through its Docker socket, Podman 5 pulls from no plain HTTP registry.
+    pull = [folder / "conda/bin/podman-remote", "--url", rig["podman"], "pull", "--quiet", "--tls-verify=false"]
+    subprocess.run([*pull, *(f"{rig['registry']}/nvidia/tensorrt:{tag}-py3" for tag in ("21.11", "23.03"))], check=True)
     status = subprocess.run(
         sys.argv[1:], env={**os.environ, "VERSUS_TEST_RIG": json.dumps(rig)}, check=False
     ).returncode

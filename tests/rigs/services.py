@@ -48,11 +48,11 @@ def daemon(folder, name, command, ready, env=None):
             process.kill()
 
 
-def docker_engine(folder):
+def docker_engine(folder, *options):
     """It leaves the machine's network alone."""
     command = ["dockerd", "--data-root", folder / "data", "--exec-root", folder / "x", "--pidfile", folder / "pid"]
     command += ["-H", f"unix://{folder}/sock", "--bridge=none", "--iptables=false", "--ip6tables=false"]
-    command += ["--ip-forward=false", "--ip-masq=false", "--shutdown-timeout=1"]
+    command += ["--ip-forward=false", "--ip-masq=false", "--shutdown-timeout=1", *options]
     return daemon(folder, "dockerd", command, lambda: succeeds("docker", "-H", f"unix://{folder}/sock", "info"))
 
 
@@ -98,6 +98,7 @@ def slurm(folder):
         f"SlurmdPidFile={folder}/d.pid\nProctrackType=proctrack/linuxproc\nTaskPlugin=task/none\nMpiDefault=none\nKillWait=5\n"
         "ReturnToService=2\nSchedulerParameters=sched_interval=1,batch_sched_delay=0\nSlurmdParameters=config_overrides\n"
         "NodeName=localhost NodeAddr=127.0.0.1 CPUs=2\nPartitionName=main Nodes=localhost Default=YES State=UP\n"
+        "PartitionName=short Nodes=localhost MaxTime=30 State=UP\nSelectType=select/cons_tres\n"
     )
     env = {**os.environ, "SLURM_CONF": str(folder / "slurm.conf")}
     munged = [
@@ -118,3 +119,22 @@ def slurm(folder):
         stack.enter_context(daemon(folder, "slurmctld", ["slurmctld", "-D"], lambda: succeeds("sinfo", env=env), env))
         stack.enter_context(daemon(folder, "slurmd", ["slurmd", "-D", "-N", "localhost"], idle, env))
         yield
+
+
+def podman(folder, program, registry_address, settings=""):
+    """Its Docker socket is folder/sock, and it reads lists of devices from folder/cdi."""
+    (folder / "cdi").mkdir(parents=True)
+    (folder / "containers.conf").write_text(
+        '[containers]\ndefault_ulimits = ["nofile=1024:1024", "nproc=1024:1024"]\n'
+        f'[engine]\ncgroup_manager = "cgroupfs"\nevents_logger = "file"\n{settings}'
+    )
+    (folder / "registries.conf").write_text(f'[[registry]]\nlocation = "{registry_address}"\ninsecure = true\n')
+    env = {
+        **os.environ,
+        "CONTAINERS_CONF": str(folder / "containers.conf"),
+        "CONTAINERS_REGISTRIES_CONF": str(folder / "registries.conf"),
+    }
+    command = [program, "--root", folder / "root", "--runroot", folder / "run", "--tmpdir", folder / "tmp"]
+    command += ["--network-config-dir", folder / "net", "--storage-driver", "overlay"]
+    command += ["system", "service", "-t", "0", f"unix://{folder}/sock"]
+    return daemon(folder, "podman", command, (folder / "sock").exists, env)

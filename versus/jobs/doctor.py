@@ -102,7 +102,7 @@ def _gpu(host: Host, targets: Sequence[Target]) -> list[Check]:
 
 
 def _no_gpu(host: Host, target: Target) -> Check:
-    if others := [f"{each.index} ({each.uuid})" for each in nvml.gpus()]:
+    if others := [f"{each.label} ({each.uuid})" for each in nvml.gpus()]:
         problem = "the chosen GPU is not here, or CUDA_VISIBLE_DEVICES hides it"
         return Check(Level.ERROR, f"{problem}\n  give --gpu one of: {', '.join(others)}")
     if is_jetson():

@@ -1,7 +1,5 @@
 """A bench: the targets that are open on one host, and the samples that can be taken on them."""
 
-import importlib.util
-import sys
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
@@ -12,6 +10,7 @@ from versus.events import BudgetSpent, Listener, Stop
 from versus.measure.open_target import ENGINE, OpenTarget, Task
 from versus.measure.outputs.store import OutputStore
 from versus.measure.recorder import Recorder
+from versus.measure.referee import referee_for
 from versus.measure.status import status_of
 from versus.measure.wire import Beat, End, Mode, Reply
 from versus.models import shapes, starter
@@ -28,7 +27,7 @@ from versus.spec.settings import Settings
 from versus.spec.spec import Sampling, Terms
 from versus.store.run import Environment
 from versus.store.sample import REFEREE, Details, Node, Purpose, Sample, Status, Step
-from versus.targets.target import Origin, Product, Target
+from versus.targets.target import Target
 from versus.units import GIB, show_seconds
 
 _CANARY_SECONDS = 600
@@ -132,15 +131,10 @@ class Bench:
             self._closers.pop(target).close()
 
     def open_referee(self) -> None:
-        """ONNX Runtime on this machine's CPU: the one installed beside versus, a target's, or the newest."""
+        """ONNX Runtime on this machine's CPU."""
         if REFEREE in self._targets:
             return
-        targets = [each.target for each in self._targets.values()]
-        wheels = [each.source for each in targets if each.product is Product.ORT and each.origin is Origin.WHEEL]
-        source = next(iter(wheels), Product.ORT.package)
-        referee = Target(id=REFEREE, asked=REFEREE, origin=Origin.WHEEL, source=source, product=Product.ORT)
-        if importlib.util.find_spec("onnxruntime"):
-            referee = referee.but(origin=Origin.PYTHON, source=sys.executable)
+        referee = referee_for(each.target for each in self._targets.values())
         found = self._open(Host(Placement(), None, infer=True), referee).environment
         self.listener.say(f"Outputs are also held against {found.capabilities.full_name}")
 

@@ -8,7 +8,7 @@ from versus.runtimes.table import RUNTIMES
 from versus.spec.placement import JobArray, Placement, Shard, Threads
 from versus.units import MIB, listing, parse_size
 
-_SET_BY_VERSUS = ("array", "output", "error", "job-name", "exclusive", "no-requeue", "wrap")
+_SET_BY_VERSUS = ("array", "output", "error", "job-name", "no-requeue", "wrap")
 
 
 def read_placement(options: Options) -> Placement:
@@ -62,4 +62,10 @@ def _job_array(text: str) -> JobArray:
     shards = parameters.pop("shards", None)
     if shards is not None and not re.fullmatch(r"[1-9][0-9]{0,5}", shards):
         raise InputError(f"--slurm: shards={shards} is not a number of jobs\n  write, for example: shards=4")
-    return JobArray(parameters=parameters, shards=int(shards) if shards else None)
+    exclusive = parameters.pop("exclusive", "yes").lower()
+    if exclusive not in ("yes", "true", "no", "false"):
+        # One of sbatch's own, such as exclusive=user.
+        parameters["exclusive"] = exclusive
+    return JobArray(
+        parameters=parameters, takes_whole_node=exclusive in ("yes", "true"), shards=int(shards) if shards else None
+    )

@@ -15,6 +15,7 @@ from versus.errors import MachineError, TargetError
 from versus.events import Stop
 from versus.models.model import Attachment
 from versus.paths import PACKAGE
+from versus.units import listing
 from versus.worker.supervisor import MARK
 
 Json = dict[str, Any]
@@ -31,6 +32,10 @@ class Connection(ABC):
     """The GPU's index or UUID, as the worker sees it."""
     image: str | None = None
     """The image's id, if it runs in one."""
+    is_confined = False
+    """Whether it sees only the GPUs that its runtime handed to it."""
+    may_lack_nvml = False
+    """As on Jetson before JetPack 6, where there is a GPU all the same."""
     limits_memory = False
     """Whether the runtime enforces --memory-limit. If not, the supervisor does."""
 
@@ -61,9 +66,30 @@ class Connection(ABC):
         self._replies = queue.Queue()
         threading.Thread(target=self._read, args=(self._launch(), self._replies), daemon=True).start()
         try:
-            self._receive()
+            ready = self._receive()
         except MachineError as error:
             raise TargetError(f"{self.name} did not start; it needs Python 3.6 or newer\n  {error}") from None
+        self._pin_gpu(ready["gpus"])
+
+    def _pin_gpu(self, seen: dict[str, str]) -> None:
+        """From here on the GPU goes by its UUID. `seen` has the target's UUIDs, by their indices there."""
+        wanted = self.gpu
+        if wanted is None or (not seen and not self.is_confined):
+            return
+        if not seen and self.may_lack_nvml:
+            self.gpu = "0"
+            return
+        if wanted[0].isdigit():
+            # An engine that has handed over just that one counts it as the first.
+            found = next(iter(seen.values())) if len(set(seen.values())) == 1 else seen.get(wanted)
+        else:
+            found = next((uuid for uuid in seen.values() if uuid.startswith(wanted)), None)
+        if not found:
+            raise MachineError(
+                f"{self.name} was to get the GPU {wanted}, and sees {listing(list(seen.values())) or 'none'}\n"
+                "  check that a container can run `nvidia-smi -L`; Podman needs version 5 and `nvidia-ctk cdi generate`"
+            )
+        self.gpu = found
 
     def _read(self, output: Iterator[bytes], replies: "queue.Queue[Json | None]") -> None:
         pending = bytearray()

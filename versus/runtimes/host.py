@@ -1,6 +1,8 @@
 """A machine that measures: this one, or one given with --host."""
 
 import os
+import subprocess
+import sys
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from functools import cached_property
@@ -10,10 +12,10 @@ from versus.events import Listener, Stop
 from versus.models.model import Attachment
 from versus.runtimes.connection import Connection
 from versus.runtimes.runtime import Launch, Runtime
-from versus.runtimes.table import kinds_for
+from versus.runtimes.table import RuntimeKind, kinds_for
 from versus.spec.placement import Placement
 from versus.targets.hardware import Gpu
-from versus.targets.target import Product, Target
+from versus.targets.target import Origin, Product, Target
 from versus.worker import nvml
 
 
@@ -21,17 +23,44 @@ def is_jetson() -> bool:
     return Path("/etc/nv_tegra_release").exists()
 
 
+_ASK_CUDA = (
+    "import ctypes, uuid; cuda = ctypes.CDLL('libcuda.so.1'); own = ctypes.create_string_buffer(16);"
+    "cuda.cuInit(0) or cuda.cuDeviceGetUuid(own, 0) or print('GPU-' + str(uuid.UUID(bytes=own.raw)))"
+)
+
+
+def _first_visible() -> str:
+    """A number in CUDA_VISIBLE_DEVICES is CUDA's, which counts the fastest card first and not as NVML does."""
+    visible = os.environ.get("CUDA_VISIBLE_DEVICES")
+    if visible is None:
+        return next((gpu.uuid for gpu in nvml.gpus()), "0")
+    first = visible.split(",")[0].strip()
+    if first.isdigit() and len({gpu.describe()["name"] for gpu in nvml.gpus()}) > 1:
+        # In a process of its own, so that this one keeps no hold on the GPU.
+        asked = subprocess.run([sys.executable, "-c", _ASK_CUDA], capture_output=True, text=True, check=False)
+        return asked.stdout.strip() or first
+    return first
+
+
 class Host:
     def __init__(self, placement: Placement, address: str | None, infer: bool) -> None:
         self.placement, self.address, self.infer = placement, address, infer
         self._runtimes: dict[str, Runtime] = {}
+        self._chosen: dict[Origin, Runtime] = {}
 
     def close(self) -> None:
         for runtime in self._runtimes.values():
             runtime.close()
 
     def runtime_for(self, target: Target) -> Runtime:
-        kind = kinds_for(target, self.placement)[0]
+        """The first that could run it and is usable here. With none usable, the first, which says what is wrong."""
+        if target.origin not in self._chosen:
+            first, *others = kinds = kinds_for(target, self.placement)
+            usable = (kind for kind in kinds if others and self._runtime(kind).is_usable())
+            self._chosen[target.origin] = self._runtime(next(usable, first))
+        return self._chosen[target.origin]
+
+    def _runtime(self, kind: RuntimeKind) -> Runtime:
         if kind.name not in self._runtimes:
             self._runtimes[kind.name] = kind.on(self.placement, self.address)
         return self._runtimes[kind.name]
@@ -45,7 +74,7 @@ class Host:
     @cached_property
     def local_gpu(self) -> Gpu | None:
         """By default the first that CUDA_VISIBLE_DEVICES allows, which is how Slurm hands one out."""
-        found = nvml.find(self.placement.gpu or os.environ.get("CUDA_VISIBLE_DEVICES", "0").split(",")[0])
+        found = nvml.find(self.placement.gpu or _first_visible())
         return Gpu.model_validate(found.describe()) if found else None
 
     def gpu_for(self, target: Target) -> str | None:
@@ -74,5 +103,6 @@ class Host:
         name = f"{target.id} on {self.address}" if self.address else target.id
         launch = Launch(name=name, target=target, gpu=self.gpu_for(target), files=files, listener=listener, stop=stop)
         with self.runtime_for(target).open(launch) as connection, closing(connection):
+            connection.may_lack_nvml = is_jetson() or bool(self.placement.docker_runtime)
             connection.start()
             yield connection

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import signal
 import subprocess
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -16,13 +17,25 @@ from versus.runtimes.connection import SUPERVISOR, WORKER_FILES, Connection
 
 
 class PipeConnection(Connection):
+    seconds_to_end = 1
+
     def __init__(self, name: str, stop: Stop, python: Sequence[str], hidden_variables: Sequence[str]) -> None:
         """`python` is the command that starts an interpreter which sees this machine's files."""
         super().__init__(name, stop)
         self._python = python
         self._hidden = ("PYTHONSAFEPATH", "PYTHONDONTWRITEBYTECODE", *hidden_variables)
+        self.variables: dict[str, str] = {}
         self._process: subprocess.Popen[bytes] | None = None
         self._folder: Path | None = None
+
+    @property
+    def folder(self) -> Path:
+        """The supervisor's."""
+        assert self._folder
+        return self._folder
+
+    def _command(self, folder: Path) -> list[str]:
+        return [*self._python, "-m", SUPERVISOR]
 
     def _launch(self) -> Iterator[bytes]:
         self._folder = scratch.make()
@@ -31,9 +44,9 @@ class PipeConnection(Connection):
             shutil.copyfile(file, self._folder / "versus_worker" / file.name)
         try:
             self._process = subprocess.Popen(
-                [*self._python, "-m", SUPERVISOR],
+                self._command(self._folder),
                 cwd=self._folder,
-                env={name: value for name, value in os.environ.items() if name not in self._hidden},
+                env={name: value for name, value in os.environ.items() if name not in self._hidden} | self.variables,
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.STDOUT,
@@ -58,21 +71,21 @@ class PipeConnection(Connection):
         return file.path
 
     def put(self, name: str, source: Path) -> None:
-        assert self._folder
-        shutil.move(source, self._folder / name)
+        shutil.move(source, self.folder / name)
 
     def get(self, name: str, destination: Path) -> None:
-        assert self._folder
-        shutil.move(self._folder / name, destination)
+        shutil.move(self.folder / name, destination)
 
     def close(self) -> None:
         if self._process and self._process.stdin:
             with suppress(OSError):
                 self._process.stdin.close()
             try:
-                self._process.wait(1)
+                self._process.wait(self.seconds_to_end)
             except subprocess.TimeoutExpired:
-                self._process.kill()
+                # It leads a group of its own, which holds whatever a runtime started beside it.
+                with suppress(OSError):
+                    os.killpg(self._process.pid, signal.SIGKILL)
                 self._process.wait()
         if self._folder:
             shutil.rmtree(self._folder, ignore_errors=True)

@@ -62,6 +62,14 @@ class Runtime(ABC):
     def clean(self) -> Iterator[str]:
         """Removes what this runtime made and nothing uses, and yields the name of each thing."""
 
+    def is_usable(self) -> bool:
+        """Asked only where another runtime could run the target too."""
+        return True
+
+    def fetch(self, target: Target, listener: Listener, stop: Stop) -> None:
+        """Installs or pulls the target into the cache, for other machines that share it. It needs no GPU."""
+        return
+
     def checks(self, targets: Sequence[Target], needs_gpu: bool) -> list[Check]:
         return []
 

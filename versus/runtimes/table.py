@@ -35,6 +35,11 @@ RUNTIMES = {
             runs=(Origin.WHEEL, Origin.IMAGE),
             reaches_hosts=True,
         ),
+        RuntimeKind(
+            name="apptainer",
+            implementation="versus.runtimes.apptainer.runtime:Apptainer",
+            runs=(Origin.IMAGE, Origin.SIF),
+        ),
     )
 }
 
@@ -57,7 +62,8 @@ def check_placement(targets: Sequence[Target], placement: Placement) -> None:
     if not allowed(placement):
         raise_all([f"--host is a Docker engine, so it cannot go with --run-in {placement.runtime}\n  drop one of them"])
     problems = {
-        Origin.IMAGE: "is an image, and needs Docker\n  name a version, such as 8.5, which then means its wheel",
+        Origin.IMAGE: "is an image, and needs Docker or Apptainer\n  name a version, such as 8.5, for its wheel",
+        Origin.SIF: "is a file that only Apptainer runs, on this machine\n  drop --host and --run-in",
         Origin.PYTHON: "is on this machine, not in a container\n  drop --host and --run-in",
         Origin.WHEEL: f"is a wheel, which {placement.runtime} does not run\n  drop --run-in",
     }

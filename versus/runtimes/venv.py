@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from versus.events import Listener, Stop
 from versus.runtimes import wheels
 from versus.runtimes.connection import Connection
 from versus.runtimes.pipe import PipeConnection
@@ -26,6 +27,11 @@ class Venv(Runtime):
         connection.gpu = launch.gpu
         connection.facts["Runs in"] = runs_in
         return connection
+
+    def fetch(self, target: Target, listener: Listener, stop: Stop) -> None:
+        if target.origin is Origin.WHEEL:
+            with wheels.environment(target, listener, stop):
+                return
 
     def readiness(self, target: Target) -> str | None:
         if target.origin is Origin.PYTHON:

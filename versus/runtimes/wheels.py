@@ -5,7 +5,6 @@ import re
 import shutil
 import subprocess
 import sys
-import tempfile
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -21,52 +20,33 @@ from versus.paths import cache
 from versus.record import short_hash
 from versus.runtimes import pip_settings, scratch
 from versus.runtimes.locks import held, is_held
+from versus.runtimes.programs import run_to_its_end
 from versus.targets.target import Product, Target, numbers
 from versus.targets.wheel_table import needs_of
-from versus.worker.child import die_with_parent
 
 _READY = "versus-ready"
 _NO_SUCH_WHEEL = ("No solution found", "no wheels", "not found in the package registry")
 
 
-def uv(arguments: list[str], requirement: str, stop: Stop) -> None:
-    with tempfile.TemporaryFile() as output, scratch.temporary() as downloads:
+def uv(arguments: list[str], requirement: str, stop: Stop, other_python: str = "UV_PYTHON=3.11") -> None:
+    """`other_python` says how the user picks another Python here."""
+    with scratch.temporary() as downloads:
         # uv's own cache would keep gigabytes in the home folder, which `versus clean` knows nothing of.
         environment = {"UV_CACHE_DIR": str(downloads)} | pip_settings.for_uv()
-        # Not in the user's folder, whose own project settings uv would follow.
-        command = [find_uv_bin(), "--quiet", "--color", "never", *arguments]
-        with subprocess.Popen(
-            command,
-            cwd="/",
-            env=environment,
-            stdin=subprocess.DEVNULL,
-            stdout=output,
-            stderr=output,
-            preexec_fn=die_with_parent,
-        ) as process:
-            try:
-                while process.poll() is None:
-                    stop.check()
-                    try:
-                        process.wait(Stop.POLL_SECONDS)
-                    except subprocess.TimeoutExpired:
-                        continue
-            finally:
-                process.kill()
-        stop.check()
-        output.seek(0)
-        said = " ".join(output.read().decode(errors="replace").split())[-900:]
-    if process.returncode and any(sign in said for sign in _NO_SUCH_WHEEL):
-        fix = "`versus versions` lists releases; UV_PYTHON=3.11 picks another Python for old wheels"
+        status, output = run_to_its_end([find_uv_bin(), "--quiet", "--color", "never", *arguments], environment, stop)
+    said = " ".join(output.split())[-900:]
+    if status and any(sign in said for sign in _NO_SUCH_WHEEL):
+        fix = f"`versus versions` lists releases; {other_python} picks another Python for old wheels"
         raise TargetError(f"there is no wheel of {requirement} for this Python and machine\n  {said}\n  {fix}")
-    if process.returncode and arguments[0] == "venv":
+    if status and arguments[0] == "venv":
         raise MachineError(
             f"{requirement} needs Python {_python(requirement)}, which uv can neither find nor download\n  {said}\n"
             "  install it, or name one with UV_PYTHON"
         )
-    if process.returncode:
+    if status:
         raise MachineError(
-            f"cannot install {requirement}\n  {said}\n  check the network and the disk; UV_DEFAULT_INDEX names a mirror"
+            f"cannot install {requirement}\n  {said}\n  check the network and the disk; "
+            "UV_DEFAULT_INDEX names a mirror of PyPI, and WHEEL_STUB_PIP_INDEX_URL one of NVIDIA's index"
         )
 
 

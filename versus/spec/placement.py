@@ -27,6 +27,8 @@ class JobArray(Record):
     name: Literal["slurm"] = "slurm"
     parameters: dict[str, str]
     """sbatch's long options."""
+    takes_whole_node: bool = True
+    """So that no other job disturbs the timings."""
     shards: int | None = None
     """None is one for each model."""
 

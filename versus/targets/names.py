@@ -51,6 +51,8 @@ def read_targets(names: Sequence[str], registry: str | None = None, as_wheels: b
 
 def relative_to(folder: Path, name: str) -> str:
     """The name of a target in a file, with any path in it taken from that file's folder."""
+    if name.strip().lower().endswith(".sif"):
+        return str(absolute(name.strip(), folder))
     prefix, _, rest = name.strip().partition(":")
     is_path = (prefix == "python" and "/" in rest) or (prefix == "pip" and rest.endswith(".whl") and "://" not in rest)
     return f"{prefix}:{absolute(rest, folder)}" if is_path else name
@@ -64,6 +66,8 @@ def read_target(name: str, registry: str | None = None, as_wheels: bool = False)
         return _wheel(asked, rest)
     if prefix == "python":
         return _interpreter(asked, rest)
+    if typed.endswith(".sif"):
+        return _image_file(asked)
     if prefix == "docker":
         return _any_image(asked, rest, registry)
     if match := _RTX.fullmatch(typed):
@@ -142,6 +146,13 @@ def _any_image(asked: str, image: str, registry: str | None) -> Target:
     if match := re.fullmatch(r"nvcr\.io/nvidia/tensorrt:([\w.-]+)", image):
         return _ngc(asked, match[1], registry)
     return Target(id=image.rsplit("/", 1)[-1].split("@")[0], asked=asked, origin=Origin.IMAGE, source=image)
+
+
+def _image_file(asked: str) -> Target:
+    path = absolute(asked)
+    if not os.path.isfile(path):
+        raise InputError(f"there is no image file {path}\n  check the path; a version such as 8.5 is pulled for you")
+    return Target(id=path.name, asked=asked, origin=Origin.SIF, source=str(path))
 
 
 def _named_wheel(asked: str, product: Product, version: Version) -> Target:

@@ -44,6 +44,8 @@ class Origin(Word):
     """Where a target's libraries come from."""
 
     IMAGE = "image"
+    SIF = "sif"
+    """An image in a file, as Apptainer makes them."""
     WHEEL = "wheel"
     PYTHON = "python"
 

@@ -36,6 +36,13 @@ def facts() -> Json:
     return {name: value for name, value in found.items() if value}
 
 
+def usable_cores() -> int:
+    """A container may have all the cores, and a quota of time on them."""
+    cores = len(os.sched_getaffinity(0))
+    quota = re.match(r"(\d+) (\d+)", _read("/sys/fs/cgroup/cpu.max"))
+    return min(cores, max(1, int(quota[1]) // int(quota[2]))) if quota else cores
+
+
 def busy_seconds() -> Tuple[float, int]:
     """CPU time spent, or stolen by a hypervisor, on the cores that we may use; and their number."""
     cores = {f"cpu{core}" for core in os.sched_getaffinity(0)}

@@ -29,11 +29,19 @@ class _Memory(ctypes.Structure):
 class Gpu:
     """A reading that the GPU or its driver does not offer is None."""
 
-    def __init__(self, library: Any, index: int) -> None:
-        self._library, self.index = library, index
-        self._handle = ctypes.c_void_p()
-        library.nvmlDeviceGetHandleByIndex_v2(index, ctypes.byref(self._handle))
+    def __init__(self, library: Any, handle: Any, index: int, label: str, card: Any = None) -> None:
+        """For a MIG slice, `card` is the handle of the whole GPU, and the label is such as `0:1`."""
+        self._library, self._handle, self._card = library, handle, card or handle
+        self.index, self.label = index, label
         self.uuid = self._text("nvmlDeviceGetUUID", self._handle)
+
+    def slices(self) -> List["Gpu"]:
+        found: List[Gpu] = []
+        for number in range(self._number("nvmlDeviceGetMaxMigDeviceCount") or 0):
+            handle = ctypes.c_void_p()
+            if not self._call("nvmlDeviceGetMigDeviceHandleByIndex", self._handle, number, ctypes.byref(handle)):
+                found.append(Gpu(self._library, handle, self.index, f"{self.index}:{len(found)}", self._handle))
+        return found
 
     def _call(self, name: str, *arguments: Any) -> int:
         function = getattr(self._library, name, None)
@@ -46,11 +54,11 @@ class Gpu:
 
     def _number(self, name: str, *arguments: Any, kind: Any = ctypes.c_uint) -> Optional[int]:
         values = (kind * 2)()  # The widest answer read here, the utilization, has two fields.
-        return None if self._call(name, self._handle, *arguments, values) else int(values[0])
+        return None if self._call(name, self._card, *arguments, values) else int(values[0])
 
     def describe(self) -> Json:
         major, minor = ctypes.c_int(), ctypes.c_int()
-        self._call("nvmlDeviceGetCudaComputeCapability", self._handle, ctypes.byref(major), ctypes.byref(minor))
+        self._call("nvmlDeviceGetCudaComputeCapability", self._card, ctypes.byref(major), ctypes.byref(minor))
         persistence = self._number("nvmlDeviceGetPersistenceMode")
         return {
             "index": self.index,
@@ -63,7 +71,7 @@ class Gpu:
         }
 
     def utilization(self) -> Optional[int]:
-        return self._number("nvmlDeviceGetUtilizationRates")
+        return self._number("nvmlDeviceGetUtilizationRates") if self._card is self._handle else None
 
     def used_bytes(self) -> Optional[int]:
         """Without what the driver reserves for itself, which the first form of the call counts in from 510 on."""
@@ -74,11 +82,13 @@ class Gpu:
         return None if self._call("nvmlDeviceGetMemoryInfo", self._handle, total_free_used) else int(total_free_used[2])
 
     def clocks(self) -> Json:
-        mask = self._number("nvmlDeviceGetCurrentClocksThrottleReasons", kind=ctypes.c_ulonglong) or 0
+        names = ("nvmlDeviceGetCurrentClocksEventReasons", "nvmlDeviceGetCurrentClocksThrottleReasons")
+        masks = (self._number(name, kind=ctypes.c_ulonglong) for name in names)
+        mask = next((each for each in masks if each is not None), None)
         return {
             "sm_mhz": self._number("nvmlDeviceGetClockInfo", _CLOCK_SM),
             "power_state": self._number("nvmlDeviceGetPerformanceState"),
-            "throttled": [name for bit, name in _THROTTLE_REASONS if mask & bit],
+            "throttled": None if mask is None else [name for bit, name in _THROTTLE_REASONS if mask & bit],
         }
 
     def processes(self) -> int:
@@ -92,7 +102,7 @@ class Gpu:
 
 
 def gpus() -> List[Gpu]:
-    """Empty where there is no driver."""
+    """Those that can compute: a GPU in MIG mode is its slices. Empty where there is no driver."""
     try:
         library = ctypes.CDLL("libnvidia-ml.so.1")
     except OSError:
@@ -100,12 +110,23 @@ def gpus() -> List[Gpu]:
     number = ctypes.c_uint(0)
     if library.nvmlInit_v2() or library.nvmlDeviceGetCount_v2(ctypes.byref(number)):
         return []
-    return [Gpu(library, index) for index in range(number.value)]
+    found: List[Gpu] = []
+    for index in range(number.value):
+        handle = ctypes.c_void_p()
+        # A GPU that belongs to another job is counted, and gives no handle.
+        if not library.nvmlDeviceGetHandleByIndex_v2(index, ctypes.byref(handle)):
+            card = Gpu(library, handle, index, str(index))
+            found += card.slices() or [card]
+    return found
 
 
 def find(wanted: Optional[str]) -> Optional[Gpu]:
     """The GPU with this index or the start of this UUID. None stands for no GPU."""
     if wanted is None:
         return None
-    matches = (gpu for gpu in gpus() if wanted == str(gpu.index) or (len(wanted) > 4 and gpu.uuid.startswith(wanted)))
+    matches = (
+        gpu
+        for gpu in gpus()
+        if wanted in (gpu.label, str(gpu.index)) or (len(wanted) > 4 and gpu.uuid.startswith(wanted))
+    )
     return next(matches, None)

@@ -18,7 +18,7 @@ def probe(ort: Any, request: Json, journal: Journal) -> None:
 def _session(ort: Any, request: Json, profiled: bool) -> Any:
     options = ort.SessionOptions()
     # Its own default counts the machine's cores, not the ones that this process may use.
-    options.intra_op_num_threads = len(os.sched_getaffinity(0))
+    options.intra_op_num_threads = machine.usable_cores()
     options.log_severity_level = 0 if request["verbose"] else 2
     options.enable_profiling = profiled
     return ort.InferenceSession(request["model"], options, providers=["CPUExecutionProvider"])

@@ -14,6 +14,7 @@ import sys
 import time
 from typing import Any
 
+from . import nvml
 from .child import Child
 from .journal import Json
 
@@ -69,7 +70,7 @@ def main() -> None:
     signal.signal(signal.SIGTERM, _leave)
     actions = {"put": _put, "get": _get, "check": _check}
     try:
-        _send({"ready": True})
+        _send({"gpus": {gpu.label: gpu.uuid for gpu in nvml.gpus()}})
         for line in iter(sys.stdin.readline, ""):
             if not line.strip():
                 break

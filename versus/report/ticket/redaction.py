@@ -42,7 +42,7 @@ class Redactor:
         paths = [item.path for model in run.models for item in model.attachments()]
         paths += [path for path in (run.spec.out, run.spec.junit, run.spec.review) if path]
         paths += [model.source for model in run.models] + [
-            target.source for target in run.targets if target.origin is Origin.PYTHON
+            target.source for target in run.targets if target.origin in (Origin.PYTHON, Origin.SIF)
         ]
         folders = {str(Path(path).parent) for path in paths if os.path.isabs(path)} | {str(cache()), str(Path.home())}
         exact |= dict.fromkeys(folders - {"/", "/usr/bin", "/usr/local/bin"}, "<folder>")

@@ -9,7 +9,12 @@ from versus.store.run import Run
 from versus.targets.target import Origin, Product, Target
 from versus.units import listing
 
-_FROM = {Origin.IMAGE: "in the image", Origin.WHEEL: "from the wheel", Origin.PYTHON: "installed for"}
+_FROM = {
+    Origin.IMAGE: "in the image",
+    Origin.SIF: "in the image",
+    Origin.WHEEL: "from the wheel",
+    Origin.PYTHON: "installed for",
+}
 
 
 def reading(target: Target) -> str:

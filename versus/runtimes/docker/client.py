@@ -1,6 +1,7 @@
 """A Docker engine: reaching it, pulling from registries, and saying what went wrong in words."""
 
 import os
+import re
 import shutil
 import subprocess
 from collections.abc import Iterator
@@ -10,24 +11,28 @@ from typing import Any
 import docker
 import requests
 import urllib3
+from docker.credentials import StoreError
 from docker.errors import APIError, DockerException, NotFound
-from docker.utils import parse_repository_tag
+from docker.utils import kwargs_from_env, parse_repository_tag
 
-from versus.errors import InputError, MachineError, TargetError
+from versus.errors import InputError, MachineError
 from versus.events import Listener, Stop
+from versus.runtimes import images
 from versus.units import show_bytes
 
 LABEL = "dev.versus"
 """On everything that versus makes; a container's value is its owner."""
-FAILURES = (DockerException, requests.RequestException, urllib3.exceptions.HTTPError, ConnectionError)
+FAILURES = (DockerException, StoreError, requests.RequestException, urllib3.exceptions.HTTPError, ConnectionError)
 TOOLKIT_FIX = (
     "install the NVIDIA Container Toolkit, run `nvidia-ctk runtime configure --runtime=docker` and restart Docker: "
     "https://docs.nvidia.com/datacenter/cloud-native/container-toolkit/latest/install-guide.html"
 )
 _CALL_SECONDS = 600
-_NO_SUCH_IMAGE = ("manifest unknown", "not found", "no matching manifest")
 _FIXES = (
     (("could not select device driver", "failed to discover gpu vendor"), TOOLKIT_FIX),
+    (("unresolvable cdi",), "make the list of GPUs anew: sudo nvidia-ctk cdi generate --output=/etc/cdi/nvidia.yaml"),
+    (("--runtime=nvidia",), "on Jetson, add --docker-runtime nvidia"),
+    (("connection aborted", "unixhttpconnectionpool"), "check that the engine is running"),
     (("unknown device",), "choose a GPU that `nvidia-smi -L` lists, with --gpu"),
     (
         ("nvidia-container-cli", "requirement error"),
@@ -35,21 +40,15 @@ _FIXES = (
     ),
     (("no space left",), "free some of Docker's disk; `versus clean` and `docker image prune` help"),
     (("unknown runtime", "invalid runtime"), "give --docker-runtime a name that `docker info` lists"),
-    (_NO_SUCH_IMAGE, "check the name and tag; `versus versions` lists NGC's"),
     (
-        ("unauthorized", "denied"),
-        "check the name, and `docker login`; NGC needs no login, but a stale one breaks pulls",
+        ("executable file not found", "exec format error"),
+        "the image needs sh and Python, built for the engine's processor",
     ),
-    (("dial tcp", "no such host", "timeout"), "check the network, or name a mirror with --registry"),
 )
 
 
 def explained(doing: str, text: str) -> MachineError:
-    fix = next(
-        (fix for signs, fix in _FIXES if any(sign in text.lower() for sign in signs)), "check that Docker is running"
-    )
-    missing = any(sign in text.lower() for sign in _NO_SUCH_IMAGE)
-    return (TargetError if missing else MachineError)(f"Docker could not {doing}: {text.strip()}\n  {fix}")
+    return images.explained(f"the container engine could not {doing}", text, _FIXES, "read the engine's own log")
 
 
 @contextmanager
@@ -68,6 +67,9 @@ class DockerClient:
         try:
             if address is None:
                 sdk = docker.from_env(**options)
+            elif address.startswith("tcp://"):
+                # With the certificates that DOCKER_TLS_VERIFY and DOCKER_CERT_PATH name.
+                sdk = docker.DockerClient(**kwargs_from_env({**os.environ, "DOCKER_HOST": address}), **options)
             elif "://" in address:
                 sdk = docker.DockerClient(address, **options)
             elif docker.ContextAPI.get_context(address):
@@ -76,9 +78,14 @@ class DockerClient:
                 sdk = docker.DockerClient(_endpoint(address), **options)
             self.api = sdk.api
             self.info: dict[str, Any] = self.api.info()
+            self.is_podman = "Podman" in str(self.api.version().get("Components"))
         except (*FAILURES, OSError) as error:
             raise MachineError(_unreachable(address, str(error))) from None
         self.api.timeout = _CALL_SECONDS
+
+    @property
+    def name(self) -> str:
+        return f"{'Podman' if self.is_podman else 'Docker'} {self.info.get('ServerVersion', '')}"
 
     @property
     def is_here(self) -> bool:
@@ -95,7 +102,7 @@ class DockerClient:
         """The image's description, after pulling it if the engine lacks it."""
         if found := self.find(image):
             return found
-        stop.wait_for(self._pull, image, listener, stop)
+        images.with_retries(lambda: stop.wait_for(self._pull, image, listener, stop), listener, stop)
         if found := self.find(image):
             return found
         raise explained(f"pull {image}", "the pull ended early")
@@ -107,7 +114,7 @@ class DockerClient:
         listener.progress(task, 0, None)
         try:
             with doing(f"pull {image}"):
-                for event in self.api.pull(repository, tag or "latest", stream=True, decode=True):
+                for event in self._events_of_pull(repository, tag or "latest"):
                     stop.check()
                     # A pull that fails halfway still answers 200; the error is an event.
                     if "errorDetail" in event or "error" in event:
@@ -119,6 +126,20 @@ class DockerClient:
                         listener.progress(task, done, total, f"{show_bytes(done)} of {show_bytes(total)}")
         finally:
             listener.finish(task)
+
+    def _events_of_pull(self, repository: str, tag: str) -> Any:
+        try:
+            return self.api.pull(repository, tag, stream=True, decode=True)
+        except (StoreError, DockerException) as error:
+            if not isinstance(error, StoreError) and "Credentials store" not in str(error):
+                raise
+        # A credential helper that is gone, as Docker Desktop's often is under WSL. NGC needs no login.
+        return self.api.pull(repository, tag, stream=True, decode=True, auth_config={})
+
+    def build(self, **options: Any) -> Any:
+        """From images that the engine has. The SDK would first ask every credential helper, and has no switch."""
+        vars(self.api)["_set_auth_headers"] = lambda headers: None
+        return self.api.build(rm=True, forcerm=True, decode=True, **options)
 
     def remove(self, container: str) -> None:
         """Waits until the container is gone. An engine that has died removes it when it starts again."""
@@ -153,6 +174,8 @@ def _unreachable(address: str | None, error: str) -> str:
     if address and address.startswith("ssh://"):
         return f"cannot reach Docker on {address}\n  `ssh {address} docker version` must work, with no password asked"
     where = f" at {address}" if address else ""
+    if re.search("TLS|SSL|certificate", error):
+        return f"the certificates for the Docker engine{where} do not work\n  check DOCKER_CERT_PATH, or use a context"
     if "Permission denied" in error:
         return f"you may not use the Docker engine{where}\n  run `sudo usermod -aG docker $USER`, and log in again"
     if address or shutil.which("dockerd"):

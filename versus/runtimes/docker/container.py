@@ -5,7 +5,6 @@ input closes, the supervisor exits and Docker removes the container.
 """
 
 import os
-import shlex
 import socket
 import struct
 from collections.abc import Iterator
@@ -13,30 +12,25 @@ from contextlib import suppress
 from typing import Any
 
 from docker.errors import APIError
-from docker.types import DeviceRequest, Mount
+from docker.types import Mount
 
 from versus.models.model import Attachment
-from versus.runtimes.connection import SUPERVISOR, WORKER_FILES, Connection
+from versus.runtimes import images
+from versus.runtimes.connection import WORKER_FILES, Connection
 from versus.runtimes.docker import staging
 from versus.runtimes.docker.client import LABEL, DockerClient, doing
+from versus.runtimes.docker.gpus import request_for
 from versus.runtimes.locks import owner
 from versus.runtimes.runtime import Launch
 from versus.spec.placement import Placement
 
-# Through bash where there is one: NGC's images set up the driver's compatibility libraries from BASH_ENV.
-_SCRIPT = (
-    'cd "$(mktemp -d)" && cp -r /opt/versus/versus_worker . && unset PYTHONDONTWRITEBYTECODE PYTHONSAFEPATH && '
-    f'exec "$(command -v python3 || echo python)" -m {SUPERVISOR}'
-)
-_COMMAND = ["sh", "-c", f"if command -v bash >/dev/null; then exec bash -c {shlex.quote(_SCRIPT)}; fi; {_SCRIPT}"]
-
-
+_COMMAND = images.start_command('cd "$(mktemp -d)" && cp -r /opt/versus/versus_worker .')
 _LATE_ROOT = "versus-staged"
 """For files that come after the start, when nothing more can be mounted."""
 
 
 class ContainerConnection(Connection):
-    limits_memory = True
+    is_confined = True
 
     def __init__(self, launch: Launch, client: DockerClient, image: dict[str, Any], placement: Placement) -> None:
         super().__init__(launch.name, launch.stop)
@@ -47,13 +41,15 @@ class ContainerConnection(Connection):
         """Where each file is, by its digest."""
         self._container: str | None = None
         self._socket: Any = None
-        self.image, self.gpu = image["Id"], "0" if launch.gpu else None
+        self.image, self.gpu = image["Id"], launch.gpu
+        # Without the memory cgroup, as when it is rootless, the engine drops a limit and only warns.
+        self.limits_memory = bool(client.info.get("MemoryLimit"))
         digest = (image.get("RepoDigests") or [image["Id"]])[0].rpartition("@")[2]
-        self.facts.update({"Runs in": f"Docker {client.info.get('ServerVersion', '')}", "Image digest": digest})
+        self.facts.update({"Runs in": client.name, "Image digest": digest})
 
     def start(self) -> None:
         super().start()
-        paths = [f"{staging.ROOT}/{name}" for file in self._files for name in staging.layout(file)]
+        paths = [f"{images.ROOT}/{name}" for file in self._files for name in images.layout(file)]
         if self._mount and self.ask({"action": "check", "paths": paths})["unreadable"]:
             # SELinux, a remapped user or an image that does not run as root: copies are readable by anyone.
             self.close()
@@ -62,7 +58,7 @@ class ContainerConnection(Connection):
 
     def _launch(self) -> Iterator[bytes]:
         api = self._client.api
-        self._roots = {file.digest: staging.ROOT for file in self._files}
+        self._roots = {file.digest: images.ROOT for file in self._files}
         with doing(f"start {self.name}"):
             self._container = self._create_with_models()
             worker = [(f"opt/versus/versus_worker/{file.name}", file) for file in WORKER_FILES]
@@ -92,20 +88,19 @@ class ContainerConnection(Connection):
         config = api.create_host_config(
             auto_remove=True,
             network_mode="none",
-            security_opt=["no-new-privileges"],
+            # Under the snap's AppArmor profile, nothing can be started with this option.
+            security_opt=[] if self._client.info["DockerRootDir"].startswith("/var/snap/") else ["no-new-privileges"],
             log_config={"type": "none"},  # type: ignore[arg-type]
             mounts=mounts,
-            device_requests=[DeviceRequest(device_ids=[str(gpu)], capabilities=[["gpu"]])] if by_request else None,
+            device_requests=[request_for(self._client, str(gpu))] if by_request else None,
             runtime=placement.docker_runtime,
-            mem_limit=placement.memory_limit,
-            memswap_limit=placement.memory_limit,
+            mem_limit=placement.memory_limit if self.limits_memory else None,
+            memswap_limit=placement.memory_limit if self.limits_memory else None,
             cpuset_cpus=",".join(map(str, sorted(cores)))
             if 0 < len(cores) < self._client.info["NCPU"] == os.cpu_count()
             else None,
         )
-        # A script that sets things up and hands over is kept; a program, such as a server, is not.
-        entrypoint = self._description["Config"].get("Entrypoint") or []
-        hands_over = any(part.endswith(".sh") or "entrypoint" in part for part in entrypoint)
+        hands_over = images.hands_over(self._description["Config"].get("Entrypoint") or [])
         created = api.create_container(
             str(self.image),
             _COMMAND if hands_over else _COMMAND[1:],
@@ -119,13 +114,15 @@ class ContainerConnection(Connection):
             host_config=config,
             labels={LABEL: owner()},
         )
+        if any("memory limit" in warning.lower() for warning in created.get("Warnings") or ()):
+            self.limits_memory = False
         return str(created["Id"])
 
     def _write(self, data: bytes) -> None:
         self._socket.sendall(data)
 
     def stage(self, file: Attachment) -> str:
-        layout = staging.layout(file)
+        layout = images.layout(file)
         if file.digest not in self._roots:
             archive = staging.tar_stream((f"{_LATE_ROOT}/{name}", path) for name, path in layout.items())
             with doing(f"copy {file.path} to {self.name}"):

@@ -1,6 +1,5 @@
 """Docker's row in the table of runtimes."""
 
-import shutil
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
@@ -11,19 +10,26 @@ from versus.runtimes.connection import Connection
 from versus.runtimes.docker import leftovers
 from versus.runtimes.docker.client import TOOLKIT_FIX, DockerClient
 from versus.runtimes.docker.container import ContainerConnection
+from versus.runtimes.docker.gpus import Route, route_of
 from versus.runtimes.docker.wheel_image import default_base, wheel_image
+from versus.runtimes.images import IMAGE_BYTES
 from versus.runtimes.runtime import Check, Launch, Level, Runtime, check_space
 from versus.targets.target import Origin, Target
-from versus.units import GIB, count
+from versus.units import count
 
-_IMAGE_BYTES = 15 * GIB
-_TOOLKIT_PROGRAMS = ("nvidia-container-runtime-hook", "nvidia-container-toolkit", "nvidia-ctk")
+_CONTAINERD_ROOT = Path("/var/lib/containerd")
 
 
 class Docker(Runtime):
     @cached_property
     def _client(self) -> DockerClient:
         return DockerClient(self.address)
+
+    def is_usable(self) -> bool:
+        try:
+            return bool(self._client.info)
+        except MachineError:
+            return False
 
     def close(self) -> None:
         if "_client" in vars(self):
@@ -43,7 +49,7 @@ class Docker(Runtime):
         return None if self._client.is_here else self.address or str(self._client.info["ID"])
 
     def offers_gpus(self) -> bool:
-        return "nvidia" in self._client.info.get("Runtimes", {})
+        return route_of(self._client) is not None
 
     def readiness(self, target: Target) -> str:
         if target.origin is Origin.WHEEL:
@@ -59,21 +65,32 @@ class Docker(Runtime):
             info = self._client.info
         except MachineError as error:
             return [Check(Level.ERROR, str(error))]
-        found = [Check(Level.OK, f"Docker {info['ServerVersion']} answers")]
+        found = [Check(Level.OK, f"{self._client.name} answers")]
         if needs_gpu:
             found.append(self._toolkit())
         if self._client.is_here:
             images = {target.source for target in targets if target.origin is Origin.IMAGE}
             if missing := sum(not self._client.find(image) for image in images):
                 who = f"Docker, with {count(missing, 'image')} to pull,"
-                found += check_space(Path(info["DockerRootDir"]), missing * _IMAGE_BYTES, who)
+                # From Docker 29 on, containerd keeps the images, wherever Docker's own data has been moved.
+                is_containerds = (
+                    "io.containerd.snapshotter" in str(info.get("DriverStatus")) and _CONTAINERD_ROOT.exists()
+                )
+                found += check_space(
+                    _CONTAINERD_ROOT if is_containerds else Path(info["DockerRootDir"]), missing * IMAGE_BYTES, who
+                )
         return found
 
     def _toolkit(self) -> Check:
-        if self.offers_gpus() or "nvidia.com/gpu" in str(self._client.info.get("DiscoveredDevices")):
-            return Check(Level.OK, "Docker can hand out GPUs")
-        if self._client.is_here and any(map(shutil.which, _TOOLKIT_PROGRAMS)):
-            return Check(Level.OK, "The NVIDIA Container Toolkit is installed")
+        if route := route_of(self._client):
+            how = " by CDI" if route is Route.CDI else ""
+            return Check(Level.OK, f"{self._client.name} can hand out GPUs{how}")
+        if self._client.is_podman:
+            fix = (
+                "install the NVIDIA Container Toolkit, and run: "
+                "sudo nvidia-ctk cdi generate --output=/etc/cdi/nvidia.yaml"
+            )
+            return Check(Level.ERROR if self._client.is_here else Level.WARNING, f"Podman knows of no GPU\n  {fix}")
         # A remote engine can have the toolkit's hook without listing a runtime.
         level = Level.ERROR if self._client.is_here else Level.WARNING
         return Check(level, f"Docker shows no sign of the NVIDIA Container Toolkit\n  {TOOLKIT_FIX}")

@@ -9,19 +9,13 @@ from docker.types import Mount
 
 from versus.errors import MachineError
 from versus.events import Listener, Stop
-from versus.models.model import Attachment, Plugin
+from versus.models.model import Attachment
 from versus.runtimes.docker.client import LABEL, DockerClient, doing
+from versus.runtimes.images import ROOT, layout
 from versus.runtimes.locks import owner
 from versus.units import show_bytes
 
-ROOT, VOLUME = "/versus-models", "versus-models"
-
-
-def layout(file: Attachment) -> dict[str, Path]:
-    """Each file's place under ROOT, the main file first. Its name is ASCII, whatever the image's locale."""
-    key, (main, *external) = file.digest[:24], file.paths()
-    places = {f"{key}/{key}{'.so' if isinstance(file, Plugin) else '.onnx'}": main}
-    return places | {f"{key}/{name}": path for name, path in zip(file.external, external, strict=True)}
+VOLUME = "versus-models"
 
 
 def mounts(files: Sequence[Attachment]) -> list[Mount]:

@@ -6,6 +6,8 @@ import sys
 import tarfile
 from typing import Any
 
+from docker.types import LogConfig
+
 from versus.errors import TargetError
 from versus.events import Listener, Stop
 from versus.paths import shipped
@@ -45,7 +47,12 @@ def wheel_image(
             install = ["pip", "install", "--python", sys.executable, "--target", str(site)]
             install += ["--python-version", _python_version(client, base, base_name)]
             install += ["--python-platform", _PLATFORMS.get(base["Architecture"], base["Architecture"])]
-            wheels.uv([*install, requirement, *needs_of(requirement).companions], requirement, stop)
+            wheels.uv(
+                [*install, requirement, *needs_of(requirement).companions],
+                requirement,
+                stop,
+                other_python="--base-image",
+            )
             with tarfile.open(archive, "w", dereference=True) as tar:
                 tar.add(dockerfile, "Dockerfile")
                 tar.add(site, "site")
@@ -55,9 +62,7 @@ def wheel_image(
                     "labels": {LABEL: requirement},
                     "tag": tag,
                 }
-                for event in client.api.build(
-                    fileobj=context, custom_context=True, rm=True, forcerm=True, decode=True, **options
-                ):
+                for event in client.build(fileobj=context, custom_context=True, **options):
                     stop.check()
                     if "errorDetail" in event:
                         raise explained(f"build an image for {requirement}", event["errorDetail"]["message"])
@@ -73,7 +78,7 @@ def _python_version(client: DockerClient, base: dict[str, Any], name: str) -> st
         return match[1]
     api = client.api
     with doing(f"ask {name} for its Python"):
-        config = api.create_host_config(network_mode="none")
+        config = api.create_host_config(network_mode="none", log_config=LogConfig(type="json-file"))
         command = ["-c", "python3 --version 2>&1"]
         container = api.create_container(
             base["Id"], command, entrypoint=["sh"], host_config=config, labels={LABEL: owner()}

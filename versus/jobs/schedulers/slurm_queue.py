@@ -1,0 +1,131 @@
+"""Submits a job array to Slurm, and waits for it."""
+
+import os
+import re
+import shlex
+import subprocess
+import sys
+from collections import Counter
+from dataclasses import dataclass
+from pathlib import Path
+
+from versus.errors import InputError
+from versus.events import Listener, Stop
+from versus.files import write_text
+from versus.spec.placement import JobArray
+
+_FIRST_POLL_SECONDS, _LONGEST_POLL_SECONDS = 1.0, 60.0
+_OVERRIDING = ("SBATCH_", "SQUEUE_", "SCANCEL_")
+"""Variables with these prefixes override a job's script, or hide jobs from us."""
+_NEVER_CLEARS = re.compile(
+    r"Partition(TimeLimit|NodeLimit|Config)|BadConstraints|Invalid(Account|QOS)|(Account|QOS)NotAllowed"
+    r"|DependencyNeverSatisfied|(QOS|Assoc)(Max\w+Per(Job|Node)(Limit)?|Min\w+)|launch failed requeued held"
+)
+_TASK = "Slurm"
+_SCRIPT = """#!/bin/sh
+# Its arguments are the shards' run folders. Slurm sends USR1 just before the time limit.
+shift "$SLURM_ARRAY_TASK_ID"
+trap '[ "${{SLURM_RESTART_COUNT:-0}}" -lt 100 ] && scontrol requeue "$SLURM_JOB_ID"' USR1
+trap : TERM
+{resume} "$1" &
+until wait; do :; done
+"""
+
+
+def _slurm(*command: str) -> "subprocess.CompletedProcess[str]":
+    environment = {name: value for name, value in os.environ.items() if not name.startswith(_OVERRIDING)}
+    return subprocess.run(command, capture_output=True, text=True, check=False, env=environment)
+
+
+@dataclass(frozen=True)
+class Submitted:
+    id: str
+    folders: list[Path]
+    cluster: str | None
+
+    def _run(self, *command: str) -> "subprocess.CompletedProcess[str]":
+        where = ["--clusters", self.cluster] if self.cluster else []
+        return _slurm(*command, *where)
+
+    def _jobs(self) -> list[tuple[str, str]] | None:
+        """The state and reason of each. From squeue, since sacct needs a database. None if nothing answered."""
+        asked = self._run("squeue", "-h", "-r", "-j", self.id, "-o", "job|%T|%r")
+        if asked.returncode and "Invalid job id" not in asked.stderr:
+            return None
+        return re.findall(r"^job\|(\w+)\|(.*)$", asked.stdout, re.MULTILINE)
+
+    def wait(self, listener: Listener, stop: Stop) -> None:
+        """Whatever ends the wait early cancels the jobs."""
+        jobs, pause = None, _FIRST_POLL_SECONDS
+        try:
+            while True:
+                before, jobs = jobs, self._jobs()
+                if jobs == [] or stop.seconds_left() <= 0:
+                    return
+                # Just after it was submitted, a job's reason may still be that of another partition.
+                if jobs == before:
+                    _refuse_if_stuck(jobs or [])
+                pause = min(pause * 1.5, _LONGEST_POLL_SECONDS) if jobs == before else _FIRST_POLL_SECONDS
+                self._pause(pause, jobs or [], listener, stop)
+        finally:
+            if jobs != []:
+                self._run("scancel", self.id)
+            listener.finish(_TASK)
+
+    def _pause(self, seconds: float, jobs: list[tuple[str, str]], listener: Listener, stop: Stop) -> None:
+        """The controller is left alone meanwhile, unless a job writes its report, as it does just before it ends."""
+        reports = self._reports()
+        for _ in range(round(seconds)):
+            if self._reports() != reports or stop.seconds_left() <= 0:
+                break
+            listener.progress(_TASK, len(self.folders) - len(jobs), len(self.folders), self._state(jobs))
+            stop.sleep(min(1, max(0, stop.seconds_left())), past_the_budget=True)
+
+    def _reports(self) -> list[int]:
+        return [path.stat().st_mtime_ns for folder in self.folders for path in folder.glob("report.json")]
+
+    def _state(self, jobs: list[tuple[str, str]]) -> str:
+        samples = sum((folder / "samples.jsonl").read_bytes().count(b'"purpose":"timed"') for folder in self.folders)
+        waiting = Counter(reason for state, reason in jobs if state == "PENDING")
+        parts = [
+            f"{len(self.folders) - len(jobs)} of {len(self.folders)} shards done",
+            f"{sum(state == 'RUNNING' for state, _ in jobs)} running",
+            *(f"{number} waiting ({reason})" for reason, number in waiting.items()),
+        ]
+        return ", ".join([*parts, f"{samples} samples"])
+
+
+def _refuse_if_stuck(jobs: list[tuple[str, str]]) -> None:
+    if jobs and all(state == "PENDING" and _NEVER_CLEARS.fullmatch(reason) for state, reason in jobs):
+        reason = jobs[0][1]
+        fix = "give a shorter time= in --slurm" if re.search("Time|Wall", reason) else "check --slurm against `sinfo`"
+        raise InputError(f"Slurm will never start these jobs ({reason}), so they were cancelled\n  {fix}")
+
+
+def submit(array: JobArray, logs: Path, folders: list[Path], stop: Stop) -> Submitted:
+    """With no time= among the parameters, the partition's own limit holds. A job that meets it is requeued."""
+    resume = [sys.executable, "-m", "versus", "resume", "--finish-only"]
+    if stop.seconds_left() < float("inf"):
+        resume += ["--budget", f"{max(1, stop.seconds_left()):.0f}s"]
+    script = logs / "job.sh"
+    write_text(script, _SCRIPT.format(resume=shlex.join(resume)))
+    options = {
+        "job-name": "versus",
+        "array": f"0-{len(folders) - 1}",
+        "output": str(logs.absolute()).replace("%", "%%") + "/%A_%a.log",
+        "open-mode": "append",
+        "signal": "B:USR1@30",
+        **array.parameters,
+    }
+    command = ["sbatch", "--parsable", "--requeue", *(f"--{name}={value}" for name, value in options.items())]
+    if array.takes_whole_node:
+        command.append("--exclusive")
+    submitted = _slurm(*command, str(script.absolute()), *(str(folder.absolute()) for folder in folders))
+    # A site's plugin may print lines of its own. On another cluster, its name follows the id.
+    found = re.search(r"^(\d+)(?:;(\S+))?$", submitted.stdout, re.MULTILINE)
+    if submitted.returncode or not found:
+        raise InputError(
+            f"sbatch refused the jobs: {' '.join(submitted.stderr.split())[:400]}\n"
+            "  check --slurm against `sinfo`; SBATCH_* variables are not passed on, so give account= and the like there"
+        )
+    return Submitted(found[1], folders, cluster=found[2])

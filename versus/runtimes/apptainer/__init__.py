@@ -1,0 +1,1 @@
+"""Targets in Apptainer, which clusters have in place of Docker."""

@@ -1,0 +1,86 @@
+"""The images that have been pulled, as files in the cache.
+
+Nodes of a cluster share the cache, and its locks may not reach from one to another. So a file gets its name only once
+it is whole, by a link that fails if another node was quicker.
+"""
+
+import os
+import re
+import time
+from contextlib import suppress
+from pathlib import Path
+
+from filelock import FileLock
+
+from versus.events import Listener, Stop
+from versus.files import sha256, write_text
+from versus.paths import cache
+from versus.record import short_hash
+from versus.runtimes import images, scratch
+from versus.runtimes.locks import held
+from versus.runtimes.programs import run_to_its_end
+from versus.units import show_bytes
+
+PROGRAM = "apptainer"
+_LOOPBACK = re.compile(r"(localhost|127(\.\d+){3})[:/]")
+"""Docker too speaks plain HTTP to a registry on this machine."""
+_FIXES = ((("mksquashfs",), "install squashfs-tools, or put the folder of Apptainer's helpers on the PATH"),)
+
+
+def folder() -> Path:
+    return cache() / "images"
+
+
+def place_of(image: str) -> Path:
+    name = re.sub(r"[^A-Za-z0-9.]+", "-", image.rpartition("/")[2])[:50]
+    return folder() / f"{name}-{short_hash(image, os.uname().machine)}.sif"
+
+
+def obtain(image: str, listener: Listener, stop: Stop) -> Path:
+    path = place_of(image)
+    if not path.exists():
+        folder().mkdir(parents=True, exist_ok=True)
+        with held(FileLock(path.with_suffix(".lock")), stop), scratch.temporary() as room:
+            if not path.exists():
+                images.with_retries(lambda: _pull(image, room, listener, stop), listener, stop)
+                with suppress(FileExistsError):
+                    os.link(room / "image.sif", path)
+    return path
+
+
+def _pull(image: str, room: Path, listener: Listener, stop: Stop) -> None:
+    task, shown = f"Pulling {image}", 0.0
+    (room / "tmp").mkdir(exist_ok=True)
+    # Its own cache would keep every layer in the home folder, and /tmp is too small on many a login node.
+    environment = {"APPTAINER_CACHEDIR": str(room / "layers"), "APPTAINER_TMPDIR": str(room / "tmp"), **os.environ}
+
+    def show() -> None:
+        nonlocal shown
+        if time.monotonic() - shown > 2:
+            shown, fetched = time.monotonic(), _size(Path(environment["APPTAINER_CACHEDIR"]))
+            state = ", converting it" if any((room / "tmp").glob("*/rootfs/*")) else ""
+            listener.progress(task, 0, None, f"{show_bytes(fetched)} fetched{state}")
+
+    plain = ["--no-https"] if _LOOPBACK.match(image) else []
+    try:
+        command = [PROGRAM, "--quiet", "pull", "--force", *plain, str(room / "image.sif"), f"docker://{image}"]
+        status, said = run_to_its_end(command, environment, stop, show)
+    finally:
+        listener.finish(task)
+    if status:
+        raise images.explained(f"Apptainer could not pull {image}", said[-900:], _FIXES, "try `apptainer pull` by hand")
+
+
+def _size(layers: Path) -> int:
+    with suppress(OSError):
+        return sum(path.stat().st_size for path in layers.rglob("*") if path.is_file())
+    return 0
+
+
+def digest_of(path: Path, stop: Stop) -> str:
+    """Of the file. An image has gigabytes, so it is worked out once for each state of the file."""
+    stat = path.stat()
+    note = folder() / f"{short_hash(str(path.resolve()), stat.st_size, stat.st_mtime_ns)}.sha256"
+    if not note.exists():
+        write_text(note, stop.wait_for(sha256, [path]))
+    return f"sha256:{note.read_text()}"

@@ -1,0 +1,106 @@
+"""A supervisor in an Apptainer container, which is a child process of versus."""
+
+import csv
+import io
+import os
+import re
+import shutil
+from pathlib import Path
+
+from versus.models.model import Attachment
+from versus.runtimes import images
+from versus.runtimes.apptainer.cache import PROGRAM
+from versus.runtimes.pipe import PipeConnection
+from versus.runtimes.programs import run_to_its_end
+from versus.runtimes.runtime import Launch
+
+_WORK = "/versus-work"
+_OFFLINE = ["--net", "--network", "none"]
+_WAYS: tuple[list[str], ...] = (
+    _OFFLINE,
+    ["--userns", *_OFFLINE],
+    # A user who may not open /dev/fuse has the image unpacked, which is slow.
+    ["--userns", "--unsquash", *_OFFLINE],
+    [],
+)
+"""Sites differ in what they allow. The first that works is taken."""
+_FIXES = (
+    (
+        ("user namespace", "userns"),
+        "this machine allows neither user namespaces nor a setuid Apptainer; ask its administrators",
+    ),
+    (("image format not recognized", "could not open image"), "give a .sif file that `apptainer pull` or `build` made"),
+)
+
+
+class ApptainerConnection(PipeConnection):
+    is_confined = True
+    seconds_to_end = 20
+    """Apptainer has its own file systems to take down. Killed, it would leave their processes behind."""
+
+    def __init__(self, launch: Launch, image: Path, room: Path) -> None:
+        """`room` is a folder on disk for the container's /tmp, which would otherwise hold only 64 MiB."""
+        # Variables with these prefixes are passed in even under --compat.
+        leaks = [name for name in os.environ if re.match("(APPTAINER|SINGULARITY)ENV_PYTHON", name)]
+        super().__init__(launch.name, launch.stop, python=[PROGRAM], hidden_variables=leaks)
+        self.gpu, self._image, self._room, self._mounted = launch.gpu, image, room, launch.files
+        self.variables = {"APPTAINER_TMPDIR": os.environ.get("APPTAINER_TMPDIR", str(room))}
+        self._way = self._way_that_works()
+        self._verb = "run" if images.hands_over(self._entrypoint()) else "exec"
+
+    def _ask_apptainer(self, *arguments: str) -> tuple[int, str]:
+        return run_to_its_end([PROGRAM, "--quiet", *arguments], os.environ | self.variables, self._stop)
+
+    def _way_that_works(self) -> list[str]:
+        errors = []
+        for way in _WAYS:
+            status, said = self._ask_apptainer("exec", "--compat", *way, str(self._image), "true")
+            if not status:
+                return way
+            errors.append(said[-400:])
+        raise images.explained(
+            f"Apptainer could not start {self.name}",
+            " ".join(dict.fromkeys(errors)),
+            _FIXES,
+            "try `apptainer exec IMAGE true`",
+        )
+
+    def _entrypoint(self) -> list[str]:
+        """Empty for an image that was not made from a Docker image, whose run script may do anything."""
+        _, script = self._ask_apptainer("inspect", "--runscript", str(self._image))
+        match = re.search(r"^OCI_ENTRYPOINT='(.*)'$", script, re.MULTILINE)
+        return re.findall(r'"([^"]*)"', match[1]) if match else []
+
+    def _command(self, folder: Path) -> list[str]:
+        places = {f"{images.ROOT}/{name}": path for file in self._mounted for name, path in images.layout(file).items()}
+        mounts = [_mount(folder, _WORK), *(_mount(path.resolve(), place, "ro") for place, path in places.items())]
+        # --compat keeps out the host's variables and home folder. A site may bind that folder all the same.
+        options = ["--compat", *self._way, "--workdir", str(self._room), "--env", "PYTHONNOUSERSITE=1", "--pwd", _WORK]
+        options += ["--nv"] if self.gpu else []
+        return [
+            PROGRAM,
+            "--quiet",
+            self._verb,
+            *options,
+            *mounts,
+            str(self._image),
+            *images.start_command(f"cd {_WORK}"),
+        ]
+
+    def stage(self, file: Attachment) -> str:
+        layout = images.layout(file)
+        if any(file.digest == each.digest for each in self._mounted):
+            return f"{images.ROOT}/{next(iter(layout))}"
+        # Nothing more can be mounted once it runs.
+        for name, path in layout.items():
+            if not (copy := self.folder / name).exists():
+                copy.parent.mkdir(parents=True, exist_ok=True)
+                shutil.copyfile(path, copy)
+        return f"{_WORK}/{next(iter(layout))}"
+
+
+def _mount(source: Path, place: str, *options: str) -> str:
+    """In the form that is read as CSV, so that a path may hold commas and colons."""
+    text = io.StringIO()
+    csv.writer(text, lineterminator="").writerow(["type=bind", f"source={source}", f"destination={place}", *options])
+    return f"--mount={text.getvalue()}"

@@ -1,0 +1,119 @@
+"""What Docker and Apptainer have in common: how an image is started, where it finds files, and why a pull fails."""
+
+import shlex
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from versus.errors import MachineError, TargetError
+from versus.events import Listener, Stop
+from versus.models.model import Attachment, Plugin
+from versus.runtimes.connection import SUPERVISOR
+from versus.units import GIB
+
+ROOT = "/versus-models"
+IMAGE_BYTES = 20 * GIB
+"""The largest NGC images, unpacked."""
+PAUSES_SECONDS = (2, 10, 30)
+"""Between the tries of a pull."""
+
+_NO_SUCH_IMAGE = (
+    "manifest unknown",
+    "manifest_unknown",
+    "name_unknown",
+    "no matching manifest",
+    "no such image",
+    "not found: manifest",
+    ": not found",
+)
+_PASSING = (
+    "unexpected eof",
+    "connection reset",
+    "broken pipe",
+    "timeout",
+    "bad gateway",
+    "service unavailable",
+    "toomanyrequests",
+    "too many requests",
+)
+_PULL_FIXES = (
+    (
+        ("x509", "certificate"),
+        "the registry's certificate is not trusted here; behind a proxy, install the proxy's CA certificate",
+    ),
+    (
+        ("http response to https client",),
+        "this registry speaks plain HTTP; list it as an insecure registry, or use its HTTPS address",
+    ),
+    (
+        ("toomanyrequests", "too many requests"),
+        "the registry limits pulls: wait, log in to it, or name a mirror with --registry",
+    ),
+    (
+        ("incorrect repository format",),
+        "nvcr.io names images as ORGANIZATION/NAME:TAG, as in nvidia/tensorrt:24.05-py3",
+    ),
+    (
+        ("forbidden", "status code 403"),
+        "the registry refuses this network or this login: log out of it, or name a mirror with --registry",
+    ),
+    (("credential",), "a credential helper in ~/.docker/config.json does not work; remove its credsStore line"),
+    (("no space left", "disk quota"), "free some disk space; `versus clean` helps"),
+    (_NO_SUCH_IMAGE, "check the name and tag; `versus versions` lists NGC's"),
+    (
+        ("unauthorized", "access denied", "denied: ", "resource is denied"),
+        "check the name and your login to the registry; NGC needs none, but a stale one breaks pulls",
+    ),
+    (
+        ("unexpected eof", "connection reset", "broken pipe"),
+        "the connection keeps breaking: try again, or name a mirror with --registry",
+    ),
+    (
+        ("dial tcp", "no such host", "timeout", "bad gateway", "unavailable"),
+        "check the network, or name a mirror with --registry",
+    ),
+)
+Fixes = Sequence[tuple[tuple[str, ...], str]]
+"""Each with the signs of it in an error, in lower case. The first that fits is given."""
+
+
+def explained(what: str, text: str, own_fixes: Fixes, otherwise: str) -> MachineError:
+    """Only a missing image is the target's own fault, which a bisection may step over."""
+    said = " ".join(text.split())
+    fitting = (each for each in (*own_fixes, *_PULL_FIXES) if any(sign in said.lower() for sign in each[0]))
+    signs, fix = next(fitting, ((), otherwise))
+    return (TargetError if signs is _NO_SUCH_IMAGE else MachineError)(f"{what}: {said}\n  {fix}")
+
+
+def with_retries(pull: Callable[[], None], listener: Listener, stop: Stop) -> None:
+    """The layers that have arrived are kept between tries."""
+    for pause in (*PAUSES_SECONDS, None):
+        try:
+            pull()
+            return
+        except MachineError as error:
+            cause = str(error).splitlines()[0]
+            if pause is None or not any(sign in cause.lower() for sign in _PASSING):
+                raise
+            listener.warn(f"{cause}; trying again in {pause} s")
+            stop.sleep(pause)
+
+
+def layout(file: Attachment) -> dict[str, Path]:
+    """Each file's place under ROOT, the main file first. Its name is ASCII, whatever the image's locale."""
+    key, (main, *external) = file.digest[:24], file.paths()
+    places = {f"{key}/{key}{'.so' if isinstance(file, Plugin) else '.onnx'}": main}
+    return places | {f"{key}/{name}": path for name, path in zip(file.external, external, strict=True)}
+
+
+def hands_over(entrypoint: Sequence[str]) -> bool:
+    """A script that sets things up and then runs its arguments is kept; a program, such as a server, is not."""
+    return any(part.endswith(".sh") or "entrypoint" in part for part in entrypoint)
+
+
+def start_command(into_its_folder: str) -> list[str]:
+    """Through bash where there is one: NGC's images set up the driver's compatibility libraries from BASH_ENV."""
+    script = (
+        f"{into_its_folder} && unset PYTHONDONTWRITEBYTECODE PYTHONSAFEPATH && "
+        f'exec "$(command -v python3 || echo python)" -m {SUPERVISOR}'
+    )
+    return ["sh", "-c", f"if command -v bash >/dev/null; then exec bash -c {shlex.quote(script)}; fi; {script}"]

@@ -1,0 +1,42 @@
+"""Runs a program that may take long, such as an installer, so that it ends when the run does."""
+
+import os
+import signal
+import subprocess
+import tempfile
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+
+from versus.events import Stop
+from versus.worker.child import die_with_parent
+
+
+def run_to_its_end(
+    command: Sequence[str], environment: Mapping[str, str], stop: Stop, meanwhile: Callable[[], None] = lambda: None
+) -> tuple[int, str]:
+    """Its exit status, and all that it printed. It runs outside the user's folder, whose settings it might follow."""
+    with (
+        tempfile.TemporaryFile() as output,
+        subprocess.Popen(
+            command,
+            cwd="/",
+            env=environment,
+            stdin=subprocess.DEVNULL,
+            stdout=output,
+            stderr=output,
+            start_new_session=True,
+            preexec_fn=die_with_parent,
+        ) as process,
+    ):
+        try:
+            while process.poll() is None:
+                stop.check()
+                meanwhile()
+                with suppress(subprocess.TimeoutExpired):
+                    process.wait(Stop.POLL_SECONDS)
+        finally:
+            with suppress(OSError):
+                os.killpg(process.pid, signal.SIGKILL)
+        stop.check()
+        output.seek(0)
+        return process.returncode, output.read().decode(errors="replace")
