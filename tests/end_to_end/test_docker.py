@@ -58,8 +58,8 @@ def test_the_slow_builds_case(rig):
         (True, "regressed"),
         (False, "regressed"),
     ]
-    assert "in timing the tactics of CudnnConvolution: 100 tried, against 50" in said
-    assert "wins back" in said
+    assert "8.5.3.1 times 100 tactics of CudnnConvolution, where 8.0.3.4 timed 50" in said
+    assert f"Fix: +{EXTERNAL}" in said
 
 
 @pytest.mark.network

@@ -18,12 +18,12 @@ def test_an_engine_that_does_not_load_is_newly_failing():
         "NVIDIA H200",
     )
     assert "The engine cannot run on this GPU" in row(metric="status")["error"]
-    assert "its engines do not load" in said
+    assert "the candidate rejects this GPU, so resnet18 no longer loads" in said
 
 
 def test_what_a_real_gpu_showed_is_said():
     said = versus("report", copy("h200-inference"))
     assert [each["candidate_median"] < 0.001 for each in rows(metric="outputs")] == [True] * 3
-    assert "Batching pays: an item takes 511 µs at batch 1 and 46.0 µs at batch 64" in said
-    assert "did not shift: 1.72 ms over 1,000 runs. From the start, that is 3.4 times the 511 µs" in said
+    assert "Batching pays: an item takes 506 µs at batch 1 and 46.0 µs at batch 64" in said
+    assert "did not shift: 1.72 ms over 1,000 runs. From the start, that is 3.4 times the 506 µs" in said
     assert "Enqueueing takes most of the latency of resnet18 · batch 1, so" in said

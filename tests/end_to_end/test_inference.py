@@ -1,3 +1,4 @@
+import re
 from pathlib import Path
 
 import numpy as np
@@ -24,7 +25,7 @@ def test_onnx_runtime_runs_the_whole_path_and_draws_its_plots():
         "Time per item, by batch",
         "Latency, by run",
         "Which layers grew",
-        "Creating a session costs",
+        "Creating a session takes",
     ):
         assert text in page
 
@@ -100,5 +101,5 @@ class TestOnTheDoubleOfAGpu:
     def test_levels_give_the_cheapest_build_within_the_latency_margin(self, trt):
         model = scripted(Path("m.onnx"), {"8.6": {"seconds": 0.4, "factors": {"level 0": 0.02}}})
         said = compare(*trt("8.5", "8.6"), "-m", model, "--infer", "--opt-level", "0", "--gate", "latency")
-        assert "within 10% of the best latency is level 0" in said
-        assert "Latency against build time" in Path("run/report.html").read_text()
+        assert re.search("Level 0 builds in .* and was shown to run within 10% of the fastest", said)
+        assert "8.6.3 with level 0" in Path("run/report.html").read_text()

@@ -131,7 +131,7 @@ def test_remedies_for_a_failure_are_tried_or_said_not_to_exist(trt):
     said = compare(
         *trt("8.5", "8.6"), "-m", "builds.onnx", "-m", "parses.onnx", "--try-remedies", "--gate=size", expect=1
     )
-    assert "builds: Best alternative tried: with level 0 it works" in said
+    assert "builds: With level 0 it works" in said
     assert "parses: There is nothing to try: no builder setting reaches the parser" in said
     assert {each["settings"]["workspace"] for each in rows(alternative=True)} == {4 << 30, 16 << 30}
     assert all(
@@ -146,5 +146,5 @@ def test_folded_constants_mend_a_real_failure():
     picked = graph.op("Squeeze", graph.op("NonZero", graph.const([1, 0, 1, 1])), graph.ints([0]))
     graph.output("y", graph.op("Gather", graph.input("x", [4, 4]), picked)).save(Path("m"))
     said = compare("ort-1.23", "rtx-1.7", "-m", "m.onnx", "--try-remedies", "--max-rounds", "3", expect=1)
-    assert "with folded constants it works" in said
+    assert "With folded constants it works" in said
     assert "NonZero" in said.partition("Where:")[2]

@@ -10,6 +10,7 @@ from playwright.sync_api import sync_playwright
 from tests.conftest import need
 from tests.support.command_line import ROOT, versus
 from tests.support.nasty_text import SHOWN
+from tests.support.released import FOLDERS
 from versus.analysis.analyse import analyse
 from versus.report import html
 from versus.store.folder import RunFolder
@@ -67,3 +68,29 @@ def test_the_terminal(nasty):
     said = versus("report", "run", expect=1, env={**os.environ, "NO_COLOR": "1"})
     assert SHOWN in said
     assert "\x1b" not in said
+
+
+OVERLAPS = """() => {
+    const boxes = [...document.querySelectorAll("svg text, figcaption span, .outcome, .line > b")]
+        .map(each => [each.textContent, each.getBoundingClientRect(), each.closest("g")])
+        .filter(([text, box, marker]) => text && box.width && !marker);
+    return boxes.flatMap(([text, a], index) => boxes.slice(index + 1)
+        .filter(([, b]) => a.left < b.right - 1 && b.left < a.right - 1 && a.top < b.bottom - 3 && b.top < a.bottom - 3)
+        .map(([other]) => [text, other]));
+}"""
+
+
+@pytest.mark.parametrize("name", ["levels-and-preview", "example-h200-inference"])
+@pytest.mark.parametrize("width", [375, 1280])
+def test_no_labels_overlap(browser, name, width):
+    folder = RunFolder.open(FOLDERS[name])
+    page, _ = show(browser, html.render(analyse(folder.run, folder.samples)), viewport={"width": width, "height": 800})
+    assert page.evaluate(OVERLAPS) == []
+    assert min(each.bounding_box()["width"] for each in page.locator("figure").all()) >= 320
+
+
+def test_every_version_is_on_a_phones_screen(browser, nasty):
+    page, _ = show(browser, html.render(nasty), viewport={"width": 375, "height": 800})
+    boxes = [each.bounding_box() for each in page.locator(".grid th[scope=col], .grid td b").all()]
+    assert len(boxes) > 4
+    assert all(0 <= box["x"] < box["x"] + box["width"] <= 375 for box in boxes)

@@ -84,9 +84,9 @@ def test_remedies_are_tried_and_ranked(trt, warm, helps):
     said = compare(*trt("8.0", "8.5"), "-m", model, "--try-remedies", expect=1)
     assert len(rows(metric="build_seconds", alternative=True)) == 5
     if helps:
-        assert "NO-GO as is; GO with a warm timing cache" in said
-        page = Path("run/report.html").read_text()
-        assert page.index("<li>a warm timing cache wins back") < page.index(f"<li>+{EXTERNAL} wins back")
+        assert "With a warm timing cache the verdict would be GO" in said
+        page = Path("run/report.html").read_text().replace("<wbr>", "")
+        assert page.index("<li>A warm timing cache brings") < page.index(f"<li>+{EXTERNAL} brings")
         assert "config.set_timing_cache" in page
         assert "config-&gt;setTimingCache" in page
     else:

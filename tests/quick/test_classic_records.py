@@ -1,6 +1,7 @@
 """What real TensorRT 8.5 and 8.6 wrote, and the rules that follow from it."""
 
 import json
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -13,7 +14,7 @@ from tests.support.released import FOLDERS
 from versus.analysis.why import Breakdown, Part, Why
 from versus.events import Stop
 from versus.plan.pairing import Pair
-from versus.report.words.findings import why
+from versus.report.words.why import why
 from versus.runtimes import pip_settings
 from versus.targets.names import read_target
 from versus.targets.wheel_table import needs_of
@@ -24,14 +25,14 @@ def totals(report):
     return [row for row in report["comparisons"] if row["metric"] == "total_seconds"]
 
 
-def test_the_h100_run_blames_start_up_and_tactics_and_credits_level_0_with_the_total_alone():
+def test_the_h100_run_blames_start_up_and_tactics_and_weighs_level_0_with_start_up():
     report = versus.load_run(ROOT / "reports/h100-tensorrt-8.5-to-8.6").report()
     assert [(row["outcome"], round(row["ratio"], 2)) for row in totals(report)] == [
         ("regressed", 1.8),
         ("within-margin", 0.98),
     ]
-    assert all(text in report["findings"][0] for text in ("52% of the extra 12.5 s is in start-up", "2,692 tried"))
-    assert "wins back 103%" in report["findings"][2]
+    assert all(text in report["findings"][0] for text in ("Start-up", "times 2,692 tactics"))
+    assert "With start-up that is" in report["findings"][2]
     assert "gpu-shared" not in report["caveats_codes"]
 
 
@@ -41,10 +42,12 @@ def test_why_names_start_up_also_when_tactics_took_a_little_more():
         Part("start-up", Pair(4.56, 10.09), is_outside_the_build=True),
         Part("parsing", Pair(0.13, 0.12), is_outside_the_build=True),
     ]
-    text = why(Why(breakdown=Breakdown.BACKEND, parts=parts, gap=12.1, is_slower=True)).text
-    assert text.startswith("52% of the extra 12.1 s is in timing the tactics of CaskConvolution")
-    assert "46% is in start-up" in text
-    assert "parsing" not in text
+    parts.append(Part("CudnnConvolution", Pair(1.5, 0), Pair(20, 0)))
+    found = Why(breakdown=Breakdown.BACKEND, parts=parts, gap=10.3, is_slower=True)
+    text = why(replace(judged([1], [2]).cases[0], why=found), {"8.0": "old", "8.5": "new"}).text
+    assert text.startswith("new times 2,692 tactics of CaskConvolution, where old timed 1,454: 53% of the extra time.")
+    assert "takes 10.1 s, where it took 4.56 s: 47% of the extra time" in text
+    assert "Parsing" not in text
 
 
 def test_an_old_folder_gets_a_total_that_gates_only_when_asked():
@@ -57,7 +60,8 @@ def test_an_old_folder_gets_a_total_that_gates_only_when_asked():
 
 def test_cases_that_share_the_candidates_build_are_one_regression():
     (verdict,) = versus.load_run(FOLDERS["levels-and-preview"]).report()["verdicts"]
-    assert verdict["reason"].startswith("1 of ")
+    assert verdict["models"] == {"resnet18": "regressed"}
+    assert verdict["reason"] == "resnet18 takes up to 1.69× as long to build (10.2 s → 17.2 s)"
 
 
 def test_a_slow_start_is_a_no_go_with_its_why_even_without_verbose_builds():

@@ -51,7 +51,7 @@ def test_no_tf32_gates_even_where_the_baseline_never_had_tf32():
 
 def test_a_warm_cache_on_rtx_is_said_to_do_nothing():
     (only,) = pairings("rtx-1.6 rtx-1.7", timing_cache=["cold,warm"])
-    assert [plan_note(note) for note in only.notes] == [
+    assert [plan_note(note, names={}) for note in only.notes] == [
         "A timing cache does nothing on TensorRT-RTX, so none was used."
     ]
 
@@ -59,7 +59,7 @@ def test_a_warm_cache_on_rtx_is_said_to_do_nothing():
 def test_fp16_on_11_is_unsupported_not_fp32():
     plain, half = pairings("10.16 11.4", precision=["fp32,fp16"])
     assert not plain.unsupported
-    assert "11.4 has no FP16 flag" in plan_note(half.unsupported)
+    assert "11.4 has no FP16 flag" in plan_note(half.unsupported, names={})
 
 
 def test_a_converted_file_stands_for_fp16_and_only_for_it():

@@ -218,5 +218,5 @@ def test_the_dry_run_and_the_report_show_each_model_as_resolved(capsys):
     printed = capsys.readouterr().out
     compared(World(), "review.toml")
     for text in (printed, Path("run/report.html").read_text()):
-        for cell in ("a.onnx", "x [1:8:32 × 8]", "10.8: fp16, level 4", "generated", "not run", "y=cosine:0.999"):
+        for cell in ("a.onnx", "x [1:8:32 × 8]", ": fp16, level 4", "generated", "not run", "y=cosine:0.999"):
             assert cell in text

@@ -89,7 +89,7 @@ def test_a_metric_that_is_added_to_the_table_is_judged_and_leaves_old_folders_al
         "no-go",
     ]
     folder = measure(World(lambda target, *_: Behaviour(more={added.name: 9 if target == "8.5" else 3})))
-    assert versus.load_run(folder.path).report()["verdicts"][0]["reason"] == "1 of 1 model times 25% more tactics"
+    assert versus.load_run(folder.path).report()["verdicts"][0]["reason"].startswith("net times 3.00× more tactics")
 
 
 def test_format_2_holds_no_sentence_of_the_plan():

@@ -43,7 +43,7 @@ def test_outcome_verdict_and_whether_to_go_on(old, new, outcome, verdict, more):
 
 
 def test_flaky_is_given_as_k_of_n():
-    assert reported(judged([*STEADY, 1], [*STEADY, "crash"]))["comparisons"][0]["note"] == "8.5 failed 1 of 4"
+    assert reported(judged([*STEADY, 1], [*STEADY, "crash"]))["comparisons"][0]["note"] == "8.5.3.1 failed 1 of 4"
 
 
 @pytest.mark.parametrize("new", [DOUBLED[:2], STEADY[:2], ["timeout"] * 2])
@@ -76,7 +76,7 @@ def test_only_what_gates_prolongs_a_run():
 
 @pytest.mark.parametrize(
     ("default", "level_0", "line"),
-    [(DOUBLED, STEADY, "NO-GO as is; GO with level 0"), (STEADY, ["build-error"] * 2, "level 0 fails on net")],
+    [(DOUBLED, STEADY, "With level 0 the verdict would be GO"), (STEADY, ["build-error"] * 2, "level 0 fails on net")],
 )
 def test_an_alternative_that_fails_or_changes_the_answer_is_in_the_headline(default, level_0, line):
     run = planned(("8.0", "8.6"), opt_level=["0"])

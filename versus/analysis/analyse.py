@@ -12,13 +12,15 @@ from versus.analysis.comparison import JudgedCase
 from versus.analysis.inference import Inference, study
 from versus.analysis.judge import Judge
 from versus.analysis.reduction import Reduced, reduced
+from versus.analysis.remedies import Remedy, remedies_for
 from versus.analysis.verdict import Judgement, Verdict, judge_candidate, worst_of
 from versus.analysis.verdict_notes import PartsMissing
-from versus.analysis.why import Remedy, Why, remedies_for, why_slower
+from versus.analysis.why import Why, why_slower
 from versus.plan.pairing import Pair
 from versus.spec.placement import Shard
 from versus.store.run import Run, RunKind, Slot
 from versus.store.sample import Sample, Step
+from versus.targets.target import numbers
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -42,6 +44,7 @@ class Analysis:
     verdict: Verdict
     """The worst of the candidates'."""
     judgements: list[Judgement]
+    recommended: Judgement | None
     partial: bool
     """Whether the run stopped before its rule said so."""
     caveats: list[Caveat]
@@ -83,7 +86,11 @@ def analyse(run: Run, samples: list[Sample]) -> Analysis:
         if slots := [slot for slot in run.slots if target.id in slot.targets and not slot.skipped]:
             own = [case for case in cases if case.candidate_id == target.id]
             missing = _missing(slots, absent if run.kind is RunKind.JOINED else [])
-            judgements.append(judge_candidate(target.id, own, missing=missing, partial=partial, not_run=not_run))
+            measured = {name for slot in slots for name in slot.models}
+            models = [model.name for model in run.models if model.name in measured or run.kind is RunKind.JOINED]
+            judgements.append(
+                judge_candidate(target.id, own, models=models, missing=missing, partial=partial, not_run=not_run)
+            )
     found = caveats(run, cases, samples)
     if absent and run.kind is not RunKind.JOINED:
         found.insert(0, OneShard())
@@ -95,12 +102,24 @@ def analyse(run: Run, samples: list[Sample]) -> Analysis:
         cases=_explained(cases, samples),
         verdict=worst_of([each.verdict for each in judgements]),
         judgements=judgements,
+        recommended=_best(run, judgements),
         partial=partial,
         caveats=found,
         reduced=reduced(run.reduction, cases) if run.reduction else None,
         entry_uses=uses_of_entries(run, cases),
         inference=study(cases, samples),
         bisection=bisection(run, cases) if run.kind is RunKind.BISECT else None,
+    )
+
+
+def _best(run: Run, judgements: list[Judgement]) -> Judgement | None:
+    """Of those that are not NO-GO: the one that builds most models, then has the better verdict, then is newer."""
+
+    def merit(judgement: Judgement) -> tuple[int, bool, tuple[int, ...]]:
+        return len(judgement.built), judgement.verdict is Verdict.GO, numbers(run.found(judgement.candidate) or "")
+
+    return max(
+        (each for each in judgements if each.verdict is not Verdict.NO_GO and each.built), key=merit, default=None
     )
 
 

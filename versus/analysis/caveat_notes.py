@@ -16,7 +16,8 @@ class FailedFast(Note):
 
 class CasesReused(Note):
     created: str
-    cases: list[str]
+    cases: list[tuple[str, str]]
+    """The title and the candidate of each."""
 
 
 class OneShard(Note):

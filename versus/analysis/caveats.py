@@ -13,7 +13,7 @@ from versus.record import short_hash
 from versus.spec.metrics import BUILD, GRAPH_LATENCY, METRICS
 from versus.spec.rules import Rules
 from versus.spec.settings import Settings
-from versus.store.run import Run, RunKind, Slot
+from versus.store.run import Run, Slot
 from versus.store.sample import REFEREE, Purpose, Sample, Step, had_gpu_neighbour
 from versus.targets.target import Product, numbers
 from versus.worker.journal import START_UP_STAGES
@@ -30,9 +30,10 @@ def caveats(run: Run, cases: list[JudgedCase], samples: list[Sample]) -> list[Ca
             found += _changed_rules(terms.first_rules, terms.rules)
     if any(terms.rules.round_limit < FIRST_LOOK for terms in run.spec.all_terms()):
         found.append(notes.QuickLook())
-    for slot in run.slots:
-        host = slot.host if len(run.slots) > 1 and run.kind is not RunKind.BISECT else None
-        found += _of_the_machine(slot, host, [sample for sample in samples if sample.slot == slot.id])
+    for host in dict.fromkeys(slot.host for slot in run.slots):
+        slots = {slot.id: slot for slot in run.slots if slot.host == host}
+        own = [sample for sample in samples if sample.slot in slots]
+        found += _of_the_machine(list(slots.values()), host if run.spans_hosts else None, own)
     if any(len({each.capabilities.product for each in slot.environments.values()}) > 1 for slot in run.slots):
         found.append(notes.DifferentProducts())
     found += [each for slot in run.slots[:1] for each in _loads_eagerly(slot)] + _cut_builds(cases, samples)
@@ -66,10 +67,10 @@ def _of_the_outputs(run: Run, cases: list[JudgedCase]) -> list[Caveat]:
 
 
 def _reused(cases: list[JudgedCase]) -> list[Caveat]:
-    titles: dict[str, dict[str, None]] = defaultdict(dict)
+    titles: dict[str, dict[tuple[str, str], None]] = defaultdict(dict)
     for case in cases:
         if case.pairing.reuse and case.is_reused:
-            titles[case.pairing.reuse.created][f"{case.pairing.title} on {case.candidate_id}"] = None
+            titles[case.pairing.reuse.created][case.pairing.title, case.candidate_id] = None
     return [notes.CasesReused(created=created, cases=list(names)) for created, names in titles.items()]
 
 
@@ -94,12 +95,11 @@ def _changed_rules(then: Rules, now: Rules) -> list[Caveat]:
     return found
 
 
-def _of_the_machine(slot: Slot, host: str | None, samples: list[Sample]) -> list[Caveat]:
+def _of_the_machine(slots: list[Slot], host: str | None, samples: list[Sample]) -> list[Caveat]:
     found: list[Caveat] = []
-    if slot.waited:
+    if any(slot.waited for slot in slots):
         found.append(notes.WaitedForTurn(host=host))
-    if slot.referee_error:
-        found.append(notes.NoReferee(host=host, error=slot.referee_error))
+    found += [notes.NoReferee(host=host, error=slot.referee_error) for slot in slots if slot.referee_error]
     found += [
         notes.DiagnosticFailed(
             host=host, step=sample.step, model=sample.model, target=sample.target, error=sample.error
@@ -113,9 +113,8 @@ def _of_the_machine(slot: Slot, host: str | None, samples: list[Sample]) -> list
         found.append(notes.CpuDisturbed(host=host, share=median(busy), samples=len(busy), of=len(timed)))
     if shared := sum(had_gpu_neighbour(sample.metrics) for sample in timed):
         found.append(notes.GpuShared(host=host, samples=shared, of=len(timed)))
-    if slot.error and not slot.skipped:
-        found.append(notes.EndedEarly(host=host, error=slot.error.splitlines()[0]))
-    return found
+    errors = [slot.error for slot in slots if slot.error and not slot.skipped]
+    return [*found, *(notes.EndedEarly(host=host, error=error.splitlines()[0]) for error in errors)]
 
 
 def _of_the_plan(cases: list[JudgedCase], model_count: int) -> list[Caveat]:

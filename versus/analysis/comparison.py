@@ -1,8 +1,9 @@
 """A comparison, and the judged case that holds several."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from statistics import geometric_mean, median
 from typing import NamedTuple
 
 from versus.analysis.row_notes import Lack, RowNote
@@ -51,6 +52,8 @@ class Figures:
     baseline_median: float | None = None
     candidate_median: float | None = None
     """In the metric's own unit. Each is the median of its side alone."""
+    typical: Pair[float] | None = None
+    """The geometric mean of each side. Reports show these beside the ratio, which is theirs."""
     ratio: float | None = None
     """Candidate ÷ baseline: the geometric mean over the rounds, so it need not be the ratio of the medians."""
     low: float | None = None
@@ -203,6 +206,11 @@ def timed_by_build(samples: Iterable[Sample]) -> dict[str, list[Sample]]:
         if sample.purpose is Purpose.TIMED:
             by_build[sample.build].append(sample)
     return by_build
+
+
+def typical(values: Sequence[float]) -> float:
+    """The geometric mean, where there is one. Equal values, such as an engine's sizes, come back exactly."""
+    return geometric_mean(values) if 0 < min(values) < max(values) else median(values)
 
 
 def values_in(rounds: Iterable[Pair[Sample]], metric: Metric) -> list[Pair[float]]:

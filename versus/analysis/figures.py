@@ -115,12 +115,18 @@ def _from_time_outs(evidence: Evidence, question: Question, gates: bool) -> Comp
         if len(rounds) < _ROUNDS_FOR_A_BOUND or (outcome is Outcome.IMPROVED and evidence.tries.baseline.finished):
             continue
         limit, took = median(limit for limit, _ in rounds), median(took for _, took in rounds)
-        if outcome is Outcome.REGRESSED:
-            ratio = limit / took
-            figures = Figures(pairs=len(rounds), baseline_median=took, candidate_median=limit, ratio=ratio, low=ratio)
-        else:
-            ratio = took / limit
-            figures = Figures(pairs=len(rounds), baseline_median=limit, candidate_median=took, ratio=ratio, high=ratio)
+        is_worse = outcome is Outcome.REGRESSED
+        values = Pair(took, limit) if is_worse else Pair(limit, took)
+        ratio = values.candidate / values.baseline
+        figures = Figures(
+            pairs=len(rounds),
+            baseline_median=values.baseline,
+            candidate_median=values.candidate,
+            typical=values,
+            ratio=ratio,
+            low=ratio if is_worse else None,
+            high=None if is_worse else ratio,
+        )
         note = TimeLimitIsABound(target=slow[0].target, seconds=limit)
         return Comparison(
             metric=BUILD.name, outcome=outcome, gates=gates, margin=question.margin, figures=figures, note=note

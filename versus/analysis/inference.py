@@ -3,9 +3,8 @@
 from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass
-from statistics import median
 
-from versus.analysis.comparison import JudgedCase, paired
+from versus.analysis.comparison import JudgedCase, paired, typical
 from versus.analysis.layers import Group, Outline, grouped, run_costs
 from versus.analysis.sequential import Question, estimate
 from versus.analysis.soak import Soak, study_soak
@@ -17,6 +16,7 @@ from versus.store.sample import Sample, Stage
 
 _TO_FIRST_RESULT = (Stage.IMPORT, Stage.BUILDER, Stage.PARSE, Stage.BUILD, Stage.LOAD, Stage.CONTEXT, Stage.FIRST_RUN)
 _PAYS, _FULL = 0.9, 0.9
+_CHEAPER = 0.8
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -31,7 +31,7 @@ class EngineStats:
     """Of its latency, as other cases show it."""
     samples: list[Sample]
     figures: dict[str, float]
-    """The median of each metric, and `first_result_seconds`: from the ONNX file to the first output."""
+    """The typical value of each metric, and `first_result_seconds`: from the ONNX file to the first output."""
 
     @property
     def title(self) -> str:
@@ -84,7 +84,17 @@ class TradeOff:
     """By rising build time."""
     cheapest: EngineStats
     """The quickest to build of those shown to stay within the margin of the best latency."""
+    fastest: EngineStats
     margin: float
+
+    @property
+    def usual(self) -> EngineStats:
+        """The one built with no tuning, or else the fastest."""
+        return next((each for each in self.series.engines if not each.build.settings.tuning()), self.fastest)
+
+    @property
+    def saves(self) -> bool:
+        return self.cheapest.figures[BUILD.name] < _CHEAPER * self.usual.figures[BUILD.name]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -163,7 +173,7 @@ def study(cases: list[JudgedCase], samples: list[Sample]) -> Inference:
 
 def _figures(samples: list[Sample]) -> dict[str, float]:
     figures = {
-        name: median(sample.metrics[name] for sample in samples if name in sample.metrics)
+        name: typical([sample.metrics[name] for sample in samples if name in sample.metrics])
         for name in samples[0].metrics
     }
     # ONNX Runtime's load is its build over again.
@@ -216,7 +226,7 @@ def _trade_off(series: Series) -> TradeOff:
         return bool(pairs) and estimate(pairs, question).outcome.is_good
 
     cheapest = next(engine for engine in series.engines if engine is fastest or is_shown_within(engine))
-    return TradeOff(series, cheapest, question.margin)
+    return TradeOff(series, cheapest, fastest, question.margin)
 
 
 def _layers(finished: list[tuple[Sample, EngineStats]], samples: list[Sample], targets: list[str]) -> list[Layers]:

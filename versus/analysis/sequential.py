@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import fmean, median
 
-from versus.analysis.comparison import Figures, Outcome
+from versus.analysis.comparison import Figures, Outcome, typical
 from versus.analysis.student import Risks, bounds, variance
 from versus.plan.pairing import Noise, Pair
 
@@ -93,6 +93,7 @@ def estimate(pairs: Sequence[Pair[float]], question: Question) -> Estimate:
             pairs=len(seen),
             baseline_median=median(pair.baseline for pair in seen),
             candidate_median=median(pair.candidate for pair in seen),
+            typical=Pair(*map(typical, zip(*seen, strict=True))),
             ratio=math.exp(fmean(logs)),
             low=low,
             high=high,

@@ -1,18 +1,19 @@
 """From one candidate's cases to its verdict, and the reasons for it."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from versus.analysis import verdict_notes as notes
-from versus.analysis.comparison import Comparison, JudgedCase, Outcome
-from versus.analysis.row_notes import BesideNeighbour, CannotBeExpressed, Lack
-from versus.analysis.sequential import FIRST_LOOK
+from versus.analysis.changes import faults, gains
+from versus.analysis.comparison import JudgedCase, Outcome
+from versus.analysis.obstacles import obstacles_of
+from versus.analysis.row_notes import Lack
+from versus.analysis.standing import State, models_built, states_of, was_compared
 from versus.analysis.tries import Tries
 from versus.plan.pairing import Pair
 from versus.record import Word
 from versus.spec.metrics import BUILD, METRICS, OUTPUTS, STATUS, Phase
-from versus.store.sample import Stage, Status
 
 
 class Verdict(Word):
@@ -35,14 +36,15 @@ class Judgement:
     not_tested: list[notes.NotTested]
     alternatives: list[notes.AlternativeNote]
     """Those that fail, or that would change the verdict."""
-    counts: Counter[Outcome]
-    """The gating cases, by their worst outcome; but for those that pass only since something is accepted."""
-    accepted_cases: int
-    """How many those are."""
+    gains: list[notes.Gain]
+    states: dict[str, State]
+    """Of every model."""
+    built: list[str]
+    """The models that the candidate builds."""
     accepted: int
     """How many regressions and failures are accepted."""
     build_seconds: Pair[float] | None
-    """The sum of the median builds, on each side."""
+    """The sum of the builds on each side, if there are several."""
 
 
 def worst_of(verdicts: list[Verdict]) -> Verdict:
@@ -53,30 +55,30 @@ def _decide(cases: list[JudgedCase]) -> Verdict:
     if any(case.is_bad for case in cases):
         return Verdict.NO_GO
     rows = [(row, case.rules) for case in cases for row in case.comparisons]
-    has_evidence = any(_was_compared(row) or (row.is_accepted and row.figures.pairs) for row, _ in rows)
+    has_evidence = any(was_compared(row) or (row.is_accepted and row.figures.pairs) for row, _ in rows)
     is_proven = has_evidence and all(row.allows_go(rules) for row, rules in rows if row.gates)
     return Verdict.GO if is_proven else Verdict.INCONCLUSIVE
 
 
-def _was_compared(row: Comparison) -> bool:
-    return row.gates and row.metric != STATUS and row.outcome.is_good
-
-
 def judge_candidate(
-    candidate: str, cases: list[JudgedCase], *, missing: notes.PartsMissing | None, partial: bool, not_run: list[str]
+    candidate: str,
+    cases: list[JudgedCase],
+    *,
+    models: list[str],
+    missing: notes.PartsMissing | None,
+    partial: bool,
+    not_run: list[str],
 ) -> Judgement:
     """A host or a shard that is `missing` bars a GO. `not_run` are the models that are only built."""
     gating = [case for case in cases if not case.pairing.is_alternative]
     verdict, distinct = _decide(gating), _each_build_once(gating)
     if missing and verdict is Verdict.GO:
         verdict = Verdict.INCONCLUSIVE
-    obstacles = _obstacles(gating, missing, partial) if verdict is Verdict.INCONCLUSIVE else []
+    obstacles = obstacles_of(gating, missing, partial) if verdict is Verdict.INCONCLUSIVE else []
     reasons: Sequence[notes.Reason] = obstacles
     if verdict is not Verdict.INCONCLUSIVE:
-        reasons = _faults(distinct) if verdict is Verdict.NO_GO else [_within_margins(gating)]
-    counted = distinct if verdict is Verdict.NO_GO else gating
-    builds = [row.figures for case in distinct if (row := case.comparison(BUILD.name)) and row.figures.ratio]
-    total = Pair(sum(each.baseline_median or 0 for each in builds), sum(each.candidate_median or 0 for each in builds))
+        reasons = faults(gating) if verdict is Verdict.NO_GO else [_within_margins(gating)]
+    builds = [values for case in distinct if (row := case.comparison(BUILD.name)) and (values := row.figures.typical)]
     return Judgement(
         candidate=candidate,
         verdict=verdict,
@@ -84,19 +86,12 @@ def judge_candidate(
         obstacles=obstacles,
         not_tested=_not_tested(gating, not_run),
         alternatives=_alternatives(cases, verdict, complete=not missing),
-        counts=Counter(
-            case.outcome if case.worst.gates else Outcome.UNDECIDED
-            for case in counted
-            if not _passes_by_acceptance(case)
-        ),
-        accepted_cases=sum(map(_passes_by_acceptance, counted)),
+        gains=gains(gating),
+        states=states_of(models, gating),
+        built=models_built(gating),
         accepted=sum(len(case.acceptances) for case in distinct),
-        build_seconds=total if builds else None,
+        build_seconds=Pair(*map(sum, zip(*builds, strict=True))) if len(builds) > 1 else None,
     )
-
-
-def _passes_by_acceptance(case: JudgedCase) -> bool:
-    return bool(case.acceptances) and all(row.allows_go(case.rules) for row in case.comparisons if row.gates)
 
 
 def _each_build_once(cases: list[JudgedCase]) -> list[JudgedCase]:
@@ -107,98 +102,23 @@ def _each_build_once(cases: list[JudgedCase]) -> list[JudgedCase]:
     return list(worst.values())
 
 
-def _share(some: Sequence[object], cases: list[JudgedCase]) -> notes.Share:
-    return notes.Share(
-        some=len(some), of=len(cases), are_models=len({case.pairing.model for case in cases}) == len(cases)
-    )
-
-
 def _within_margins(cases: list[JudgedCase]) -> notes.WithinMargins:
-    gated = {row.metric for case in cases for row in case.comparisons if _was_compared(row)}
-    # A case of which something was not tested is not counted, since the reason speaks of all these metrics.
-    fine = [
-        case
+    gated = {row.metric for case in cases for row in case.comparisons if was_compared(row)}
+    models = {case.pairing.model for case in cases}
+    accepted = {case.pairing.model for case in cases if case.acceptances}
+    # A model of which something was not tested is not counted, since the reason speaks of all these metrics.
+    untested = {
+        case.pairing.model
         for case in cases
-        if case.outcome.is_good
-        and not case.acceptances
-        and not any(row.is_excused for row in case.comparisons if row.metric in gated and row.gates)
-    ]
+        if not case.outcome.is_good
+        or any(row.is_excused for row in case.comparisons if row.metric in gated and row.gates)
+    }
     return notes.WithinMargins(
-        share=_share(fine, cases),
+        fine=len(models - accepted - untested),
+        of=len(models),
         metrics=[name for name in METRICS if name in gated],
-        accepted=sum(bool(case.acceptances) for case in cases),
+        accepted=len(accepted),
     )
-
-
-def _faults(cases: list[JudgedCase]) -> list[notes.Reason]:
-    found: list[notes.Reason] = []
-    if failures := [case.worst.failure for case in cases if STATUS in case.bad_metrics() and case.worst.failure]:
-        if all(sample.status is Status.GPU_REJECTED for sample in failures):
-            found.append(notes.CandidateRejectsGpu(only_on_loading=failures[0].stage is Stage.LOAD))
-        elif all(sample.status is Status.TIMEOUT for sample in failures):
-            found.append(notes.NeverFinishes(share=_share(failures, cases)))
-        else:
-            found.append(notes.NewlyFails(share=_share(failures, cases)))
-    for name, metric in METRICS.items():
-        if bad := [case for case in cases if name in case.bad_metrics()]:
-            margins = {case.rules.margin(metric) for case in bad}
-            margin = margins.pop() if len(margins) == 1 else None
-            found.append(notes.Regressed(share=_share(bad, cases), metric=name, margin=margin))
-    return found
-
-
-def _obstacles(cases: list[JudgedCase], missing: notes.PartsMissing | None, partial: bool) -> list[notes.Obstacle]:
-    found: list[notes.Obstacle] = [missing] if missing else []
-    by_outcome: dict[Outcome, list[JudgedCase]] = defaultdict(list)
-    for case in cases:
-        if case.worst.gates:
-            by_outcome[case.outcome].append(case)
-    if crowded := [case for case in by_outcome[Outcome.UNDECIDED] if any(map(_is_crowded, _undecided(case)))]:
-        found.append(notes.GpuNotAlone(share=_share(crowded, cases)))
-    if undecided := [case for case in by_outcome[Outcome.UNDECIDED] if not all(map(_is_crowded, _undecided(case)))]:
-        found.append(_why_undecided(undecided, _share(undecided, cases), partial))
-    if flaky := by_outcome[Outcome.FLAKY]:
-        found.append(notes.SomeTriesFailed(share=_share(flaky, cases)))
-    if unsupported := by_outcome[Outcome.UNSUPPORTED]:
-        row = unsupported[0].worst
-        why = row.note.why if isinstance(row.note, CannotBeExpressed) else str(row.failure and row.failure.error)
-        found.append(notes.NotExpressible(share=_share(unsupported, cases), why=why))
-    unmeasured = [case for case in by_outcome[Outcome.NOT_MEASURED] if not case.worst.is_excused]
-    if untested := [case for case in unmeasured if case.worst.lack is None]:
-        found.append(notes.OutputsNotJudged(share=_share(untested, cases)))
-    if lacking := [case for case in unmeasured if case.worst.lack]:
-        found.append(notes.CandidateLacksMetric(share=_share(lacking, cases), metric=lacking[0].worst.metric))
-    failing = by_outcome[Outcome.BOTH_FAILING]
-    if failing and (not found or any(case.rules.strict for case in failing)):
-        found.append(notes.FailsOnBothSides(share=_share(failing, cases)))
-    if found:
-        return found
-    could_be_compared = any(
-        row.gates and row.outcome is not Outcome.NOT_APPLICABLE for case in cases for row in case.comparisons
-    )
-    return [notes.NothingMeasured() if could_be_compared or not cases else notes.NothingGates()]
-
-
-def _undecided(case: JudgedCase) -> list[Comparison]:
-    return [row for row in case.comparisons if row.gates and row.outcome is Outcome.UNDECIDED]
-
-
-def _is_crowded(row: Comparison) -> bool:
-    return isinstance(row.note, BesideNeighbour)
-
-
-def _why_undecided(cases: list[JudgedCase], share: notes.Share, partial: bool) -> notes.Obstacle:
-    if any(sample.status is Status.TIMEOUT for case in cases for side in case.samples for sample in side):
-        return notes.UndecidedWithTimeOuts(share=share)
-    if all(row.metric == OUTPUTS.name and not row.can_grow for case in cases for row in _undecided(case)):
-        return notes.OutputsNotJudged(share=share)
-    if all(case.rules.round_limit < FIRST_LOOK for case in cases):
-        return notes.QuickLookOnly()
-    if partial:
-        return notes.StoppedEarly(share=share)
-    if all(case.worst.metric == OUTPUTS.name for case in cases):
-        return notes.OutputsNotJudged(share=share)
-    return notes.StillUndecided(share=share)
 
 
 def _not_tested(cases: list[JudgedCase], not_run: list[str]) -> list[notes.NotTested]:

@@ -1,43 +1,74 @@
 """The reasons for a verdict, what stands in the way of one, and what it does not cover."""
 
 from versus.analysis.note import Note
-from versus.plan.pairing import PlanNote
+from versus.plan.pairing import Pair, PlanNote
 from versus.record import Record
+from versus.spec.metrics import Phase
 
 
-class Share(Record):
-    """Some of a candidate's gating cases."""
+class AboutCases(Note):
+    cases: list[str]
+    """As `titles_of` calls them."""
 
-    some: int
-    of: int
-    are_models: bool
-    """Whether each model has just one case."""
+
+class Move(Record):
+    """One metric, gone one way in some cases."""
+
+    cases: list[str]
+    metric: str
+    profile: str | None
+    ratio: float | None
+    """None for outputs."""
+    is_the_furthest: bool
+    """Whether the ratio is the furthest from 1 of several."""
+    is_a_bound: bool
+    """Whether a time limit hides how much further it goes."""
+    values: Pair[float] | None
+    """Behind the ratio, if the cases have one title."""
 
 
 class WithinMargins(Note):
-    share: Share
+    """It counts models."""
+
+    fine: int
+    of: int
     metrics: list[str]
     accepted: int = 0
-    """How many other cases pass only since something is accepted."""
+    """How many others pass only since something is accepted."""
 
 
-class NewlyFails(Note):
-    share: Share
+class NewlyFails(AboutCases):
+    phase: Phase
 
 
-class NeverFinishes(Note):
-    share: Share
+class NeverFinishes(AboutCases):
+    pass
 
 
-class CandidateRejectsGpu(Note):
+class CandidateRejectsGpu(AboutCases):
     only_on_loading: bool
 
 
 class Regressed(Note):
-    share: Share
-    metric: str
-    margin: float | None
-    """None if the cases have different margins."""
+    move: Move
+
+
+class NowWorks(AboutCases):
+    phase: Phase
+
+
+class Improved(Note):
+    move: Move
+
+
+class OutputsAgree(Note):
+    cases: list[str] | None
+    """None is all of them."""
+    on_real: bool
+    on_generated: bool
+
+
+Gain = NowWorks | Improved | OutputsAgree
 
 
 class PartsMissing(Note):
@@ -45,47 +76,49 @@ class PartsMissing(Note):
     hosts: list[str]
 
 
-class UndecidedWithTimeOuts(Note):
-    share: Share
+class UndecidedWithTimeOuts(AboutCases):
+    pass
+
+
+class FailureNotConfirmed(AboutCases):
+    pass
 
 
 class QuickLookOnly(Note):
     pass
 
 
-class StoppedEarly(Note):
-    share: Share
+class StoppedEarly(AboutCases):
+    pass
 
 
-class OutputsNotJudged(Note):
-    share: Share
+class OutputsNotJudged(AboutCases):
+    pass
 
 
-class GpuNotAlone(Note):
-    share: Share
+class GpuNotAlone(AboutCases):
+    pass
 
 
-class CandidateLacksMetric(Note):
-    share: Share
+class CandidateLacksMetric(AboutCases):
     metric: str
 
 
-class StillUndecided(Note):
-    share: Share
+class StillUndecided(AboutCases):
+    pass
 
 
-class SomeTriesFailed(Note):
-    share: Share
+class SomeTriesFailed(AboutCases):
+    pass
 
 
-class NotExpressible(Note):
-    share: Share
+class NotExpressible(AboutCases):
     why: PlanNote | str
     """Of the first such case: what the plan foresaw, or what the worker said."""
 
 
-class FailsOnBothSides(Note):
-    share: Share
+class FailsOnBothSides(AboutCases):
+    pass
 
 
 class NothingGates(Note):
@@ -99,6 +132,7 @@ class NothingMeasured(Note):
 Obstacle = (
     PartsMissing
     | UndecidedWithTimeOuts
+    | FailureNotConfirmed
     | QuickLookOnly
     | StoppedEarly
     | OutputsNotJudged

@@ -1,18 +1,13 @@
-"""Where a slower build spends its extra time, and how much of the gap each alternative wins back."""
+"""Where a slower build spends its extra time."""
 
 from dataclasses import dataclass
-from statistics import fmean
 
-from versus.analysis.comparison import JudgedCase, Outcome, differences, paired
-from versus.analysis.sequential import EARLY_LOOK, FIRST_LOOK
-from versus.analysis.student import Interval, Risks, bounds
+from versus.analysis.comparison import JudgedCase, Outcome, paired
 from versus.plan.pairing import Pair
 from versus.record import Word
-from versus.spec.metrics import BUILD, METRICS, START_UP, STATUS, TOTAL, Metric
+from versus.spec.metrics import BUILD, START_UP, TOTAL, Metric
 from versus.store.sample import LayerCost, Sample
 
-_RISKS = Risks(low=0.025, high=0.025)
-_WORTH_IT = 0.05
 _UNUSED = LayerCost(seconds=0, tactics=0)
 
 
@@ -46,24 +41,9 @@ class Why:
     is_slower: bool
     """Whether the timed builds regressed, so that there is something to explain."""
 
-
-@dataclass(frozen=True)
-class Remedy:
-    case: JudgedCase
-    share: float | None
-    """What it saves, as a share of the gap between baseline and candidate. None if there is no gap to measure."""
-    interval: Interval | None = None
-    """Of the share, at 95%. None with too few pairs."""
-    is_for_a_failure: bool = False
-
-    @property
-    def cures(self) -> bool:
-        return self.case.outcome.is_good
-
-    @property
-    def helps(self) -> bool:
-        is_shown = self.interval is not None and self.interval.low > 0 and (self.share or 0) >= _WORTH_IT
-        return self.cures or (self.case.worst.metric != STATUS and (is_shown or self.is_for_a_failure))
+    def share_of(self, part: Part) -> float:
+        """Of all that grew, so that the shares add up to 1 even where other parts shrank."""
+        return part.growth / sum(max(0, each.growth) for each in self.parts)
 
 
 def why_slower(case: JudgedCase, old: Sample | None, new: Sample | None) -> Why | None:
@@ -103,30 +83,3 @@ def why_slower(case: JudgedCase, old: Sample | None, new: Sample | None) -> Why 
 def _has_regressed(case: JudgedCase, metric: Metric) -> bool:
     row = case.comparison(metric.name)
     return row is not None and row.outcome is Outcome.REGRESSED
-
-
-def remedies_for(case: JudgedCase, alternatives: list[JudgedCase]) -> list[Remedy]:
-    """The best first."""
-    found = [_remedy(case, alternative) for alternative in alternatives]
-    return sorted(found, key=lambda remedy: (not remedy.cures, not remedy.helps, -(remedy.share or 0)))
-
-
-def _remedy(case: JudgedCase, alternative: JudgedCase) -> Remedy:
-    # A quicker build call is worth what it takes off the time that a script waits.
-    is_of_the_total = case.worst.metric == BUILD.name and TOTAL.name in case.bad_metrics()
-    metric = TOTAL.name if is_of_the_total else case.worst.metric
-    if metric == STATUS:
-        return Remedy(alternative, None, is_for_a_failure=True)
-    samples = case.samples_of(case.worst.profile)
-    saved = differences(METRICS[metric], alternative.samples_of(case.worst.profile).candidate, samples.candidate)
-    gaps = differences(METRICS[metric], *samples)
-    if not saved or not gaps or (gap := fmean(gaps)) <= 0:
-        return Remedy(alternative, None)
-    shares = [each / gap for each in saved]
-    if len(shares) >= FIRST_LOOK:
-        return Remedy(alternative, fmean(shares), bounds(shares, _RISKS))
-    noise, row = alternative.noise.get(metric), case.comparison(metric)
-    if len(shares) < EARLY_LOOK or not noise or not row or not row.figures.candidate_median:
-        return Remedy(alternative, fmean(shares))
-    known = noise.variance * (row.figures.candidate_median / gap) ** 2
-    return Remedy(alternative, fmean(shares), bounds(shares, _RISKS, known, noise.freedom))

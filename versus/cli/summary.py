@@ -15,13 +15,12 @@ from versus.analysis.sequential import FIRST_LOOK
 from versus.cli.screen import console, line
 from versus.plan.pairing import builds_of
 from versus.printable import on_one_line
-from versus.report.words import accepted, targets, verdicts
+from versus.report.grid import Grid, grids_of, sections_of
+from versus.report.words import accepted, answer, summary, targets, verdicts
 from versus.report.words import rows as row_words
-from versus.report.words.caveats import caveats
-from versus.report.words.findings import findings
-from versus.report.words.inference import inference_findings
 from versus.report.words.models import ModelRow, model_rows
 from versus.report.words.plan import plan_note
+from versus.report.words.sentence import Names
 from versus.units import count
 
 if TYPE_CHECKING:
@@ -41,61 +40,84 @@ def table(headings: Sequence[str], rows: Iterable[Sequence[str | Text]]) -> None
     used = [index for index in range(len(headings)) if any(row[index] for row in rows)]
     drawn = Table(box=box.SIMPLE_HEAD, pad_edge=False)
     for index in used:
-        drawn.add_column(headings[index], overflow="fold")
+        drawn.add_column(Text(on_one_line(headings[index])), overflow="fold")
     for row in rows:
         drawn.add_row(*(cell if isinstance(cell := row[index], Text) else Text(on_one_line(cell)) for index in used))
     if rows:
-        console().print(drawn)
+        screen = console()
+        for each in screen.render_lines(drawn, pad=False):
+            text = Text.assemble(*((segment.text, segment.style or "") for segment in each))
+            text.rstrip()
+            screen.print(text)
 
 
-def _cells(analysis: Analysis, case: JudgedCase, row: Comparison) -> list[str | Text]:
-    pairing, where = case.pairing, []
-    if len(analysis.judgements) > 1:
-        where.append(case.candidate_id)
-    if analysis.run.spans_hosts:
-        where.append(f"on {case.slot.host}")
+def _cells(case: JudgedCase, row: Comparison, is_first: bool) -> list[str | Text]:
+    pairing, outcome = case.pairing, row_words.marked(row)
     title = " · ".join(filter(None, [pairing.model, row_words.settings_of(pairing)]))
+    if pairing.is_alternative:
+        title = f"  or with {pairing.change_label}"
+    elif role := row_words.role(case, row):
+        outcome += f" ({role})"
     ratio, interval = row_words.ratio(row), row_words.interval(row)
-    outcome = row_words.marked(row.outcome)
     return [
-        f"  with {pairing.change_label}" if pairing.is_alternative else title,
-        " ".join(where),
+        title if is_first else "",
         row_words.metric_title(row),
-        row_words.medians(row),
+        row_words.values(row),
         f"{ratio} ({interval})" if interval else ratio,
-        Text(
-            outcome if case.decides_verdict(row) else f"{outcome} ({row_words.role(case, row)})",
-            STYLES[row_words.tone(row.outcome)],
-        ),
+        Text(outcome, STYLES[row_words.tone_in(case, row)]),
     ]
+
+
+def _show_cases(analysis: Analysis, names: Names) -> None:
+    """Of the remedies, the findings name the best."""
+    cases = [each.case for each in analysis.cases if not each.case.pairing.remedy]
+    cells = (
+        _cells(case, row, is_first=not place)
+        for case in cases[:_MOST_CASES]
+        for place, row in enumerate(row_words.lead_rows(case))
+    )
+    table(["case", "metric", "baseline → candidate", "ratio (interval)", "outcome"], cells)
+    if len(cases) > _MOST_CASES:
+        line(console(), f"… and {len(cases) - _MOST_CASES} more cases, in the report")
+
+
+def _show_grids(grids: list[Grid], columns: list[str]) -> None:
+    lines: list[list[str | Text]] = []
+    for grid in (each for each in grids if each.is_lead):
+        for place, (title, cells) in enumerate(list(grid.lines.items())[:_MOST_CASES]):
+            texts = (Text(on_one_line(cell.text), STYLES[cell.tone]) for cell in cells)
+            lines.append(["" if place else grid.title, title, *texts])
+    table(["", "case", *columns], lines)
+    if (more := len(grids[0].lines) - _MOST_CASES) > 0:
+        line(console(), f"… and {more} more cases, in the report")
+
+
+def _show_verdicts(analysis: Analysis, names: Names) -> None:
+    screen, several = console(), len(analysis.judgements) > 1
+    said = answer.answer(analysis, names).text
+    line(
+        screen,
+        f"{targets.title(analysis)}: {said}." + (f" {answer.grounds(analysis, names)}" if several else ""),
+        "bold",
+    )
+    for judgement in analysis.judgements:
+        verdict = verdicts.headline(judgement) + (" (partial)" if analysis.partial else "")
+        who = f"{names[judgement.candidate]}: " if several else ""
+        line(screen, f"{who}{verdict}: {verdicts.reason(judgement, names)}", STYLES[row_words.tone(judgement.verdict)])
+        if judgement in answer.in_focus(analysis):
+            line(screen, f"  {answer.tally(judgement)}. {verdicts.in_its_favour(judgement)}".rstrip())
 
 
 def show_run(analysis: Analysis, folder: Path) -> None:
-    screen = console()
-    shown = [(each.case, row) for each in analysis.cases[:_MOST_CASES] for row in row_words.lead_rows(each.case)]
-    headings = ["case", "candidate", "metric", "medians", "ratio (interval)", "outcome"]
-    table(headings, (_cells(analysis, case, row) for case, row in shown))
-    if len(analysis.cases) > _MOST_CASES:
-        line(screen, f"… and {len(analysis.cases) - _MOST_CASES} more cases, in the report")
-    texts = [
-        f"{case.pairing.title}: {row_words.detail(row)}"
-        for case, row in shown
-        if row.failure or (row.note and case.decides_verdict(row))
-    ]
-    texts += [each.text for each in inference_findings(analysis.inference)[:_MOST_FINDINGS]]
-    texts += [f"{each.heading}: {each.text}" for each in findings(analysis)]
-    texts += [each.text for each in caveats(analysis)]
-    for text in dict.fromkeys(texts):
-        line(screen, f"- {text}")
+    screen, names, sections = console(), targets.names_of(analysis.run), sections_of(analysis)
+    if grids := grids_of(sections):
+        _show_grids(grids, [section.title(names) for section in sections])
+    else:
+        _show_cases(analysis, names)
+    for each in summary.standing_alone(analysis, names, _MOST_FINDINGS):
+        line(screen, f"- {each.heading}: {each.text}")
     line(screen, "")
-    line(screen, targets.title(analysis), "bold")
-    for judgement in analysis.judgements:
-        verdict = verdicts.headline(judgement.verdict, [judgement])
-        if len(analysis.judgements) > 1:
-            verdict += f"{',' * bool(judgement.accepted)} for {judgement.candidate}"
-        if analysis.partial:
-            verdict += " (partial)"
-        line(screen, f"{verdict}: {verdicts.reason(judgement)}", STYLES[row_words.tone(judgement.verdict)])
+    _show_verdicts(analysis, names)
     line(screen, f"Report: {short(folder / 'report.html')}")
 
 
@@ -120,8 +142,10 @@ def show_dry_run(dry_run: "DryRun") -> None:
         ["model", "target", "settings", "role"],
         ([build.model, build.target, build.settings.label() or "default", roles[build.id]] for build in builds),
     )
-    texts = [f"unsupported: {each.title}: {plan_note(each.unsupported)}" for each in pairings if each.unsupported]
-    texts += [plan_note(note) for each in pairings if not each.is_alternative for note in each.notes]
+    texts = [
+        f"unsupported: {each.title}: {plan_note(each.unsupported, names={})}" for each in pairings if each.unsupported
+    ]
+    texts += [plan_note(note, names={}) for each in pairings if not each.is_alternative for note in each.notes]
     for text in dict.fromkeys(texts):
         line(screen, text)
     rules = [terms.rules for terms in dry_run.run.spec.all_terms()]

@@ -5,7 +5,7 @@ from pathlib import Path
 from versus.analysis.analyse import is_partial, judge_all, stopped_at_a_fault
 from versus.analysis.comparison import Outcome
 from versus.analysis.sequential import FIRST_LOOK
-from versus.errors import InputError, OutOfTime, raise_all
+from versus.errors import InputError, OutOfTime
 from versus.events import BudgetSpent, Listener, Stop
 from versus.jobs.bisect import search
 from versus.jobs.judged_run import JudgedRun, conclude
@@ -13,11 +13,12 @@ from versus.jobs.prepare import prepare
 from versus.jobs.reduce.search import reduce_in
 from versus.jobs.reduce.start import folder_for
 from versus.jobs.schedulers.table import scheduler_of
+from versus.models.changes import refuse_if_changed
 from versus.report.publish import check_junit
 from versus.spec.rules import DEFAULT_ROUND_LIMIT, HIGHEST_ROUND_LIMIT, RuleChanges
 from versus.spec.spec import Spec
 from versus.store.folder import RunFolder
-from versus.store.run import Run, RunKind
+from versus.store.run import RunKind
 
 
 def compare(spec: Spec, listener: Listener, kind: RunKind = RunKind.COMPARE) -> JudgedRun:
@@ -53,7 +54,7 @@ def resume(
     check_junit(junit)
     if folder.run.kind is RunKind.JOINED:
         raise InputError(f"{path} joins other runs\n  resume those, and join them again")
-    _refuse_changed_files(folder.run)
+    refuse_if_changed(folder.run.models)
 
     def work() -> None:
         spec = folder.run.spec
@@ -74,7 +75,7 @@ def reduce(
 ) -> JudgedRun:
     """Begins a reduction, or goes on with the same one."""
     stop, folder = Stop(budget_seconds), folder_for(path, name, out)
-    _refuse_changed_files(folder.run)
+    refuse_if_changed(folder.run.models)
     return conclude(folder, lambda: _measure(folder, listener, stop), discard_if_empty=False, junit=None)
 
 
@@ -101,15 +102,3 @@ def _extended(folder: RunFolder, changes: RuleChanges) -> RuleChanges:
             limit *= 2
         changes = changes.but(round_limit=min(max(limit, DEFAULT_ROUND_LIMIT), HIGHEST_ROUND_LIMIT), all_rounds=False)
     return changes.but(settle_alternatives=(changes.round_limit or limit) >= FIRST_LOOK)
-
-
-def _refuse_changed_files(run: Run) -> None:
-    files = {(file.path, file.digest): (model, file) for model in run.models for file in model.attachments()}
-    raise_all(
-        [
-            f"{file.path}, a file of the model {model.name}, has changed or gone since the run began\n"
-            "  put it back, or start a new run"
-            for model, file in files.values()
-            if not file.is_unchanged()
-        ]
-    )

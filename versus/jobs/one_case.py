@@ -25,12 +25,6 @@ def subject_of(analysis: Analysis, name: str | None) -> Explained:
     raise InputError(f"the run has no model {name!r}{suggest(str(name), names)}\n  choose from: {listing(names, 12)}")
 
 
-def refuse_if_changed(model: Model) -> None:
-    for file in model.attachments():
-        if not file.is_unchanged():
-            raise InputError(f"{file.path} has changed or gone since the run\n  put it back, or compare again")
-
-
 def as_built(run: Run, case: JudgedCase, purpose: str) -> Model:
     """The model with just the file that both sides built, and the plugins that each had."""
     pairing, model = case.pairing, run.model(case.pairing.model)

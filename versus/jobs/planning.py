@@ -25,7 +25,7 @@ def make_plan(run: Run, slot: Slot, probed: Offers | None = None) -> list[Pairin
     pairings = plan(spec, [run.target(name) for name in slot.targets], offers, run.models)
     obstacles = [pairing.unsupported for pairing in pairings if not pairing.is_alternative]
     if slot.targets[-1] == run.targets[-1].id and obstacles and all(obstacles):
-        reasons = dict.fromkeys(plan_note(obstacle) for obstacle in obstacles if obstacle)
+        reasons = dict.fromkeys(plan_note(obstacle, names={}) for obstacle in obstacles if obstacle)
         raise InputError("\n  ".join(["no case can be built on both sides", *reasons]))
     names = set(slot.models)
     return [pairing for pairing in pairings if pairing.model in names]

@@ -1,6 +1,7 @@
 """One segment of one slot: open the targets, measure until the rule says stop, try remedies, then diagnose."""
 
 import os
+import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from functools import partial
@@ -22,7 +23,7 @@ from versus.spec.spec import Terms
 from versus.store.folder import RunFolder
 from versus.store.run import Environment, Slot
 from versus.store.sample import Status
-from versus.units import count
+from versus.units import count, show_seconds
 
 
 @contextmanager
@@ -43,10 +44,15 @@ def bench_for(recorder: Recorder, listener: Listener, stop: Stop) -> Iterator[Be
     folder, slot = recorder.folder, recorder.slot
     spec, targets = folder.run.spec, [folder.run.target(name) for name in slot.targets]
 
+    began = time.monotonic()
+
     def on_wait() -> None:
         if not recorder.slot.waited:
             listener.warn("Another versus is using this machine, so this run waits for its turn.")
             folder.change_slot(slot.id, waited=True)
+        listener.progress(
+            task_name(recorder), 0, None, f"waiting for its turn, for {show_seconds(time.monotonic() - began)}"
+        )
 
     with closing(Host(spec.placement, slot.address, spec.infers)) as host:
         was_just_checked = not slot.segments and not slot.roaming and len(spec.placement.hosts) <= 1

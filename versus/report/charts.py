@@ -5,11 +5,18 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 from versus.analysis.comparison import Comparison
+from versus.spec.metrics import METRICS
 
 Show = Callable[[float], str]
 Point = tuple[float, float]
 GLYPHS = "●■▲◆▼★"
 _WIDEST_RATIO = 16
+
+
+def limit_of(row: Comparison) -> float:
+    """The ratio that a regression has to pass: that of the margin, or of the floor if that is further."""
+    baseline = row.figures.typical.baseline if row.figures.typical else 0
+    return 1 + max(row.margin or 0, METRICS[row.metric].floor / baseline if baseline else 0)
 
 
 @dataclass(frozen=True)
@@ -22,9 +29,7 @@ class RatioAxis:
     @classmethod
     def around(cls, rows: Sequence[Comparison]) -> "RatioAxis":
         """Fits the ratios and margins. A wider interval runs off the edge, and loses its end cap."""
-        values = [
-            math.log2(value) for row in rows if (ratio := row.figures.ratio) for value in (ratio, 1 + (row.margin or 0))
-        ]
+        values = [math.log2(value) for row in rows if (ratio := row.figures.ratio) for value in (ratio, limit_of(row))]
         widest = math.log2(_WIDEST_RATIO)
         return cls(max(-widest, min([-1, *values])) - 0.35, min(widest, max([1, *values])) + 0.35)
 
@@ -41,7 +46,6 @@ class RatioAxis:
 class Line:
     label: str
     points: list[Point]
-    names: Sequence[str] = ()
 
 
 @dataclass(frozen=True)
@@ -51,7 +55,6 @@ class Chart:
     x_ticks: list[tuple[float, str]]
     y_ticks: list[tuple[float, str]]
     lines: list[Line]
-    joined: bool
     marked: bool
     rule: float | None
 
@@ -73,11 +76,8 @@ def chart(
     x_title: str,
     series: Mapping[str, Sequence[Point]],
     show_y: Show,
-    show_x: Show = whole,
     *,
     categories: Sequence[str] = (),
-    names: Mapping[str, Sequence[str]] | None = None,
-    joined: bool = True,
     marked: bool = True,
     rule: float | None = None,
 ) -> Chart | None:
@@ -86,7 +86,7 @@ def chart(
     if not points:
         return None
     ys, xs = _steps(max(y for _, y in points)), _steps(max(x for x, _ in points))
-    right = max(x for x, _ in points) * (1.25 if names else 1.03) or 1
+    right = max(x for x, _ in points) * 1.03 or 1
 
     def place_x(x: float) -> float:
         return round((x + 0.5) / len(categories) * 100 if categories else x / right * 100, 1)
@@ -94,17 +94,13 @@ def chart(
     def place_y(y: float) -> float:
         return round(100 - y / ys[-1] * 100, 1)
 
-    x_ticks: list[tuple[float, str]] = [*enumerate(categories)] or [(x, show_x(x)) for x in xs if x <= right]
+    x_ticks: list[tuple[float, str]] = [*enumerate(categories)] or [(x, whole(x)) for x in xs if x <= right]
     return Chart(
         title,
         x_title,
         [(place_x(x), label) for x, label in x_ticks],
         [(place_y(y), show_y(y)) for y in ys],
-        [
-            Line(label, [(place_x(x), place_y(y)) for x, y in line], (names or {}).get(label, ()))
-            for label, line in series.items()
-        ],
-        joined,
+        [Line(label, [(place_x(x), place_y(y)) for x, y in line]) for label, line in series.items()],
         marked,
         None if rule is None else place_x(rule),
     )

@@ -80,20 +80,29 @@ def _shape_flags(model: Model) -> Flags:
 
 
 def _target_words(run: Run, case: JudgedCase) -> list[str]:
-    baseline, candidate = (run.target(build.target) for build in case.pairing.builds)
-    if not candidate.varies:
+    pairing, model = case.pairing, run.model(case.pairing.model)
+    baseline, candidate = (run.target(build.target) for build in pairing.builds)
+    # A review file gives a side its own settings by itself. A ticket has only the pairing to tell of them.
+    has_own_settings = pairing.candidate_settings and not run.spec.review and not model.source.endswith(".toml")
+    if not candidate.varies and not has_own_settings:
         return [baseline.asked, candidate.asked]
-    variation, model = run.spec.variations[candidate.id], run.model(case.pairing.model)
-    given = {setting.name: value for setting, value in variation.settings.given()}
+    old, new = ({setting.name: value for setting, value in asked.given()} for asked in pairing.asked)
+    variation = run.spec.variations.get(candidate.id)
+    if variation:
+        new = {setting.name: value for setting, value in variation.settings.given()}
+    changed = (
+        {*new, *variation.replaced} if variation else {name for name in old | new if old.get(name) != new.get(name)}
+    )
     changes = [
-        f"{each.flag.lstrip('-')}={each.text(given[each.name]) if each.name in given else each.text_of_default}"
+        f"{each.flag.lstrip('-')}={each.text(new[each.name]) if each.name in new else each.text_of_default}"
         for each in SETTINGS
-        if each.name in given or each.name in variation.replaced
+        if each.name in changed
     ]
-    if variation.path:
-        changes.append(f"model={case.pairing.candidate.file(model).path}")
-    targets = [baseline.asked] if candidate.varies == baseline.id else [baseline.asked, candidate.asked]
-    return [*targets, f"--vs={','.join(changes)}"]
+    if variation and variation.path:
+        changes.append(f"model={pairing.candidate.file(model).path}")
+    is_one_version = candidate.varies == baseline.id if variation else run.found(baseline.id) == run.found(candidate.id)
+    targets = [baseline.asked] if is_one_version else [baseline.asked, candidate.asked]
+    return [*targets, f"--vs={','.join(changes)}"] if changes else [baseline.asked, candidate.asked]
 
 
 def _is_listed(run: Run, model: Model) -> bool:

@@ -1,19 +1,19 @@
 """`report.html`: one file, with no script and no request."""
 
-from collections import defaultdict
-from dataclasses import dataclass
-
 from versus.analysis import sequential
-from versus.analysis.analyse import Analysis, Explained
+from versus.analysis.analyse import Analysis
 from versus.analysis.comparison import JudgedCase
 from versus.analysis.tries import gist
 from versus.printable import printable
 from versus.report import commands, inference_charts
-from versus.report.charts import GLYPHS, Chart, RatioAxis, chart
+from versus.report.charts import GLYPHS, Chart, RatioAxis, chart, limit_of
+from versus.report.grid import grids_of, place_of, sections_of
 from versus.report.pages import page
-from versus.report.words.rows import lead_rows, metric_title
+from versus.report.words import summary
+from versus.report.words.rows import is_under_floor, lead_rows, metric_title, ratio
+from versus.report.words.sentence import Names, capitalized
+from versus.report.words.targets import names_of
 from versus.spec.metrics import METRICS
-from versus.store.run import Slot
 from versus.store.sample import Sample
 from versus.units import show_bytes
 from versus.version import __version__
@@ -23,53 +23,20 @@ _OUR_OWN_WARNING = "profileSharing0806 is on by default"
 """TensorRT 10 logs this when the feature is merely read back."""
 
 
-@dataclass(frozen=True)
-class Section:
-    """The cases of one candidate on one host."""
-
-    candidate: str
-    host: str
-    cases: list[Explained]
-
-
-def _place(slot: Slot) -> str:
-    return f"{slot.host} · {slot.gpu.name}" if slot.gpu else slot.host
-
-
-def _sections(analysis: Analysis) -> list[Section]:
-    """Shards share a section; hosts that ran the same cases get one each."""
-    slots = analysis.run.slots
-    per_host = len({(tuple(slot.targets), tuple(slot.models)) for slot in slots}) < len(slots)
-    groups: dict[tuple[str, str], list[Explained]] = defaultdict(list)
-    for each in analysis.cases:
-        groups[each.case.candidate_id, _place(each.case.slot) if per_host else ""].append(each)
-    order = [target.id for target in analysis.run.targets]
-    return [Section(*key, groups[key]) for key in sorted(groups, key=lambda key: (order.index(key[0]), key[1]))]
-
-
-def _matrix(sections: list[Section]) -> dict[str, list[JudgedCase | None]]:
-    """Each gating case across the sections, worst first."""
-    rows: dict[str, list[JudgedCase | None]] = defaultdict(lambda: [None] * len(sections))
-    for column, section in enumerate(sections):
-        for case in (each.case for each in section.cases if not each.case.pairing.is_alternative):
-            rows[case.pairing.title][column] = case
-    return dict(sorted(rows.items(), key=lambda item: min(case.worst.rank for case in item[1] if case)))
-
-
-def _sample_charts(case: JudgedCase) -> list[Chart | None]:
+def _sample_charts(case: JudgedCase, names: Names) -> list[Chart | None]:
     taken = sorted([*case.samples.baseline, *case.samples.candidate], key=lambda sample: sample.time)
     found = []
     for row in (row for row in lead_rows(case) if row.figures.ratio):
         metric, title = METRICS[row.metric], metric_title(row)
         series = {
-            build.target: [
+            names[build.target]: [
                 (place, value)
                 for place, sample in enumerate(taken, 1)
                 if sample.build == build.id and (value := metric.value(sample.of_profile(row.profile or "").metrics))
             ]
             for build in case.pairing.builds
         }
-        found.append(chart(f"{title[0].upper()}{title[1:]} of each sample", "order taken", series, metric.show))
+        found.append(chart(f"{capitalized(title)} of each sample", "order taken", series, metric.show))
     return found
 
 
@@ -109,11 +76,11 @@ def _new_messages(case: JudgedCase) -> list[str]:
 def _environments(analysis: Analysis) -> list[tuple[str, list[str], dict[str, list[str]], dict[str, str]]]:
     """Per machine: its name, its targets, the facts that differ between them, and those that do not."""
     tables = []
-    for place in dict.fromkeys(map(_place, analysis.run.slots)):
+    for place in dict.fromkeys(map(place_of, analysis.run.slots)):
         found = {
             name: each
             for slot in analysis.run.slots
-            if _place(slot) == place
+            if place_of(slot) == place
             for name, each in slot.environments.items()
         }
         columns = [
@@ -130,20 +97,21 @@ def _environments(analysis: Analysis) -> list[tuple[str, list[str], dict[str, li
 
 
 def render(analysis: Analysis) -> str:
-    sections, rules = _sections(analysis), analysis.run.spec.terms.rules
-    plotted = [row for each in analysis.cases for row in lead_rows(each.case) if row.figures.ratio]
+    sections, rules = sections_of(analysis), analysis.run.spec.terms.rules
+    plotted = [row for each in analysis.cases for row in lead_rows(each.case) if ratio(row) and not is_under_floor(row)]
     risks = sequential.risks(sequential.FIRST_LOOK, analysis.run.comparison_count)
     text = page(
         "report.html",
-        analysis=analysis,
-        run=analysis.run,
+        analysis,
+        summary=summary,
         rules=rules,
         sections=sections,
-        matrix=_matrix(sections) if len(sections) > 1 else {},
+        grids=grids_of(sections),
         plotted=plotted,
+        limit_of=limit_of,
         axis=RatioAxis.around(plotted),
         engines=sorted(analysis.inference.engines, key=lambda each: (each.build.model, each.build.settings.batch or 0)),
-        panels=inference_charts.panels(analysis.inference),
+        panels=inference_charts.panels(analysis.inference, names_of(analysis.run)),
         environments=_environments(analysis),
         sample_charts=_sample_charts,
         settings_of=_settings,

@@ -1,7 +1,7 @@
 """The charts of inference: batching, build time against latency, and soaks."""
 
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 from typing import TypeVar
@@ -10,6 +10,7 @@ from versus.analysis.inference import Batching, EngineStats, Inference, TradeOff
 from versus.analysis.soak import Soak
 from versus.report.charts import Chart, Point, Show, chart, whole
 from versus.report.words import inference as words
+from versus.report.words.sentence import Names
 from versus.spec.metrics import BUILD
 from versus.store.sample import SoakPoint
 from versus.units import show_seconds, show_share
@@ -18,11 +19,20 @@ T = TypeVar("T", Batching, TradeOff)
 
 
 @dataclass(frozen=True)
+class Bars:
+    """One engine's build time and latency: each as text, and as a share of the longest."""
+
+    label: str
+    lengths: list[tuple[str, float]]
+
+
+@dataclass(frozen=True)
 class Panel:
     title: str
     findings: list[str]
     charts: list[Chart | None]
     footnote: str = ""
+    bars: Sequence[Bars] = ()
 
 
 def _by_title(studies: list[T], hosts: bool) -> dict[str, list[T]]:
@@ -32,10 +42,12 @@ def _by_title(studies: list[T], hosts: bool) -> dict[str, list[T]]:
     return groups
 
 
-def _batching(title: str, group: list[Batching]) -> Panel:
+def _batching(title: str, group: list[Batching], names: Names) -> Panel:
     sizes = sorted({engine.build.settings.batch or 1 for each in group for engine in each.series.engines})
     placed = {
-        each.series.target: [(sizes.index(engine.build.settings.batch or 1), engine) for engine in each.series.engines]
+        names[each.series.target]: [
+            (sizes.index(engine.build.settings.batch or 1), engine) for engine in each.series.engines
+        ]
         for each in group
     }
     times = {target: [(x, engine.per_item) for x, engine in line] for target, line in placed.items()}
@@ -48,17 +60,23 @@ def _batching(title: str, group: list[Batching]) -> Panel:
         chart("Time per item", "batch", times, show_seconds, categories=labels),
         chart("GPU use", "batch", use, show_share, categories=labels),
     ]
-    return Panel(title, [f"{each.series.target}: {words.batching(each).text}" for each in group], charts)
+    return Panel(title, [f"{names[each.series.target]}: {words.batching(each).text}" for each in group], charts)
 
 
-def _trade_off(title: str, group: list[TradeOff]) -> Panel:
-    engines = {each.series.target: each.series.engines for each in group}
-    points = {target: [(each.figures[BUILD.name], each.latency) for each in own] for target, own in engines.items()}
-    names = {target: [words.tuning_label(each.build)[:28] for each in own] for target, own in engines.items()}
-    drawn = chart(
-        "Latency against build time", "build time", points, show_seconds, show_seconds, names=names, joined=False
-    )
-    return Panel(title, [f"{each.series.target}: {words.trade_off(each).text}" for each in group], [drawn])
+def _trade_off(title: str, group: list[TradeOff], names: Names) -> Panel:
+    engines = [engine for each in group for engine in each.series.engines]
+    longest, slowest = max(each.figures[BUILD.name] for each in engines), max(each.latency for each in engines)
+    bars = [
+        Bars(
+            f"{names[each.build.target]} with {words.tuning_label(each.build)}",
+            [
+                (show_seconds(each.figures[BUILD.name]), each.figures[BUILD.name] / longest),
+                (show_seconds(each.latency), each.latency / (slowest or 1)),
+            ],
+        )
+        for each in engines
+    ]
+    return Panel(title, [f"{names[each.series.target]}: {words.trade_off(each).text}" for each in group], [], bars=bars)
 
 
 def _corners(line: list[Point]) -> list[Point]:
@@ -71,8 +89,8 @@ def _on_or_off(value: float) -> str:
     return {0.0: "off", 1.0: "on"}.get(value, "")
 
 
-def _soak(engine: EngineStats, soak: Soak, hosts: bool) -> Panel:
-    target, rule = engine.build.target, soak.shift.first.run if soak.shift else None
+def _soak(engine: EngineStats, soak: Soak, hosts: bool, names: Names) -> Panel:
+    target, rule = names[engine.build.target], soak.shift.first.run if soak.shift else None
 
     def by_run(title: str, read: Callable[[SoakPoint], float | None], show: Show) -> Chart | None:
         line = [(point.run, value) for point in soak.points if (value := read(point)) is not None]
@@ -83,25 +101,28 @@ def _soak(engine: EngineStats, soak: Soak, hosts: bool) -> Panel:
         reason: _corners([(point.run, float(reason in (point.throttled or ()))) for point in soak.points])
         for reason in reasons
     }
+    states = {point.power_state for point in soak.points if point.power_state is not None}
     charts = [
         by_run("Latency", lambda point: point.latency, show_seconds),
         by_run("SM clock", lambda point: point.sm_mhz, lambda mhz: f"{mhz:.0f} MHz"),
-        by_run("Power state (0 is fastest)", lambda point: point.power_state, whole),
+        by_run("Power state (0 is fastest)", lambda point: point.power_state, whole) if len(states) > 1 else None,
         chart("Throttle reasons", "run", steps, _on_or_off, marked=False, rule=rule),
     ]
     was_asked = soak.points[0].throttled is not None
     footnote = "The driver gave no reason for throttling." if was_asked and not reasons else ""
+    if len(states) == 1:
+        footnote += f" The power state stayed at P{states.pop():.0f}."
     where = f"{target} ({engine.host})" if hosts else target
     return Panel(f"{engine.title} on {where}", [words.soak(soak).text], charts, footnote)
 
 
-def panels(inference: Inference) -> dict[str, list[Panel]]:
+def panels(inference: Inference, names: Names) -> dict[str, list[Panel]]:
     hosts = inference.spans_hosts
     found = {
-        "Does batching pay?": [_batching(*item) for item in _by_title(inference.batching, hosts).items()],
+        "Does batching pay?": [_batching(*item, names) for item in _by_title(inference.batching, hosts).items()],
         "What does a cheaper build cost at run time?": [
-            _trade_off(*item) for item in _by_title(inference.trade_offs, hosts).items()
+            _trade_off(*item, names) for item in _by_title(inference.trade_offs, hosts).items()
         ],
-        "Does it slow down over time?": [_soak(engine, soak, hosts) for engine, soak in inference.soaks],
+        "Does it slow down over time?": [_soak(engine, soak, hosts, names) for engine, soak in inference.soaks],
     }
     return {heading: group for heading, group in found.items() if group}

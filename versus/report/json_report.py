@@ -5,7 +5,7 @@ from dataclasses import asdict
 from typing import Any
 
 from versus.analysis.analyse import Analysis
-from versus.analysis.comparison import Comparison, JudgedCase
+from versus.analysis.comparison import Comparison, Figures, JudgedCase
 from versus.analysis.outputs.notes import OutputsJudged
 from versus.analysis.row_notes import CannotBeExpressed
 from versus.analysis.verdict import Judgement
@@ -14,7 +14,8 @@ from versus.report.words import rows, verdicts
 from versus.report.words.caveats import caveats
 from versus.report.words.findings import findings
 from versus.report.words.inference import inference_findings
-from versus.report.words.sentence import Sentence
+from versus.report.words.sentence import Names, Sentence
+from versus.report.words.targets import names_of
 from versus.store.run import Run
 from versus.targets.target import Target
 
@@ -25,7 +26,7 @@ def _with_codes(key: str, sentences: list[Sentence]) -> dict[str, list[str]]:
     return {key: [each.text for each in sentences], f"{key}_codes": [each.code for each in sentences]}
 
 
-def _failure(row: Comparison) -> dict[str, str | None]:
+def _failure(row: Comparison, names: Names) -> dict[str, str | None]:
     if row.failure:
         other = row.baseline_failure
         return {
@@ -35,7 +36,7 @@ def _failure(row: Comparison) -> dict[str, str | None]:
             "baseline_error": other.error if other else None,
         }
     if isinstance(row.note, CannotBeExpressed):
-        return {"stage": "plan", "status": None, "error": rows.note(row)}
+        return {"stage": "plan", "status": None, "error": rows.note(row, names)}
     return {"stage": None, "status": None, "error": None}
 
 
@@ -45,7 +46,13 @@ def _accepted(row: Comparison) -> dict[str, Any] | None:
     return row.covered.entry.model_dump(mode="json", include={"reason", "up_to", "until"})
 
 
-def _comparisons(run: Run, case: JudgedCase) -> list[dict[str, Any]]:
+def _figures(figures: Figures) -> dict[str, Any]:
+    found = asdict(figures)
+    baseline, candidate = found.pop("typical") or (None, None)
+    return found | {"baseline_typical": baseline, "candidate_typical": candidate}
+
+
+def _comparisons(run: Run, case: JudgedCase, names: Names) -> list[dict[str, Any]]:
     pairing, gpu, model = case.pairing, case.slot.gpu, run.model(case.pairing.model)
     identity = short_hash(model.file.digest, model.shape_identity(), pairing.settings)
     shared = {
@@ -70,9 +77,9 @@ def _comparisons(run: Run, case: JudgedCase) -> list[dict[str, Any]]:
             "accepted": _accepted(row),
             "gating": case.decides_verdict(row),
             "margin": row.margin,
-            **asdict(row.figures),
-            **_failure(row),
-            "note": rows.note(row),
+            **_figures(row.figures),
+            **_failure(row, names),
+            "note": rows.note(row, names),
             "code": row.note.code if row.note else None,
             **({"outputs": row.note.model_dump(mode="json")} if isinstance(row.note, OutputsJudged) else {}),
         }
@@ -91,34 +98,37 @@ def _target(run: Run, target: Target) -> dict[str, str | None]:
     }
 
 
-def _verdict(judgement: Judgement) -> dict[str, Any]:
+def _verdict(judgement: Judgement, names: Names) -> dict[str, Any]:
     return {
         "candidate": judgement.candidate,
         "verdict": judgement.verdict.value,
         "accepted": judgement.accepted,
-        "reason": verdicts.reason(judgement),
+        "reason": verdicts.reason(judgement, names),
         "code": judgement.reasons[0].code,
-        **_with_codes("reasons", verdicts.reasons(judgement)),
+        **_with_codes("reasons", verdicts.reasons(judgement, names)),
+        **_with_codes("gains", verdicts.gains(judgement)),
+        "models": {name: state.value.replace(" ", "-") for name, state in judgement.states.items()},
         **_with_codes("not_tested", verdicts.not_tested(judgement)),
-        **_with_codes("settle", verdicts.settle(judgement)),
+        **_with_codes("settle", verdicts.settle(judgement, names)),
         **_with_codes("alternatives", verdicts.alternatives(judgement)),
     }
 
 
 def document(analysis: Analysis) -> dict[str, Any]:
-    run = analysis.run
-    headed = [each._replace(text=f"{each.heading}: {each.text}") for each in findings(analysis)]
+    run, names = analysis.run, names_of(analysis.run)
+    headed = [each._replace(text=f"{each.heading}: {each.text}") for each in findings(analysis, names)]
     report: dict[str, Any] = {
         "format": FORMAT,
         "created": run.created,
         "verdict": analysis.verdict.value,
+        "recommended": analysis.recommended.candidate if analysis.recommended else None,
         "partial": analysis.partial,
         "targets": [_target(run, target) for target in run.targets],
         "models": [{"name": model.name, "sha256": model.file.sha256} for model in run.models],
-        "verdicts": [_verdict(judgement) for judgement in analysis.judgements],
-        **_with_codes("findings", headed + inference_findings(analysis.inference)),
-        **_with_codes("caveats", caveats(analysis)),
-        "comparisons": [row for each in analysis.cases for row in _comparisons(run, each.case)],
+        "verdicts": [_verdict(judgement, names) for judgement in analysis.judgements],
+        **_with_codes("findings", headed + inference_findings(analysis.inference, names)),
+        **_with_codes("caveats", caveats(analysis, names)),
+        "comparisons": [row for each in analysis.cases for row in _comparisons(run, each.case, names)],
     }
     if reduced := analysis.reduced:
         finding = reduced.record.finding

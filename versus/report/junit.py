@@ -8,6 +8,8 @@ from versus.analysis.comparison import Comparison, JudgedCase
 from versus.analysis.verdict import Judgement, Verdict
 from versus.printable import printable
 from versus.report.words import rows, verdicts
+from versus.report.words.sentence import Names
+from versus.report.words.targets import names_of
 
 _BY_VERDICT = {Verdict.GO: None, Verdict.NO_GO: "failure", Verdict.INCONCLUSIVE: "error"}
 
@@ -31,17 +33,20 @@ def _element(case: JudgedCase, row: Comparison) -> str | None:
     return "skipped" if row.allows_go(case.rules) else "error"
 
 
-def _message(row: Comparison) -> str:
-    return "; ".join(filter(None, [rows.sentence(row), rows.acceptance(row)]))
+def _message(row: Comparison, names: Names) -> str:
+    return "; ".join(filter(None, [rows.sentence(row, names), rows.acceptance(row)]))
 
 
 def _tests(analysis: Analysis, judgement: Judgement) -> list[_Test]:
+    names = names_of(analysis.run)
     # The verdict is a test too, so that a missing shard or an empty run cannot look green.
-    tests = [_Test("verdict", _BY_VERDICT[judgement.verdict], judgement.verdict.value, verdicts.reason(judgement))]
+    tests = [
+        _Test("verdict", _BY_VERDICT[judgement.verdict], judgement.verdict.value, verdicts.reason(judgement, names))
+    ]
     for case in (each.case for each in analysis.cases if each.case.candidate_id == judgement.candidate):
         title = f"{case.pairing.title} on {case.slot.host}" if analysis.run.spans_hosts else case.pairing.title
         tests += [
-            _Test(f"{title}: {rows.metric_title(row)}", _element(case, row), row.outcome.value, _message(row))
+            _Test(f"{title}: {rows.metric_title(row)}", _element(case, row), row.outcome.value, _message(row, names))
             for row in case.comparisons
             if case.decides_verdict(row) or (row.is_accepted and not case.pairing.is_alternative)
         ]

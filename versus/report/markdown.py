@@ -1,7 +1,9 @@
 """`report.md`: short enough for a pull request or a job summary."""
 
 from versus.analysis.analyse import Analysis
+from versus.report.grid import grids_of, sections_of
 from versus.report.pages import page
+from versus.report.words import summary
 
 _MOST_CASES = 100
 _LONGEST = 65_000
@@ -9,7 +11,8 @@ _LONGEST = 65_000
 
 
 def render(analysis: Analysis) -> str:
-    most = _MOST_CASES
-    while len(text := page("report.md", analysis=analysis, most=most)) > _LONGEST and most > 1:
+    most, sections = _MOST_CASES, sections_of(analysis)
+    values = {"sections": sections, "grids": grids_of(sections), "summary": summary}
+    while len(text := page("report.md", analysis, most=most, **values)) > _LONGEST and most > 1:
         most //= 2
     return text

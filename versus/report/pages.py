@@ -4,9 +4,11 @@ from pathlib import Path
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined, select_autoescape
 
+from versus.analysis.analyse import Analysis
 from versus.report import text
 from versus.report.logs import logs_of
-from versus.report.words import caveats, findings, inference, models, nodes, outputs, plan, rows, targets, verdicts
+from versus.report.words import answer, inference, models, nodes, outputs, plan, remedies, rows, targets, verdicts, why
+from versus.report.words.sentence import capitalized
 from versus.units import show_bytes, show_seconds, show_share
 
 _TEMPLATES = Environment(
@@ -17,15 +19,18 @@ _TEMPLATES = Environment(
     lstrip_blocks=True,
     keep_trailing_newline=True,
 )
-_TEMPLATES.filters.update(md=text.markdown, fenced=text.fenced, literal=ascii)
+_TEMPLATES.filters.update(
+    md=text.markdown, fenced=text.fenced, literal=ascii, prose=text.prose, capitalized=capitalized
+)
 _TEMPLATES.globals.update(
     rows=rows,
     targets=targets,
     verdicts=verdicts,
-    findings=findings,
+    answer=answer,
+    why=why,
+    remedies=remedies,
     inference_words=inference,
     output_words=outputs,
-    caveats=caveats.caveats,
     logs_of=logs_of,
     nodes=nodes,
     model_rows=models.model_rows,
@@ -36,5 +41,7 @@ _TEMPLATES.globals.update(
 )
 
 
-def page(name: str, **values: object) -> str:
-    return _TEMPLATES.get_template(f"{name}.j2").render(values)
+def page(name: str, analysis: Analysis, **values: object) -> str:
+    return _TEMPLATES.get_template(f"{name}.j2").render(
+        values, analysis=analysis, run=analysis.run, names=targets.names_of(analysis.run)
+    )

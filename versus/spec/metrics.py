@@ -23,7 +23,9 @@ class Metric:
     title: str
     verb: str
     worse: str
-    """With the verb, completes "2 of 3 models …". {} stands for the margin."""
+    """With the verb, completes "These models …". {} stands for a ratio."""
+    better: str
+    """The same, and {} stands for a percentage."""
     phase: Phase
     margin: float
     """By default, how much larger the candidate's value may be, as a share of the baseline's."""
@@ -53,8 +55,9 @@ BUILD = Metric(
     name="build_seconds",
     key="build",
     title="build time",
-    verb="build",
-    worse="more than {} slower",
+    verb="take",
+    worse="{} as long to build",
+    better="{} less time to build",
     phase=Phase.BUILD,
     margin=0.25,
     floor=0.1,
@@ -66,8 +69,9 @@ TOTAL = Metric(
     name="total_seconds",
     key="total",
     title="total time",
-    verb="keep",
-    worse="a build script waiting more than {} longer",
+    verb="take",
+    worse="{} as long to build with start-up",
+    better="{} less time to build with start-up",
     phase=Phase.BUILD,
     margin=BUILD.margin,
     margin_from=BUILD.name,
@@ -81,7 +85,8 @@ SIZE = Metric(
     key="size",
     title="size",
     verb="give",
-    worse="an engine more than {} larger",
+    worse="an engine {} as large",
+    better="an engine {} smaller",
     phase=Phase.BUILD,
     margin=0.5,
     floor=256 * KIB,
@@ -93,7 +98,8 @@ HOST_MEMORY = Metric(
     key="host-memory",
     title="host memory",
     verb="take",
-    worse="over {} more host memory",
+    worse="{} as much host memory",
+    better="{} less host memory",
     phase=Phase.BUILD,
     margin=0.5,
     floor=64 * MIB,
@@ -104,8 +110,9 @@ LATENCY = Metric(
     name="latency_seconds",
     key="latency",
     title="latency",
-    verb="run",
-    worse="more than {} slower",
+    verb="take",
+    worse="{} as long to run",
+    better="{} less time to run",
     phase=Phase.RUN,
     margin=0.1,
     floor=10e-6,
@@ -116,8 +123,9 @@ GRAPH_LATENCY = Metric(
     name="graph_latency_seconds",
     key="graph-latency",
     title="latency in a CUDA graph",
-    verb="run",
-    worse="more than {} slower in a CUDA graph",
+    verb="take",
+    worse="{} as long to run in a CUDA graph",
+    better="{} less time to run in a CUDA graph",
     phase=Phase.RUN,
     margin=LATENCY.margin,
     margin_from=LATENCY.name,
@@ -132,7 +140,8 @@ GPU_MEMORY = Metric(
     key="gpu-memory",
     title="GPU memory",
     verb="take",
-    worse="over {} more GPU memory",
+    worse="{} as much GPU memory",
+    better="{} less GPU memory",
     phase=Phase.RUN,
     needs_engines=True,
     is_of_the_whole_gpu=True,
@@ -146,6 +155,7 @@ OUTPUTS = Metric(
     title="outputs",
     verb="give",
     worse="wrong outputs",
+    better="better outputs",
     phase=Phase.RUN,
     margin=0,
     floor=0,

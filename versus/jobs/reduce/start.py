@@ -10,7 +10,8 @@ from versus.analysis.outputs.notes import OutputsJudged
 from versus.analysis.reduction import gaps
 from versus.analysis.sequential import FIRST_LOOK
 from versus.errors import InputError
-from versus.jobs.one_case import as_built, refuse_if_changed, spec_of, subject_of
+from versus.jobs.one_case import as_built, spec_of, subject_of
+from versus.models.changes import refuse_if_changed
 from versus.models.inspection import inspect, outline
 from versus.paths import absolute
 from versus.spec.metrics import BUILD, OUTPUTS, STATUS, TOTAL, Phase
@@ -48,7 +49,7 @@ def folder_for(path: str | Path, name: str | None, out: str | Path | None) -> Ru
 def _run(source: Run, subject: Explained) -> Run:
     case = subject.case
     row, model = _worst_row(case), as_built(source, case, "a part")
-    refuse_if_changed(model)
+    refuse_if_changed([model])
     batch, path = case.pairing.settings.batch, Path(model.file.path)
     model = model.but(file=inspect(path), profiles={name: model.sizes_at(batch, name) for name in model.profiles})
     fault = _fault(subject, row)

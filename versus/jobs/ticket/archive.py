@@ -9,9 +9,10 @@ from versus.errors import InputError, NotFound
 from versus.events import Listener
 from versus.files import sha256, written_whole
 from versus.jobs import compare as jobs
-from versus.jobs.one_case import refuse_if_changed, subject_of
+from versus.jobs.one_case import subject_of
 from versus.jobs.ticket.inputs import write_inputs
 from versus.jobs.ticket.stand_in import measure_stand_in
+from versus.models.changes import refuse_if_changed
 from versus.models.model import ModelFile
 from versus.paths import PACKAGE, absolute
 from versus.report.logs import telling_samples
@@ -63,7 +64,7 @@ def ticket(path: str, wanted: Wanted, listener: Listener) -> Packed:
         subject = subject_of(analysis, None)
     with_model = wanted.include_model or wanted.stand_in or wanted.reduce
     if with_model or wanted.include_inputs:
-        refuse_if_changed(folder.run.model(subject.case.pairing.model))
+        refuse_if_changed([folder.run.model(subject.case.pairing.model)])
     context = pages.context_of(
         whole, first.case, analysis.reduced, with_model=with_model, with_inputs=wanted.include_inputs
     )

@@ -14,6 +14,7 @@ from versus.report.pages import page
 from versus.report.ticket.extract import Extract
 from versus.report.trtexec import trtexec_line
 from versus.report.words import nodes, rows
+from versus.report.words.targets import names_of
 from versus.spec.metrics import OUTPUTS, STATUS, Phase
 from versus.store.run import Environment, Run
 from versus.store.sample import REFEREE
@@ -173,7 +174,7 @@ def _elsewhere(analysis: Analysis, case: JudgedCase) -> str:
         return "Not tried in this run."
     outputs = case.comparison(OUTPUTS.name)
     return (
-        f"Yes, ONNX Runtime runs it. {rows.note(outputs) if outputs else ''}"
+        f"Yes, ONNX Runtime runs it. {rows.note(outputs, names_of(analysis.run)) if outputs else ''}"
         if tried[0].ok
         else f"No: {tried[0].error}"
     )
@@ -184,7 +185,6 @@ def pages(listed: Extract, context: Context, checksums: dict[str, str | None]) -
     run, case, places = analysis.run, subject.case, model_places(listed)
     model, row = run.models[0], case.lead_row
     values = {
-        "analysis": analysis,
         "subject": subject,
         "case": case,
         "row": row,
@@ -202,4 +202,4 @@ def pages(listed: Extract, context: Context, checksums: dict[str, str | None]) -
         "elsewhere": _elsewhere(analysis, case),
         "library": _library,
     }
-    return {name: page(name, **values) for name in ("ticket.md", "repro.py")}
+    return {name: page(name, analysis, **values) for name in ("ticket.md", "repro.py")}

@@ -2,7 +2,7 @@
 
 from versus.analysis.analyse import Analysis
 from versus.report.words import rows
-from versus.report.words.sentence import Sentence
+from versus.report.words.sentence import Names, Sentence
 from versus.spec.acceptance import Acceptance
 from versus.spec.metrics import METRICS, STATUS
 
@@ -17,12 +17,12 @@ def entry_text(entry: Acceptance) -> str:
     return f"To be accepted: {_subject(entry)}{rows.limits_of(entry)}: {entry.reason}"
 
 
-def accepted(analysis: Analysis) -> list[Sentence]:
+def accepted(analysis: Analysis, names: Names) -> list[Sentence]:
     found, spec = [], analysis.run.spec
     for use in analysis.entry_uses:
         for case, row in use.rows:
             assert row.covered
-            name = case.pairing.title + (f" on {case.candidate_id}" if len(analysis.judgements) > 1 else "")
+            name = case.pairing.title + (f" on {names[case.candidate_id]}" if len(analysis.judgements) > 1 else "")
             fault = " ".join(filter(None, [rows.metric_title(row), row.outcome, rows.ratio(row)]))
             heading = "Accepted" if row.is_accepted else "No longer accepted"
             found.append(Sentence(row.covered.standing.value, f"{name}: {fault}; {rows.acceptance(row)}", heading))

@@ -3,17 +3,24 @@
 from versus.analysis import caveat_notes as notes
 from versus.analysis.analyse import Analysis
 from versus.analysis.sequential import FIRST_LOOK
+from versus.analysis.verdict_notes import QuickLookOnly, StoppedEarly
 from versus.report.words.plan import plan_note
-from versus.report.words.sentence import Sentence, distinct
+from versus.report.words.sentence import Names, Sentence, distinct
 from versus.spec.metrics import METRICS
 from versus.units import listing, show_seconds, show_share
 
+_SAID_BY = {notes.QuickLook: QuickLookOnly, notes.PartialRun: StoppedEarly}
+"""Caveats that add nothing where this is the reason for a verdict."""
 
-def caveats(analysis: Analysis) -> list[Sentence]:
+
+def caveats(analysis: Analysis, names: Names) -> list[Sentence]:
     found = []
+    obstacles = {type(each) for judgement in analysis.judgements for each in judgement.obstacles}
     for each in analysis.caveats:
         where = f"{each.host}: " if isinstance(each, notes.OnHost) and each.host else ""
-        found.append(Sentence(each.code, where + _caveat(each), "Note"))
+        is_minor = isinstance(each, notes.WaitedForTurn) and not analysis.partial
+        is_minor |= _SAID_BY.get(type(each)) in obstacles
+        found.append(Sentence(each.code, where + _caveat(each, names), "Note", is_minor))
     return distinct(found)
 
 
@@ -21,7 +28,7 @@ def _tolerance(share: float | None) -> str:
     return "the precision's default" if share is None else show_share(share)
 
 
-def _caveat(caveat: notes.Caveat) -> str:
+def _caveat(caveat: notes.Caveat, names: Names) -> str:
     match caveat:
         case notes.PartialRun():
             return "This report is partial: the run stopped early, and `versus resume` finishes it."
@@ -29,7 +36,8 @@ def _caveat(caveat: notes.Caveat) -> str:
             return "--fail-fast stopped the run at its first NO-GO. There may be more: `versus resume` goes on."
         case notes.CasesReused():
             when = caveat.created[:16].replace("T", " at ")
-            return f"Reused from the run of {when} UTC, and not measured again: {listing(caveat.cases)}."
+            cases = listing([f"{title} on {names[candidate]}" for title, candidate in caveat.cases])
+            return f"Reused from the run of {when} UTC, and not measured again: {cases}."
         case notes.OneShard():
             return "This is one shard's share of the models. `versus report RUN… --out DIR` judges all shards together."
         case notes.QuickLook():
@@ -56,8 +64,9 @@ def _caveat(caveat: notes.Caveat) -> str:
                 "in small values beside large ones. Run the comparison again to check them."
             )
         case notes.OneSideLoadsLazily():
+            lazy, eager = (listing([names[each] for each in own]) for own in (caveat.lazy, caveat.eager))
             return (
-                f"CUDA modules load lazily on {listing(caveat.lazy)}, and all at once on {listing(caveat.eager)}. That "
+                f"CUDA modules load lazily on {lazy}, and all at once on {eager}. That "
                 "moves time between start-up and the build call, and changes memory: go by the total time, or set "
                 "CUDA_MODULE_LOADING=EAGER."
             )
@@ -65,8 +74,8 @@ def _caveat(caveat: notes.Caveat) -> str:
             took = caveat.other_side_seconds
             other = "" if took is None else f"; the other side builds in {show_seconds(took)}"
             return (
-                f"The budget ended while {caveat.target} was at {caveat.case}: its {caveat.stage} stage takes at least "
-                f"{show_seconds(caveat.seconds)}{other}."
+                f"The budget ended while {names[caveat.target]} was at {caveat.case}: its {caveat.stage} stage "
+                f"takes at least {show_seconds(caveat.seconds)}{other}."
             )
         case notes.StrictnessChanged():
             return f"--strict was changed afterwards, from {'off to on' if caveat.now_strict else 'on to off'}."
@@ -85,7 +94,7 @@ def _caveat(caveat: notes.Caveat) -> str:
         case notes.NoReferee():
             return f"ONNX Runtime could not be had, so the outputs had no referee: {caveat.error}"
         case notes.DiagnosticFailed():
-            return f"The {caveat.step} of {caveat.model} on {caveat.target} did not finish: {caveat.error}"
+            return f"The {caveat.step} of {caveat.model} on {names[caveat.target]} did not finish: {caveat.error}"
         case notes.DifferentProducts():
             return (
                 "These are different products, whose builds do different work: build time, "
@@ -94,17 +103,21 @@ def _caveat(caveat: notes.Caveat) -> str:
         case notes.BatchAssumed():
             return f"No batch size was given for {listing(caveat.models)}, so it is 1."
         case notes.SidesNotAlike():
-            return f"{listing(caveat.models)}: {plan_note(caveat.how)}" if caveat.models else plan_note(caveat.how)
+            return (
+                f"{listing(caveat.models)}: {plan_note(caveat.how, names)}"
+                if caveat.models
+                else plan_note(caveat.how, names)
+            )
         case notes.RefereeCannotRun():
             return f"ONNX Runtime cannot run {listing(caveat.models)}, so the outputs had no referee."
         case notes.BoundByEnqueue():
             return (
                 f"Enqueueing takes most of the latency of {listing(caveat.cases)}, so the CPU may be the limit there, "
-                "and hide a slower kernel. They were not measured in a CUDA graph, which would show it."
+                "and hide a slower kernel. A CUDA graph would show it, and none was measured."
             )
         case notes.SameEngine():
             labels = [settings.label() or "the default" for settings in caveat.settings]
             return (
-                f"On {caveat.target}, settings made no difference to the engine of {listing(caveat.models)}: "
+                f"On {names[caveat.target]}, settings made no difference to the engine of {listing(caveat.models)}: "
                 f"{listing(labels)} gave the same bytes."
             )

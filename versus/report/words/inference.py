@@ -1,11 +1,13 @@
 """What inference shows beyond the verdict."""
 
-from versus.analysis.inference import Batching, EngineStats, Inference, TradeOff
+from versus.analysis.inference import Batching, EngineStats, Inference, Series, TradeOff
 from versus.analysis.soak import Shift, Soak
 from versus.plan.pairing import Build
-from versus.report.words.sentence import Sentence
+from versus.report.words.sentence import Names, Sentence, capitalized
 from versus.spec.metrics import BUILD
 from versus.units import show_seconds, show_share
+
+_WORTH_KEEPING_RUNS, _NOTICED_SECONDS = 10, 0.1
 
 
 def tuning_label(build: Build) -> str:
@@ -14,20 +16,15 @@ def tuning_label(build: Build) -> str:
 
 def start_up(engine: EngineStats) -> Sentence:
     figures = engine.figures
-
-    def in_runs(seconds: float) -> str:
-        runs = seconds / max(engine.latency, 1e-9)
-        return f"{runs:,.0f}" if runs >= 10 else f"{runs:.1f}"
-
     what, key = ("a context", "context_seconds") if "context_seconds" in figures else ("a session", "load_seconds")
-    text = f"Creating {what} costs as much as {in_runs(figures[key])} inferences ({show_seconds(figures[key])})"
+    runs = figures[key] / max(engine.latency, 1e-9)
+    text = f"Creating {what} takes {show_seconds(figures[key])}"
+    if runs >= _WORTH_KEEPING_RUNS:
+        text += f", as long as {runs:,.0f} inferences, so keep it between calls"
     if "next_context_seconds" in figures:
-        text += f", and each further one {in_runs(figures['next_context_seconds'])}"
-    return Sentence(
-        "start-up-cost",
-        f"{engine.title} on {engine.build.target}: {text}, so keep it between calls. "
-        f"From ONNX file to first result takes {show_seconds(figures['first_result_seconds'])}.",
-    )
+        text += f". Each further one takes {show_seconds(figures['next_context_seconds'])}"
+    text += f". From the ONNX file to the first result takes {show_seconds(figures['first_result_seconds'])}."
+    return Sentence("start-up-cost", text, is_minor=runs < _WORTH_KEEPING_RUNS or figures[key] < _NOTICED_SECONDS)
 
 
 def batching(found: Batching) -> Sentence:
@@ -48,12 +45,16 @@ def batching(found: Batching) -> Sentence:
 
 
 def trade_off(found: TradeOff) -> Sentence:
-    cheapest = found.cheapest
+    cheapest, usual, margin = found.cheapest, found.usual, show_share(found.margin)
+    if not found.saves:
+        text = f"No cheaper build than {tuning_label(usual.build)} was shown to run within {margin} of the fastest."
+        return Sentence("no-cheaper-build", text, is_minor=True)
+    builds = [show_seconds(each.figures[BUILD.name]) for each in (cheapest, usual)]
+    runs = [show_seconds(each.latency) for each in (cheapest, found.fastest)]
     return Sentence(
         "cheapest-build",
-        f"The cheapest build shown to stay within {show_share(found.margin)} of the best latency is "
-        f"{tuning_label(cheapest.build)}: {show_seconds(cheapest.figures[BUILD.name])} to build, "
-        f"{show_seconds(cheapest.latency)} to run.",
+        f"{capitalized(tuning_label(cheapest.build))} builds in {builds[0]} in place of {builds[1]}, "
+        f"and was shown to run within {margin} of the fastest: {runs[0]}, against {runs[1]}.",
     )
 
 
@@ -85,20 +86,22 @@ def _shift(shift: Shift) -> str:
     return f"{text} The SM clock moved with it, from {before.sm_mhz:.0f} to {after.sm_mhz:.0f} MHz{because}."
 
 
-def inference_findings(inference: Inference) -> list[Sentence]:
-    def about(title: str, target: str, host: str, said: Sentence) -> Sentence:
-        where = f"{target} ({host})" if inference.spans_hosts else target
-        return Sentence(said.code, f"{title} on {where}: {said.text}")
+def about(engine: EngineStats, said: Sentence, inference: Inference, names: Names, title: str = "") -> Sentence:
+    where = names[engine.build.target] + (f" ({engine.host})" if inference.spans_hosts else "")
+    return said._replace(text=f"{title or engine.title} on {where}: {said.text}", heading="Running")
 
-    return [
-        *(
-            about(each.series.title, each.series.target, each.series.host, batching(each))
-            for each in inference.batching
-        ),
-        *(
-            about(each.series.title, each.series.target, each.series.host, trade_off(each))
-            for each in inference.trade_offs
-        ),
-        *(about(engine.title, engine.build.target, engine.host, soak(each)) for engine, each in inference.soaks),
-        *map(start_up, inference.start_up),
+
+def inference_findings(inference: Inference, names: Names) -> list[Sentence]:
+    """Advice that holds for each target alike is minor for all but the last."""
+
+    def of_series(series: Series, said: Sentence) -> tuple[str, Sentence]:
+        return series.title, about(series.engines[0], said, inference, names, series.title)
+
+    advice = [
+        *(of_series(each.series, batching(each)) for each in inference.batching),
+        *(of_series(each.series, trade_off(each)) for each in inference.trade_offs),
+        *((each.title, about(each, start_up(each), inference, names)) for each in inference.start_up),
     ]
+    last = {(title, said.code): said for title, said in advice}
+    found = [about(engine, soak(each), inference, names) for engine, each in inference.soaks]
+    return found + [said if last[title, said.code] is said else said._replace(is_minor=True) for title, said in advice]

@@ -4,6 +4,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from versus.models.model import Model, Profile
+from versus.report.words.sentence import Names
+from versus.report.words.targets import names_of
 from versus.spec.metrics import METRICS
 from versus.spec.rules import Rules
 from versus.spec.settings import SETTINGS, Settings
@@ -26,15 +28,16 @@ class ModelRow(NamedTuple):
 
 
 def model_rows(run: Run) -> list[ModelRow]:
+    names = names_of(run)
     measured = {name for slot in run.slots for name in slot.models}
     return [
         ModelRow(
             [model.name],
             _files(run, model),
             _shapes(model),
-            _settings(run, model),
+            _settings(run, model, names),
             _inputs(run, model),
-            _judging(run, model),
+            _judging(run, model, names),
         )
         for model in run.models
         if model.name in measured
@@ -69,7 +72,9 @@ def _files(run: Run, model: Model) -> list[str]:
 def _shapes(model: Model) -> list[str]:
     lines = []
     for name, profile in model.profiles.items():
-        lines += [f"{name}:"] * bool(name) + _few(_profile(profile))
+        if name:
+            lines.append(f"{name}:")
+        lines += _few(_profile(profile))
     return lines
 
 
@@ -93,7 +98,7 @@ def settings_label(settings: Settings) -> str:
     return ", ".join(filter(None, parts)) or "default"
 
 
-def _settings(run: Run, model: Model) -> list[str]:
+def _settings(run: Run, model: Model, names: Names) -> list[str]:
     def labels(settings: list[Settings]) -> list[str]:
         return list(dict.fromkeys(map(settings_label, settings)))
 
@@ -103,7 +108,7 @@ def _settings(run: Run, model: Model) -> list[str]:
     for target in run.targets:
         own = [spec.settings_on(model.name, run.as_found(target.id), variant) for variant in variants]
         if own != variants:
-            lines += [f"{target.id}: {label}" for label in labels(own)]
+            lines += [f"{names[target.id]}: {label}" for label in labels(own)]
     return _few(lines)
 
 
@@ -118,13 +123,13 @@ def _inputs(run: Run, model: Model) -> list[str]:
     return [*lines, f"generated: {listing(made_up)}"] if made_up else lines
 
 
-def _judging(run: Run, model: Model) -> list[str]:
+def _judging(run: Run, model: Model, names: Names) -> list[str]:
     usual = _rules(run.spec.terms_for(model.name))
     lines = [*usual]
     for target in run.targets[1:]:
         own = _rules(run.terms_for(model.name, target.id))
         if own != usual:
-            lines.append(f"{target.id}: {'; '.join(own) or 'default'}")
+            lines.append(f"{names[target.id]}: {'; '.join(own) or 'default'}")
     return _few(lines) or ["default"]
 
 

@@ -52,12 +52,17 @@ def _gap(report: OutputReport, note: OutputsJudged) -> str:
     return f"{text}; off ONNX Runtime by {candidate}, the baseline by {baseline}"
 
 
+def are_both_off(report: OutputReport) -> bool:
+    """From ONNX Runtime."""
+    return min(report.from_referee or 0, report.baseline_from_referee or 0) > report.allowed
+
+
 def finding(report: OutputReport, note: OutputsJudged) -> str:
     name, gap, builds = report.name, _gap(report, note), f"in {report.builds_off} of {note.builds} builds"
     rule = f"--output {name}"
     match report.finding:
         case Finding.AGREES:
-            both_off = min(report.from_referee or 0, report.baseline_from_referee or 0) > report.allowed
+            both_off = are_both_off(report)
             text = f"{name} is {gap}" + (", once rows that nearly tie are swapped back" * report.gap.ties_swapped)
             if both_off and report.only_order_differs_from_referee:
                 return f"{text}: the two agree, and ONNX Runtime has the same rows in another order"
@@ -122,5 +127,10 @@ def summary(note: OutputsJudged) -> str:
 
 
 def judged(analysis: Analysis) -> list[tuple[JudgedCase, str | None, OutputsJudged]]:
-    rows = ((each.case, row) for each in analysis.cases for row in each.case.comparisons)
-    return [(case, row.profile, row.note) for case, row in rows if isinstance(row.note, OutputsJudged)]
+    """Of an alternative, only those that do not pass."""
+    return [
+        (case, row.profile, row.note)
+        for case in (each.case for each in analysis.cases)
+        for row in case.comparisons
+        if isinstance(row.note, OutputsJudged) and not (case.pairing.is_alternative and row.outcome.is_good)
+    ]

@@ -1,6 +1,7 @@
 """The ways in which the two sides of a pairing are not alike."""
 
 from versus.plan.pairing import PlanNote, Quirk
+from versus.report.words.sentence import Names
 
 _CONVERT = (
     "convert the model (for FP16: `python -m modelopt.onnx.autocast`), and name the result in a model list, "
@@ -8,8 +9,9 @@ _CONVERT = (
 )
 
 
-def plan_note(note: PlanNote) -> str:
-    target, setting = note.target, note.setting.label()
+def plan_note(note: PlanNote, names: Names) -> str:
+    """A target that has no name yet goes by its id."""
+    target, setting = names.get(note.target or "", note.target), note.setting.label()
     match note.quirk:
         case Quirk.LACKS_SETTING:
             return f"{target} lacks {setting}, and was built without it."

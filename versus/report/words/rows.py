@@ -1,18 +1,21 @@
 """A comparison: its figures, its outcome and its note."""
 
 from versus.analysis import row_notes as notes
-from versus.analysis.comparison import Comparison, JudgedCase, Outcome, Standing
-from versus.analysis.outputs.notes import FailsOnMadeUpInputs, OutputsJudged
+from versus.analysis.comparison import Comparison, Figures, JudgedCase, Outcome, Standing
+from versus.analysis.outputs.notes import FailsOnMadeUpInputs, Finding, OutputsJudged
+from versus.analysis.sequential import FIRST_LOOK
 from versus.analysis.verdict import Verdict
 from versus.plan.pairing import Pairing
-from versus.report.words.outputs import about, summary
+from versus.report.words.outputs import about, are_both_off, inputs, summary
 from versus.report.words.plan import plan_note
+from versus.report.words.sentence import Names
 from versus.spec.acceptance import Acceptance
-from versus.spec.metrics import BUILD, GRAPH_LATENCY, LATENCY, METRICS, OUTPUTS, STATUS, TOTAL, Phase
-from versus.store.sample import Stage
+from versus.spec.metrics import BUILD, GRAPH_LATENCY, LATENCY, METRICS, STATUS, TOTAL, Phase
+from versus.store.sample import Sample, Stage
 from versus.units import listing, show_seconds
 
-_MARKS = {"bad": "✗", "good": "✓", "open": "?", "none": "–"}
+MARKS = {"bad": "✗", "good": "✓", "open": "?", "none": "–"}
+_TOO_WIDE = 100
 _LACKS = {
     notes.Lack.BASELINE: "the baseline does not get that far",
     notes.Lack.CANDIDATE: "the candidate gave no value",
@@ -30,11 +33,21 @@ def tone(outcome: Outcome | Verdict) -> str:
 
 
 def mark(outcome: Outcome | Verdict) -> str:
-    return _MARKS[tone(outcome)]
+    return MARKS[tone(outcome)]
 
 
-def marked(outcome: Outcome) -> str:
-    return f"{mark(outcome)} {outcome}"
+def tone_in(case: JudgedCase, row: Comparison) -> str:
+    """Only what decides the verdict has a colour."""
+    return tone(row.outcome) if case.decides_verdict(row) else "none"
+
+
+def is_under_floor(row: Comparison) -> bool:
+    return isinstance(row.note, notes.UnderFloor)
+
+
+def marked(row: Comparison) -> str:
+    """A row that passes by the floor may have any ratio, so it is not said to be within the margin."""
+    return f"{mark(row.outcome)} {'under the floor' if is_under_floor(row) else row.outcome}"
 
 
 def role(case: JudgedCase, row: Comparison) -> str:
@@ -70,12 +83,15 @@ def _metric_title(row: Comparison) -> str:
     return "loading" if row.failure.stage in (Stage.LOAD, Stage.CONTEXT) else "running"
 
 
-def medians(row: Comparison) -> str:
-    old, new = row.figures.baseline_median, row.figures.candidate_median
-    if old is None or new is None or row.metric == OUTPUTS.name:
-        return ""
-    show = METRICS[row.metric].show
-    return f"{show(old)} → {show(new)}"
+def shown_figures(row: Comparison) -> Figures:
+    """What was read beside other work on the GPU is in `report.json` alone, since it may be that work's."""
+    is_spoilt = isinstance(row.note, notes.BesideNeighbour) and row.usable_rounds < FIRST_LOOK
+    return Figures() if is_spoilt else row.figures
+
+
+def values(row: Comparison) -> str:
+    typical = shown_figures(row).typical
+    return " → ".join(map(METRICS[row.metric].show, typical)) if typical else ""
 
 
 def _times(ratio: float) -> str:
@@ -83,7 +99,7 @@ def _times(ratio: float) -> str:
 
 
 def ratio(row: Comparison) -> str:
-    figures = row.figures
+    figures = shown_figures(row)
     if figures.ratio is None:
         return ""
     if figures.low and figures.high is None:
@@ -93,15 +109,22 @@ def ratio(row: Comparison) -> str:
     return f"{_times(figures.ratio)}×"
 
 
+def has_interval(row: Comparison) -> bool:
+    low, high = shown_figures(row).low, shown_figures(row).high
+    return low is not None and high is not None and high < _TOO_WIDE * low
+
+
 def interval(row: Comparison) -> str:
-    low, high = row.figures.low, row.figures.high
-    return "" if low is None or high is None else f"{_times(low)}–{_times(high)}"
+    low, high = shown_figures(row).low, shown_figures(row).high
+    if low is None or high is None:
+        return ""
+    return f"{_times(low)}–{_times(high)}" if has_interval(row) else "very wide"
 
 
 def change(row: Comparison | None) -> str:
-    if not row or not row.figures.baseline_median or row.figures.candidate_median is None:
+    if not row or not row.figures.ratio:
         return ""
-    percent = round((row.figures.candidate_median / row.figures.baseline_median - 1) * 100)
+    percent = round((row.figures.ratio - 1) * 100)
     return f"{percent:+}%".replace("-", "−") if percent else "0%"
 
 
@@ -112,17 +135,17 @@ def _gap(gap: notes.OutputGap) -> str:
     return f"{text}; off ONNX Runtime by {about(gap.from_referee)}, the baseline by {about(gap.baseline_from_referee)}"
 
 
-def _tally(tally: notes.Tally) -> str:
+def _tally(tally: notes.Tally, names: Names) -> str:
     if not tally.failures:
-        return f"{tally.target} timed out in {tally.timeouts} of {tally.tries}"
-    text = f"{tally.target} failed {tally.failures} of {tally.tries}"
+        return f"{names[tally.target]} timed out in {tally.timeouts} of {tally.tries}"
+    text = f"{names[tally.target]} failed {tally.failures} of {tally.tries}"
     return f"{text} and timed out in {tally.timeouts}" if tally.timeouts else text
 
 
-def row_note(note: notes.RowNote) -> str:
+def row_note(note: notes.RowNote, names: Names) -> str:
     match note:
         case notes.Failed():
-            text = "; ".join(map(_tally, note.tallies))
+            text = "; ".join(_tally(each, names) for each in note.tallies)
             return text if note.confirmed else f"{text}, which is not yet confirmed"
         case notes.NotMeasured():
             return _LACKS[note.lack]
@@ -139,14 +162,14 @@ def row_note(note: notes.RowNote) -> str:
         case notes.RejectsGpu():
             return "it rejects this GPU even for a tiny model"
         case notes.CannotBeExpressed():
-            return plan_note(note.why)
+            return plan_note(note.why, names)
         case notes.TimedOut():
             return f"timed out in {note.rounds} of {note.of} rounds"
         case notes.TimeLimitIsABound():
-            return f"{note.target} timed out after {show_seconds(note.seconds)}, so the true gap is larger"
+            return f"{names[note.target]} timed out after {show_seconds(note.seconds)}, so the true gap is larger"
         case notes.UnderFloor():
             metric = METRICS[note.metric]
-            return f"the difference is under the floor of {metric.show(metric.floor)}"
+            return f"the difference is under the floor of {metric.show(metric.floor)}, too small to matter"
         case notes.OutputsCompared():
             if note.both_off_referee:
                 return f"{_gap(note.gap)}: the two agree, but neither agrees with ONNX Runtime"
@@ -170,46 +193,79 @@ def row_note(note: notes.RowNote) -> str:
             return f"even two builds of the baseline differ by {about(note.spread)}, as they do if the model is random"
 
 
-def note(row: Comparison) -> str:
-    return row_note(row.note) if row.note else ""
+def note(row: Comparison, names: Names) -> str:
+    return row_note(row.note, names) if row.note else ""
 
 
-def detail(row: Comparison) -> str:
+def simply_agrees(row: Comparison) -> bool:
+    """Whether there is no more to say of these outputs than that they agree."""
+    if isinstance(row.note, notes.OutputsCompared):
+        return row.outcome.is_good and not row.note.both_off_referee
+    return isinstance(row.note, OutputsJudged) and all(
+        each.finding is Finding.AGREES and not are_both_off(each) for each in row.note.outputs
+    )
+
+
+def in_brief(row: Comparison, names: Names) -> str:
+    """For a row with no figures."""
+    if isinstance(row.note, OutputsJudged) and simply_agrees(row):
+        return f"{metric_title(row)} agree, on {inputs(row.note)}"
+    return detail(row, names) if row.metric == STATUS else f"{metric_title(row)}: {detail(row, names)}"
+
+
+def _ending(failure: Sample) -> str:
+    status = str(failure.status)
+    return status if status.startswith(failure.stage) else f"{status} in the {failure.stage} stage"
+
+
+def error(failure: Sample) -> str:
+    return f"{_ending(failure)}: {failure.error}"
+
+
+def detail(row: Comparison, names: Names) -> str:
     """What a row says beyond its figures."""
     if not row.failure:
-        return note(row)
-    text = str(row.failure.status)
-    if not text.startswith(row.failure.stage):
-        text += f" in the {row.failure.stage} stage"
+        return note(row, names)
+    text = _ending(row.failure)
     if row.note:
-        text += f" ({note(row)})"
+        text += f" ({note(row, names)})"
     if other := row.baseline_failure:
-        return f"{text}: {row.failure.error}; on {other.target}: {other.error}"
+        return f"{text}: {row.failure.error}; on {names[other.target]}: {other.error}"
     return f"{text}: {row.failure.error}"
 
 
-def sentence(row: Comparison) -> str:
-    figures = f"{medians(row)}, {ratio(row)}" if row.figures.ratio else ""
-    if interval(row):
+def sentence(row: Comparison, names: Names) -> str:
+    figures = f"{values(row)}, {ratio(row)}" if ratio(row) else ""
+    if has_interval(row):
         figures += f" (interval {interval(row)}, {row.figures.pairs} pairs)"
-    return f"{metric_title(row)} {row.outcome}: " + "; ".join(filter(None, [figures, detail(row)]))
+    return f"{metric_title(row)} {row.outcome}: " + "; ".join(filter(None, [figures, detail(row, names)]))
 
 
 def lead_rows(case: JudgedCase) -> list[Comparison]:
     """The comparisons that stand for a case: its status, timings and outputs, and whatever else bars a GO."""
-    has_status = case.comparison(STATUS) is not None
+    has_status, build = case.comparison(STATUS) is not None, case.comparison(BUILD.name)
 
     def is_lead(row: Comparison) -> bool:
         if row.metric == STATUS or (row.gates and row.outcome.is_bad) or (row.is_accepted and not row.lack):
             return True
         if isinstance(row.note, OutputsJudged | FailsOnMadeUpInputs):
+            return not (case.pairing.is_alternative and simply_agrees(row))
+        if row.figures.ratio and (
+            row.metric in (BUILD.name, LATENCY.name) or (row.gates and row.metric == GRAPH_LATENCY.name)
+        ):
             return True
-        if row.metric in (BUILD.name, LATENCY.name) and row.figures.ratio:
-            return True
-        if row.metric in (TOTAL.name, GRAPH_LATENCY.name) and row.gates and row.figures.ratio:
-            return True
+        if not row.gates or row.allows_go(case.rules):
+            # A total that passes is news only where the build call does not.
+            return (
+                row.gates
+                and row.metric == TOTAL.name
+                and bool(build and row.figures.ratio and not build.outcome.is_good)
+            )
+        if row.figures.ratio and not row.figures.low and not row.note:
+            # With too few pairs for any interval, every row is undecided alike.
+            return not (build and build.gates and build.outcome is Outcome.UNDECIDED)
         # A row with nothing in it only repeats what the status says.
-        return row.gates and not row.allows_go(case.rules) and (bool(row.figures.pairs) or not has_status)
+        return bool(row.figures.pairs) or not has_status
 
     return [row for row in case.comparisons if is_lead(row)] or case.comparisons[:1]
 

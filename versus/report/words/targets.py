@@ -4,8 +4,10 @@ import re
 from pathlib import Path
 
 from versus.analysis.analyse import Analysis
+from versus.report.words.sentence import Names
 from versus.spec.settings import SETTINGS
 from versus.store.run import Run
+from versus.store.sample import REFEREE
 from versus.targets.target import Origin, Product, Target
 from versus.units import listing
 
@@ -59,30 +61,38 @@ def _variation_name(run: Run, name: str) -> str:
     return listing(list(names)) or name
 
 
-def short_name(run: Run, name: str) -> str:
-    """The version found; with the target's id where that alone would not tell targets apart."""
-    found, ids = run.found(name), [target.id for target in run.targets if not target.varies]
+def _name(run: Run, name: str) -> str:
+    """The version found, with what tells it from the others where that alone would not."""
+    found, target = run.found(name), run.target(name)
     if not found:
         return name
     if _is_one_version(run):
         return _variation_name(run, name)
-    if base := run.target(name).varies:
-        return f"{short_name(run, base)}{name.removeprefix(base)}"
-    is_ambiguous = found in [run.found(other) for other in ids if other != name] or len(_products(run, ids)) > 1
-    return f"{found} ({name})" if is_ambiguous else found
+    if target.varies:
+        return f"{_name(run, target.varies)}{name.removeprefix(target.varies)}"
+    plain = [each for each in run.targets if not each.varies]
+    own = full_name(run, name) if len(_products(run, [each.id for each in plain])) > 1 else found
+    alike = [each for each in plain if full_name(run, each.id) == full_name(run, name)]
+    if len(alike) == 1:
+        return own
+    if any(each.source == target.source for each in alike if each != target):
+        return f"{own} ({chr(ord('A') + alike.index(target))})"
+    return f"{own} ({name.removeprefix('python:')})"
+
+
+def names_of(run: Run) -> Names:
+    return {REFEREE: Product.ORT.full_name} | {target.id: _name(run, target.id) for target in run.targets}
 
 
 def title(analysis: Analysis) -> str:
     run = analysis.run
     baseline, candidates = run.targets[0].id, [each.candidate for each in analysis.judgements]
     products = _products(run, [baseline, *candidates])
+    names = names_of(run)
     if _is_one_version(run):
-        sides = [short_name(run, name) for name in (baseline, *candidates)]
-        return f"{full_name(run, baseline)}: {sides[0]} → {'; '.join(sides[1:])}"
-    if len(products) != 1:
-        return f"{full_name(run, baseline)} → {', '.join(full_name(run, name) for name in candidates)}"
-    versions = ", ".join(short_name(run, name) for name in candidates)
-    return f"{products.pop().full_name} {short_name(run, baseline)} → {versions}"
+        return f"{full_name(run, baseline)}: {names[baseline]} → {'; '.join(names[each] for each in candidates)}"
+    sides = f"{names[baseline]} → {', '.join(names[each] for each in candidates)}"
+    return f"{products.pop().full_name} {sides}" if len(products) == 1 else sides
 
 
 def machines(run: Run) -> str:

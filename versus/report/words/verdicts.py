@@ -1,25 +1,28 @@
 """A verdict: its reasons, what would settle it, and what it does not cover."""
 
-from collections.abc import Sequence
-
 from versus.analysis import verdict_notes as notes
-from versus.analysis.comparison import Outcome
-from versus.analysis.verdict import Judgement, Verdict
+from versus.analysis.verdict import Judgement
 from versus.report.words.plan import plan_note
-from versus.report.words.sentence import Sentence, distinct
+from versus.report.words.sentence import Names, Sentence, distinct
 from versus.spec.metrics import METRICS
-from versus.units import count, listing, show_seconds, show_share
+from versus.units import count, listing
+
+_MOST_NAMES = 3
 
 
-def _share(share: notes.Share) -> str:
-    return f"{share.some} of {count(share.of, 'model' if share.are_models else 'case')}"
+def _who(cases: list[str]) -> str:
+    return listing(cases, _MOST_NAMES)
 
 
-def _does(share: notes.Share, verb: str) -> str:
-    return f"{verb}s" if share.some == 1 else verb
+def _does(cases: list[str], verb: str) -> str:
+    return f"{verb}s" if len(cases) == 1 else verb
 
 
-def _obstacle(obstacle: notes.Obstacle) -> tuple[str, str]:
+def _is(cases: list[str]) -> str:
+    return f"{_who(cases)} {'is' if len(cases) == 1 else 'are'}"
+
+
+def _obstacle(obstacle: notes.Obstacle, names: Names) -> tuple[str, str]:
     """What is in the way, and what would remove it."""
     match obstacle:
         case notes.PartsMissing():
@@ -27,34 +30,36 @@ def _obstacle(obstacle: notes.Obstacle) -> tuple[str, str]:
             fix = "Measure what is missing (`versus resume` for a host), and report all parts together."
             return f"{parts} not measured", fix
         case notes.UndecidedWithTimeOuts():
-            return f"{_share(obstacle.share)} undecided, with time-outs", "Run again with a longer --sample-timeout."
+            return f"{_is(obstacle.cases)} undecided, with time-outs", "Run again with a longer --sample-timeout."
+        case notes.FailureNotConfirmed():
+            return f"{_who(obstacle.cases)} failed, which is not yet confirmed", "`versus resume` tries again."
         case notes.QuickLookOnly():
             return "a quick look gives no verdict on timings", "`versus resume` measures until it is decided."
         case notes.StoppedEarly():
-            return f"{_share(obstacle.share)} undecided when the run stopped", "`versus resume` finishes the run."
+            return f"{_is(obstacle.cases)} undecided, since the run stopped early", "`versus resume` finishes the run."
         case notes.OutputsNotJudged():
             fix = "Give real input values with --inputs, or choose a measure with --output; each case says which."
-            return f"the outputs of {_share(obstacle.share)} cannot be judged", fix
+            return f"the outputs of {_who(obstacle.cases)} cannot be judged", fix
         case notes.GpuNotAlone():
             fix = "Give the run a GPU to itself and use `versus resume`, or leave gpu-memory out of --gate."
-            return f"the GPU memory of {_share(obstacle.share)} was read beside other work", fix
+            return f"the GPU memory of {_who(obstacle.cases)} was read beside other work", fix
         case notes.CandidateLacksMetric():
             metric = METRICS[obstacle.metric]
             fix = f"The report says why, under each case. To judge the rest, leave {metric.key} out of --gate."
-            return f"the {metric.title} of {_share(obstacle.share)} could not be measured", fix
+            return f"the {metric.title} of {_who(obstacle.cases)} could not be measured", fix
         case notes.StillUndecided():
             fix = (
                 "`versus resume` takes more rounds. If the ratio lies at the margin, only another --margin settles it."
             )
-            return f"{_share(obstacle.share)} still undecided", fix
+            return f"{_is(obstacle.cases)} still undecided", fix
         case notes.SomeTriesFailed():
             fix = "Find the cause in the logs; a flaky build is worth a ticket."
-            return f"{_share(obstacle.share)} failed on some tries", fix
+            return f"{_who(obstacle.cases)} failed on some tries", fix
         case notes.NotExpressible():
-            why = obstacle.why if isinstance(obstacle.why, str) else plan_note(obstacle.why)
-            return f"{_share(obstacle.share)} cannot be expressed on both sides", f"{why}."
+            why = obstacle.why if isinstance(obstacle.why, str) else plan_note(obstacle.why, names)
+            return f"{_who(obstacle.cases)} cannot be expressed on both sides", f"{why}."
         case notes.FailsOnBothSides():
-            return f"{_share(obstacle.share)} failed on both sides", "Mend those models, or leave them out."
+            return f"{_who(obstacle.cases)} failed on both sides", "Mend those models, or leave them out."
         case notes.NothingGates():
             return (
                 "nothing that gates can be compared between these targets",
@@ -64,43 +69,82 @@ def _obstacle(obstacle: notes.Obstacle) -> tuple[str, str]:
             return "no case was measured on both sides", "Add a model that both versions build."
 
 
-def _reason(reason: notes.Reason) -> str:
+def _within_margins(reason: notes.WithinMargins) -> str:
+    if reason.accepted and not reason.fine:
+        return "nothing is worse but what is accepted"
+    who = f"{reason.fine} of {count(reason.of, 'model')} {'is' if reason.fine == 1 else 'are'}"
+    if reason.fine == reason.of:
+        who = {1: "the model is", 2: "both models are"}.get(reason.of, f"all {reason.of} models are")
+    elif not reason.fine:
+        who = "all that could be compared is"
+    titles = [METRICS[name].title for name in reason.metrics]
+    text = f"{who} within the margins on {listing(titles, len(titles))}"
+    return f"{text}; {reason.accepted} worse in a way that is accepted" if reason.accepted else text
+
+
+def _moved(move: notes.Move, is_better: bool) -> str:
+    metric, ratio = METRICS[move.metric], move.ratio or 1
+    size = f"{1 - ratio:.0%}" if is_better else f"{ratio:.2f}×"
+    if move.is_a_bound or move.is_the_furthest:
+        size = f"{'at least' if move.is_a_bound and not move.is_the_furthest else 'up to'} {size}"
+    who = _who(move.cases) + (f" ({move.profile})" if move.profile else "")
+    text = f"{who} {_does(move.cases, metric.verb)} {(metric.better if is_better else metric.worse).format(size)}"
+    return f"{text} ({' → '.join(map(metric.show, move.values))})" if move.values else text
+
+
+def _reason(reason: notes.Reason, names: Names) -> str:
     match reason:
         case notes.WithinMargins():
-            titles = [METRICS[name].title for name in reason.metrics]
-            if reason.accepted and not reason.share.some:
-                return "nothing is worse but what is accepted"
-            text = f"{_share(reason.share)} within the margins on {listing(titles, len(titles))}"
-            return f"{text}; {reason.accepted} worse in a way that is accepted" if reason.accepted else text
+            return _within_margins(reason)
         case notes.NewlyFails():
-            return f"{_share(reason.share)} newly {_does(reason.share, 'fail')}"
+            return f"{_who(reason.cases)} no longer {_does(reason.cases, reason.phase.value)}"
         case notes.NeverFinishes():
-            return f"{_share(reason.share)} no longer {_does(reason.share, 'end')} within the time limit"
+            return f"{_who(reason.cases)} no longer {_does(reason.cases, 'end')} within the time limit"
         case notes.CandidateRejectsGpu():
-            return "the candidate rejects this GPU" + (", so its engines do not load" if reason.only_on_loading else "")
+            what = _does(reason.cases, "load" if reason.only_on_loading else "build")
+            return f"the candidate rejects this GPU, so {_who(reason.cases)} no longer {what}"
         case notes.Regressed():
-            metric = METRICS[reason.metric]
-            margin = "their margins" if reason.margin is None else show_share(reason.margin)
-            return f"{_share(reason.share)} {_does(reason.share, metric.verb)} {metric.worse.format(margin)}"
+            return _moved(reason.move, is_better=False)
         case _:
-            return _obstacle(reason)[0]
+            return _obstacle(reason, names)[0]
 
 
-def headline(verdict: Verdict, judgements: Sequence[Judgement]) -> str:
-    accepted = sum(each.accepted for each in judgements)
-    return f"{verdict.upper()}, with {accepted} accepted" if accepted else verdict.upper()
+def _gain(gain: notes.Gain) -> str:
+    match gain:
+        case notes.NowWorks():
+            return f"{_who(gain.cases)} now {_does(gain.cases, gain.phase.value)}"
+        case notes.Improved():
+            return _moved(gain.move, is_better=True)
+        case notes.OutputsAgree():
+            kinds = [kind for kind, was in (("real", gain.on_real), ("generated", gain.on_generated)) if was]
+            whose = f" of {_who(gain.cases)}" if gain.cases else ""
+            return f"the outputs{whose} agree" + (f", on {listing(kinds)} inputs" if kinds else "")
 
 
-def reasons(judgement: Judgement) -> list[Sentence]:
-    return [Sentence(each.code, _reason(each)) for each in judgement.reasons]
+def gains(judgement: Judgement) -> list[Sentence]:
+    return [Sentence(each.code, _gain(each)) for each in judgement.gains]
 
 
-def reason(judgement: Judgement) -> str:
-    return "; ".join(each.text for each in reasons(judgement))
+def in_its_favour(judgement: Judgement) -> str:
+    said = "; ".join(each.text for each in gains(judgement))
+    return f"In its favour: {said}." if said else ""
 
 
-def settle(judgement: Judgement) -> list[Sentence]:
-    return distinct(Sentence(each.code, _obstacle(each)[1], "To settle it") for each in judgement.obstacles)
+def headline(judgement: Judgement) -> str:
+    verdict = judgement.verdict.upper()
+    return f"{verdict}, with {judgement.accepted} accepted" if judgement.accepted else verdict
+
+
+def reasons(judgement: Judgement, names: Names) -> list[Sentence]:
+    return [Sentence(each.code, _reason(each, names)) for each in judgement.reasons]
+
+
+def reason(judgement: Judgement, names: Names) -> str:
+    return "; ".join(each.text for each in reasons(judgement, names))
+
+
+def settle(judgement: Judgement, names: Names) -> list[Sentence]:
+    return distinct(Sentence(each.code, _obstacle(each, names)[1], "To settle it") for each in judgement.obstacles)
 
 
 def _not_tested(gap: notes.NotTested) -> str:
@@ -131,25 +175,8 @@ def _alternative(note: notes.AlternativeNote) -> str:
         case notes.AlternativeFails():
             return f"{note.change} fails on {listing(note.models)}"
         case notes.AlternativeChangesVerdict():
-            return f"{note.verdict.upper()} as is; {note.with_change.upper()} with {note.change}"
+            return f"With {note.change} the verdict would be {note.with_change.upper()}"
 
 
 def alternatives(judgement: Judgement) -> list[Sentence]:
     return [Sentence(each.code, _alternative(each), "Alternative") for each in judgement.alternatives]
-
-
-def tally(judgement: Judgement) -> str:
-    counts = judgement.counts
-    undecided = sum(
-        counts[each] for each in (Outcome.UNDECIDED, Outcome.FLAKY, Outcome.UNSUPPORTED, Outcome.NOT_MEASURED)
-    )
-    parts = [
-        f"{counts[Outcome.NEWLY_FAILING]} broken",
-        f"{counts[Outcome.REGRESSED]} regressed",
-        f"{undecided} undecided",
-        *([f"{judgement.accepted_cases} accepted"] if judgement.accepted_cases else []),
-        f"{sum(number for outcome, number in counts.items() if outcome.is_good)} fine",
-    ]
-    if seconds := judgement.build_seconds:
-        parts.append(f"all builds: {show_seconds(seconds.baseline)} → {show_seconds(seconds.candidate)}")
-    return " · ".join(parts)

@@ -1,0 +1,105 @@
+"""Advice as a trade: what a change saves, what it costs at run time, and how sure that is."""
+
+from versus.analysis.analyse import Explained
+from versus.analysis.comparison import Comparison, JudgedCase, Outcome
+from versus.analysis.remedies import Remedy
+from versus.report.words import rows
+from versus.report.words.sentence import Names, Sentence, capitalized
+from versus.spec.metrics import BUILD, LATENCY, METRICS, OUTPUTS, STATUS, TOTAL, Phase
+from versus.store.sample import Stage, Status
+from versus.units import count, show_share
+
+_NOTABLE_START_UP = 1.2
+
+
+def remedy(found: Remedy, names: Names) -> str:
+    baseline = names[found.case.pairing.baseline.target]
+    effect, told = _effect(found, baseline)
+    if not found.helps:
+        return effect
+    return " ".join([effect, *_costs(found.case, told, baseline)])
+
+
+def _effect(found: Remedy, baseline: str) -> tuple[str, list[Comparison]]:
+    """What it does about the fault, and the rows that this tells of."""
+    change, result = found.case.pairing.change_label, found.result
+    if found.case.worst.metric == STATUS:
+        state = "fails too" if found.fault.metric == STATUS else "fails"
+        return f"With {change} it {state if found.case.worst.failure else 'was not measured'}.", []
+    if found.fault.metric == STATUS or not result:
+        return f"With {change} it works.", []
+    if result.metric == OUTPUTS.name:
+        state = "agree" if result.outcome.is_good else "still differ" if result.outcome.is_bad else "were not judged"
+        return f"With {change} the outputs {state}.", [result]
+    if not result.figures.typical or not found.fault.figures.typical:
+        return f"With {change} the {rows.metric_title(result)} was not measured.", [result]
+    show, title = METRICS[result.metric].show, rows.metric_title(result)
+    before, after = show(found.fault.figures.typical.candidate), show(result.figures.typical.candidate)
+    if not found.helps:
+        return f"{capitalized(change)} was not shown to help: a {title} of {after}, against {before} without it.", []
+    text, told = f"{capitalized(change)} brings the {title} from {before} to {after}", [result]
+    total = found.case.comparison(TOTAL.name) if result.metric == BUILD.name else None
+    if (
+        total
+        and (waits := total.figures.typical)
+        and waits.candidate > _NOTABLE_START_UP * result.figures.typical.candidate
+    ):
+        text += f". With start-up that is {show(waits.candidate)}, against {show(waits.baseline)} on {baseline}"
+        # The margin is said of the figure just given. The build call has a sentence of its own if it does not pass.
+        return f"{text}: {_standing(total)}.", [total]
+    return f"{text}, against {show(result.figures.typical.baseline)} on {baseline}: {_standing(result)}.", told
+
+
+def _standing(row: Comparison) -> str:
+    margin = f"the margin of {show_share(row.margin or 0)}"
+    if rows.is_under_floor(row):
+        return "a difference too small to matter"
+    where = "within" if row.outcome.is_good else "past" if row.outcome is Outcome.REGRESSED else "perhaps past"
+    pairs = count(row.figures.pairs, "pair")
+    sure = f"{rows.interval(row)}× after {pairs}" if rows.has_interval(row) else f"only {pairs} so far"
+    return f"{where} {margin} ({sure})"
+
+
+def _costs(case: JudgedCase, told: list[Comparison], baseline: str) -> list[str]:
+    said = []
+    latency = case.comparison(LATENCY.name)
+    if latency and latency not in told and (ratio := latency.figures.ratio):
+        change = f"about {abs(ratio - 1):.0%} {'slower' if ratio > 1 else 'faster'} than"
+        how = "as fast as" if abs(ratio - 1) < 0.005 else change
+        which = f"Its profile {latency.profile}" if latency.profile else "It"
+        said.append(f"{which} runs {how} {baseline}: {_standing(latency)}.")
+    elif not any(row.phase is Phase.RUN for row in case.comparisons):
+        said.append("What it costs at run time was not measured: add --infer.")
+    for row in case.comparisons:
+        if row.gates and not row.allows_go(case.rules) and row not in (*told, latency):
+            said.append(
+                f"{capitalized(rows.metric_title(row))}: {' '.join(filter(None, [rows.ratio(row), row.outcome]))}."
+            )
+    return said
+
+
+def _nothing_to_try(case: JudgedCase) -> str:
+    failure = case.worst.failure
+    if failure and failure.status is Status.GPU_REJECTED:
+        return "the release rejects this GPU, whatever the settings"
+    if failure and failure.stage is Stage.PARSE:
+        return "no builder setting reaches the parser, and the model has no constants to fold"
+    if not case.slot.environments[case.candidate_id].capabilities.product.makes_engines:
+        return "ONNX Runtime has no builder settings"
+    return "this release has no setting that is known to help"
+
+
+def fix(explained: Explained, names: Names, were_asked_for: bool = False) -> Sentence | None:
+    remedies = explained.remedies
+    if not remedies:
+        text = f"There is nothing to try: {_nothing_to_try(explained.case)}."
+        return Sentence("nothing-to-try", text, "Fix") if were_asked_for else None
+    if remedies[0].helps:
+        return Sentence("remedy-helps", remedy(remedies[0], names), "Fix")
+    text = f"None of the {count(len(remedies), 'alternative')} tried was shown to help."
+    return Sentence("no-remedy-helps", remedy(remedies[0], names) if len(remedies) == 1 else text, "Fix")
+
+
+def has_remedies(case: JudgedCase) -> bool:
+    product = case.slot.environments[case.candidate_id].capabilities.product
+    return product.makes_engines and not (case.worst.failure and case.worst.failure.status is Status.GPU_REJECTED)
