@@ -206,3 +206,10 @@ def test_a_script_given_as_a_model_is_called_what_it_is(name, text, kind, capsys
     Path(name).write_text(text)
     assert in_process("compare", "8.6", "10.8", "-m", name) == 2
     assert f"is {kind}, not a model" in capsys.readouterr().err
+
+
+def test_of_several_problems_with_a_line_the_first_is_named(capsys):
+    files("a")
+    Path("build.sh").write_text("trtexec --onnx=a.onnx --minShapes=x:1x9 --optShapes=x:2x9 --maxShapes=x:4x9")
+    assert in_process("init", "build.sh") == 0
+    assert "CHECK: x:1x9 does not fit" in capsys.readouterr().out

@@ -1,11 +1,12 @@
 """--vs: one version under two settings, or two exports of a model."""
 
 import shlex
+import zipfile
 from pathlib import Path
 
 import pytest
 
-from tests.support.command_line import report, row
+from tests.support.command_line import in_process, report, row
 from tests.support.fake_runtime import Behaviour, World, by_side, files
 from tests.support.reviews import builds, compared, plan_of, written
 from tests.support.scripted_models import scripted
@@ -89,3 +90,11 @@ def test_the_command_in_the_report_repeats_just_that_case(arguments):
     compared(World(), *shlex.split(repeat_command(folder.run, case))[2:], out="again")
     (again,) = RunFolder.open("again").run.slots[0].pairings
     assert [build.case for build in again.builds] == [build.case for build in case.pairing.builds]
+
+
+def test_a_tickets_report_repeats_the_case_with_what_differs():
+    world = by_side({("8.6 with level 5", "a"): Behaviour({"build_seconds": 3})})
+    compared(world, "8.6", "--vs", "opt-level=5", "-m", *files("a"))
+    assert in_process("ticket", "run") == 0
+    with zipfile.ZipFile("run/ticket.zip") as archive:
+        assert "--vs=opt-level=5 -m a.onnx" in archive.read("report.html").decode()

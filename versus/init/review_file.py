@@ -112,7 +112,7 @@ def _checked(draft: Draft) -> list[str]:
     try:
         file = inspect(draft.path)
     except InputError as error:
-        return [*notes, f"CHECK: {str(error).splitlines()[0]}"]
+        return [*notes, f"CHECK: {error.problems[0].splitlines()[0]}"]
     if "int8" in draft.keys.get("precision", "") and "int8" not in file.precisions and "calibration" not in draft.keys:
         notes.append('CHECK: it has no Q/DQ nodes, so INT8 needs a cache, as in calibration = "model.cache"')
     if "profiles" not in draft.keys:

@@ -36,8 +36,8 @@ def needs(keys: Keys, file: ModelFile) -> list[str]:
     try:
         _resolved(keys, file)
     except InputError as error:
-        asked = keys_asked_for(str(error))
-        return [f"NEEDS A SIZE, as in: {line}" for line in asked] or [f"CHECK: {str(error).splitlines()[0]}"]
+        asked, first = keys_asked_for(str(error)), error.problems[0].splitlines()[0].removeprefix("it: ")
+        return [f"NEEDS A SIZE, as in: {line}" for line in asked] or [f"CHECK: {first}"]
     return []
 
 
