@@ -24,6 +24,8 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if "rig" in item.fixturenames:
             item.add_marker("rig")
+        if "rig" in item.fixturenames or item.get_closest_marker("ngc"):
+            item.add_marker("slow")
 
 
 def need(condition, reason):

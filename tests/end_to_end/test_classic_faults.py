@@ -10,7 +10,7 @@ from tests.inputs import make_models
 from tests.support.command_line import compare, report, row, rows, samples
 from tests.support.scripted_models import scripted
 
-pytestmark = pytest.mark.usefixtures("gpu")
+pytestmark = [pytest.mark.usefixtures("gpu"), pytest.mark.slow]
 ONCE = ["--rounds", "1"]
 
 

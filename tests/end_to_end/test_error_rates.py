@@ -13,6 +13,8 @@ from versus.analysis.sequential import Question, estimate, last_look, risks
 from versus.analysis.student import Risks, bounds, critical
 from versus.plan.pairing import Pair
 
+pytestmark = pytest.mark.slow
+
 RUNS, FEWER_RUNS = 100 if os.environ.get("CI") else 10, 25
 every_noise = pytest.mark.parametrize("noise", NOISES)
 

@@ -38,6 +38,8 @@ from tests.support.scripted_models import scripted
 from versus.store.folder import RunFolder
 from versus.store.new_folder import check_free
 
+pytestmark = pytest.mark.slow
+
 AGREE = ["ort-1.23", "ort-1.23", "--infer", "--gate", "outputs", "--rounds", "3"]
 
 

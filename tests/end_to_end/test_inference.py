@@ -86,8 +86,8 @@ class TestOnTheDoubleOfAGpu:
             "--rounds=1",
             expect=3,
         )
-        assert "trt-8.5: Latency did not shift" in said
-        assert "trt-8.6: Latency shifted from 38.0 ms to 64.6 ms" in said
+        assert "8.5.3.1: Latency did not shift" in said
+        assert "8.6.3: Latency shifted from 38.0 ms to 64.6 ms" in said
         assert "The SM clock moved with it, from 1590 to 900 MHz (throttled: idle)" in said
         assert "Batching does not pay" in said
         assert "The GPU was already full (97% busy at batch 1)" in said

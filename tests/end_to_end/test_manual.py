@@ -18,6 +18,8 @@ import versus as package
 from tests.support.command_line import ROOT, versus
 from tests.support.manual import PAGES, block, blocks, text_of
 
+pytestmark = pytest.mark.slow
+
 VERDICTS = (0, 1, 3)
 
 

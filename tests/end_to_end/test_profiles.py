@@ -11,6 +11,8 @@ from tests.support.command_line import compare, python_of, report, row, rows, sa
 from tests.support.scripted_models import scripted
 from versus.store.folder import RunFolder
 
+pytestmark = pytest.mark.slow
+
 PROFILES = "profiles.small.dims = { batch = '1:2:4' }\nprofiles.large.dims = { batch = '16:32:64' }\n"
 
 

@@ -13,7 +13,7 @@ def test_going_back_to_1_4_is_no_go_and_says_why(inputs):
     said = compare("rtx-1.7", "rtx-1.4", "-m", inputs / "resnet50.onnx", "--gate", "build", expect=1)
     assert [target["found"] for target in report()["targets"]] == ["1.7.1.116", "1.4.0.76"]
     assert row(metric="build_seconds")["outcome"] == "regressed"
-    assert "is in 'Determining refit engines'" in said
+    assert "The phase 'Determining refit engines' takes" in said
     table = list(csv.DictReader(Path("run/samples.csv").read_text().splitlines()))
     assert [(line["target"], line["status"]) for line in table[:4]] == [
         (f"rtx-1.{minor}", "ok") for minor in (7, 4, 4, 7)

@@ -9,6 +9,8 @@ from uv import find_uv_bin
 
 from tests.support.command_line import ROOT, compare, row
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.network
 def test_minilm_passes_against_its_fp16_conversion_and_planted_faults_do_not():

@@ -16,6 +16,8 @@ from tests.support.command_line import compare, python_of, report, row, rows, sa
 from tests.support.scripted_models import scripted
 from versus.store.folder import RunFolder
 
+pytestmark = pytest.mark.slow
+
 ORT = {"baseline": "onnxruntime-1.23", "candidate": "onnxruntime-1.20"}
 
 

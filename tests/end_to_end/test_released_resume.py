@@ -5,7 +5,7 @@ import pytest
 from tests.support.command_line import report, row, rows, samples, versus
 from tests.support.released import restore
 
-pytestmark = pytest.mark.network
+pytestmark = [pytest.mark.network, pytest.mark.slow]
 
 
 def test_an_interrupted_run_keeps_its_samples_settings_and_rules():

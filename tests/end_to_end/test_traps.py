@@ -11,7 +11,7 @@ import pytest
 from tests.inputs import make_traps
 from tests.support.command_line import compare, report, row, rows, samples, versus
 
-pytestmark = pytest.mark.network
+pytestmark = [pytest.mark.network, pytest.mark.slow]
 OUTPUTS_ONLY = ["--infer", "--rounds", "2", "--gate", "outputs"]
 DIFFER, AGREE = ["ort-1.23", "ort-1.20", *OUTPUTS_ONLY], ["ort-1.22", "ort-1.23", *OUTPUTS_ONLY]
 ONCE = ["ort-1.22", "ort-1.23", "--infer", "--rounds", "1", "--gate", "outputs"]

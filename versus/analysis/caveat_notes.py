@@ -49,7 +49,7 @@ class StrictnessChanged(Note):
 
 class OnHost(Note):
     host: str | None
-    """None if the run has only one slot."""
+    """None if the run has only one host."""
 
 
 class WaitedForTurn(OnHost):

@@ -77,9 +77,9 @@ def compare(
       versus compare rtx-1.6 rtx-1.7          (needs no GPU and no Docker)
       versus compare review.toml              (each model as it ships; `versus init` writes one)
 
-    A target is a version (8.5), an NGC tag (22.12), an image, rtx-1.7, ort-1.23, pip:REQUIREMENT or python:PATH.
-    The first is the baseline. Exits with 0 for GO, 1 for NO-GO, 3 for INCONCLUSIVE, 2 for wrong input, and 4 if it
-    could not run.
+    A target is a version (8.5), an NGC tag (22.12), an image or .sif file, rtx-1.7, ort-1.23, pip:REQUIREMENT or
+    python:PATH. The first is the baseline. Exits with 0 for GO, 1 for NO-GO, 3 for INCONCLUSIVE, 2 for wrong input,
+    and 4 if it could not run.
     """
     from versus.cli.screen import Screen
     from versus.parse.command import read_spec

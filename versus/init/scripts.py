@@ -13,22 +13,8 @@ from versus.paths import absolute
 _PROGRAM = re.compile(r"(trtexec|tensorrt_rtx)(\.exe)?$|" + UNKNOWN + r".*trt_?exec\w*\}?$", re.IGNORECASE)
 _BANNER = re.compile(r"&&&& RUNNING TensorRT\S*(?: \[TensorRT\S* (v\d+)\])?[^#\n]*# \S+ (.*)")
 _ASSIGNMENT = re.compile(r"([A-Za-z_]\w*)(\+?)=(.*)", re.DOTALL)
-_LEADING = (
-    "do",
-    "then",
-    "else",
-    "elif",
-    "if",
-    "while",
-    "until",
-    "{",
-    "!",
-    "export",
-    "local",
-    "readonly",
-    "declare",
-    "-a",
-)
+_KEYWORDS = ("do", "then", "else", "elif", "if", "while", "until", "{", "!")
+_LEADING = (*_KEYWORDS, "export", "local", "readonly", "declare", "-a")
 _DEEPEST = 10
 
 

@@ -83,7 +83,8 @@ def expand(word: str, variables: Variables, splits: bool = True) -> list[str]:
             first, *others = re.split(r"\s+", value) if splits and UNKNOWN not in value else [value]
             found[-1] += first
             found += others
-    return [each for each in found if each] or [""] * (is_quoted or not splits)
+    words = [each for each in found if each]
+    return [""] if not words and (is_quoted or not splits) else words
 
 
 def _in_quotes(part: str, variables: Variables) -> str:

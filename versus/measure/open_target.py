@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from versus.errors import MachineError, TargetError
+from versus.errors import TargetError
 from versus.measure.status import error_of, status_of, was_crowded_out
 from versus.measure.wire import BuildRequest, End, InferRequest, Mode, ProbeRequest, Reply, Request
 from versus.models.inputs.feeds import Feeds, write_feeds
@@ -121,11 +121,6 @@ class OpenTarget:
             capabilities = expected(self.target)
         if not capabilities:
             raise self.cannot_run(reply)
-        asked = self.connection.gpu
-        if asked and reply.gpu and not asked.isdigit() and reply.gpu.uuid != asked:
-            raise MachineError(
-                f"{self.connection.name} found {reply.gpu.uuid} in place of {asked}\n  check `nvidia-smi -L`"
-            )
         self._product = capabilities.product
         if self.connection.gpu and not wants_gpu(capabilities.product):
             self.connection.gpu = self._first_build = None

@@ -35,46 +35,19 @@ _INDEX_SLOTS = {
     "Pad": (3,),
     "Col2Im": (1, 2),
 }
+_KEEPS_VALUES = ("Cast", "Reshape", "Squeeze", "Unsqueeze", "Identity", "Flatten", "Transpose")
+_ARITHMETIC = ("Add", "Sub", "Mul", "Div", "Min", "Max", "Where", "Equal", "Gather", "Concat")
 _WORKS_OUT_PLACES = (
-    *(
-        "Constant",
-        "Cast",
-        "Reshape",
-        "Squeeze",
-        "Unsqueeze",
-        "Identity",
-        "Flatten",
-        "Transpose",
-        "Concat",
-        "Slice",
-        "Gather",
-    ),
-    *(
-        "Add",
-        "Sub",
-        "Mul",
-        "Div",
-        "Mod",
-        "Neg",
-        "Min",
-        "Max",
-        "Floor",
-        "Ceil",
-        "Where",
-        "Equal",
-        "Expand",
-        "Range",
-        "Tile",
-    ),
+    *_KEEPS_VALUES,
+    *_ARITHMETIC,
+    *("Constant", "Slice", "Mod", "Neg", "Floor", "Ceil", "Expand", "Range", "Tile"),
 )
 _READS_ONLY_SHAPES = ("Shape", "Size")
-_KEEPS_VALUES = ("Cast", "Reshape", "Squeeze", "Unsqueeze", "Identity", "Flatten", "Transpose")
 _SELECTS = ("TopK", "ArgMax", "ArgMin", "NonZero", "NonMaxSuppression", "Compress", "Unique")
 _DRAWS = ("RandomNormal", "RandomNormalLike", "RandomUniform", "RandomUniformLike", "Multinomial", "Bernoulli")
 _COMPARES = ("Equal", "Greater", "GreaterOrEqual", "Less", "LessOrEqual")
 _HEAVY = ("Conv", "ConvTranspose", "MatMul", "Gemm", "Einsum", "Attention", "LSTM", "GRU", "RNN")
 _FLOATS = {TensorProto.FLOAT: "fp32", TensorProto.FLOAT16: "fp16", TensorProto.BFLOAT16: "bf16"}
-_ARITHMETIC = ("Add", "Sub", "Mul", "Div", "Min", "Max", "Where", "Equal", "Gather", "Concat")
 _DEEPEST_CALL = 32
 
 

@@ -5,7 +5,6 @@ import os
 from collections.abc import Callable
 from pathlib import Path, PurePosixPath
 
-import onnx
 from google.protobuf.message import DecodeError
 from onnx import ModelProto, TensorProto, ValueInfoProto, helper
 
@@ -14,6 +13,7 @@ from versus.files import sha256, stamp
 from versus.models import graph
 from versus.models.dataflow import Dataflow
 from versus.models.model import NOT_A_TENSOR, Dimension, Input, ModelFile, Output
+from versus.models.weights import load_without_weights
 
 _LFS = b"version https://git-lfs"
 _PULL = "fetch the real file with `git lfs pull`"
@@ -88,7 +88,7 @@ def _load(path: Path) -> ModelProto:
     if start.startswith(b"PK\x03\x04"):
         raise InputError(f"{path} is a zip archive or a PyTorch file, not an ONNX model\n  unpack it, or {_EXPORT}")
     try:
-        model = onnx.load_model(path, format="protobuf", load_external_data=False)
+        model = load_without_weights(path)
     except DecodeError:
         model = ModelProto()
     if not model.graph.output or (model.ir_version >= 3 and not model.opset_import):

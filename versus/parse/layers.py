@@ -87,9 +87,8 @@ def read_terms(options: Options) -> Terms:
 
 def refuse_inference_options(layer: Layer) -> None:
     """For a layer of which no model is run."""
-    flags = ["--batch"] * ("batch" in layer.axes) + [
-        _OF_INFERENCE[name] for name in _OF_INFERENCE if name in layer.sampling
-    ]
+    flags = ["--batch"] if "batch" in layer.axes else []
+    flags += [flag for name, flag in _OF_INFERENCE.items() if name in layer.sampling]
     if flags:
         raise InputError(f"{flags[0]} is about inference\n  add --infer")
     check_measured(layer.changes, infer=False)

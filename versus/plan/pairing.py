@@ -112,7 +112,7 @@ class Pairing(Record):
     @property
     def change_label(self) -> str:
         named = (setting.label(value) or setting.name_of(value) for setting, value in self.change.given())
-        return ", ".join([*named, *["folded constants"] * self.is_folded])
+        return ", ".join([*named, "folded constants"] if self.is_folded else named)
 
     @property
     def asked(self) -> Pair[Settings]:

@@ -72,7 +72,10 @@ class Connection(ABC):
         self._pin_gpu(ready["gpus"])
 
     def _pin_gpu(self, seen: dict[str, str]) -> None:
-        """From here on the GPU goes by its UUID. `seen` has the target's UUIDs, by their indices there."""
+        """From here on the GPU goes by its UUID, for which CUDA gives that card or none.
+
+        `seen` has the target's UUIDs, by their indices there.
+        """
         wanted = self.gpu
         if wanted is None or (not seen and not self.is_confined):
             return

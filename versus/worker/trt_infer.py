@@ -130,7 +130,7 @@ def _steady_state(io: Io, cuda: Cuda, latency: float, request: Json, journal: Jo
 
 
 def _layer_seconds(trt: Any, context: Any, io: Io) -> Dict[str, float]:
-    """Mean time per layer and run. Empty on 7.0, whose profiler cannot be subclassed."""
+    """Mean time per layer and run. Empty on 7.x, whose profiler cannot be subclassed."""
     times: Dict[str, List[float]] = {}
 
     class Profiler(trt.IProfiler):  # type: ignore[misc]

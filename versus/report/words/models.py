@@ -141,4 +141,5 @@ def _rules(terms: Terms) -> list[str]:
         lines.append(f"gates: {', '.join(METRICS[name].key for name in rules.gates) or 'only failures'}")
     if rules.tolerance is not None:
         lines.append(f"tolerance {show_share(rules.tolerance)}")
-    return [*lines, *(rule.text() for rule in rules.outputs), *["strict"] * rules.strict]
+    lines += [rule.text() for rule in rules.outputs]
+    return [*lines, "strict"] if rules.strict else lines

@@ -5,7 +5,7 @@ from versus.analysis.comparison import JudgedCase
 from versus.analysis.outputs.notes import Finding, OutputReport, OutputsJudged
 from versus.spec.output_rules import Measure
 from versus.store.outputs import Content
-from versus.units import listing, show_share
+from versus.units import count, listing, show_share
 
 _ASK = "give real inputs with --inputs"
 _CONTENTS = {
@@ -38,7 +38,7 @@ def place(report: OutputReport) -> str:
 
 def inputs(note: OutputsJudged) -> str:
     kind = "generated" if not note.real and note.generated else "real"
-    text = f"{note.samples} {kind} sample{'s' * (note.samples != 1)}"
+    text = count(note.samples, f"{kind} sample")
     return f"{text}, with {listing(note.generated)} generated" if note.real and note.generated else text
 
 
@@ -57,16 +57,22 @@ def are_both_off(report: OutputReport) -> bool:
     return min(report.from_referee or 0, report.baseline_from_referee or 0) > report.allowed
 
 
+def _agreement(report: OutputReport, text: str) -> str:
+    if report.gap.ties_swapped:
+        text += ", once rows that nearly tie are swapped back"
+    if not are_both_off(report):
+        return text
+    if report.only_order_differs_from_referee:
+        return f"{text}: the two agree, and ONNX Runtime has the same rows in another order"
+    return f"{text}: the two agree, but neither agrees with ONNX Runtime"
+
+
 def finding(report: OutputReport, note: OutputsJudged) -> str:
     name, gap, builds = report.name, _gap(report, note), f"in {report.builds_off} of {note.builds} builds"
     rule = f"--output {name}"
     match report.finding:
         case Finding.AGREES:
-            both_off = are_both_off(report)
-            text = f"{name} is {gap}" + (", once rows that nearly tie are swapped back" * report.gap.ties_swapped)
-            if both_off and report.only_order_differs_from_referee:
-                return f"{text}: the two agree, and ONNX Runtime has the same rows in another order"
-            return text + ": the two agree, but neither agrees with ONNX Runtime" * both_off
+            return _agreement(report, f"{name} is {gap}")
         case Finding.VOUCHED_FOR:
             return f"{name} is {gap}: ONNX Runtime sides with the candidate"
         case Finding.IGNORED:
@@ -121,9 +127,9 @@ def finding(report: OutputReport, note: OutputsJudged) -> str:
 def summary(note: OutputsJudged) -> str:
     ignored = [each.name for each in note.outputs[1:] if each.finding is Finding.IGNORED]
     text = f"{finding(note.outputs[0], note)} ({inputs(note)})"
-    return (
-        "the baseline has none; " * note.against_referee + text + (f"; ignored: {listing(ignored)}" if ignored else "")
-    )
+    if note.against_referee:
+        text = f"the baseline has none; {text}"
+    return f"{text}; ignored: {listing(ignored)}" if ignored else text
 
 
 def judged(analysis: Analysis) -> list[tuple[JudgedCase, str | None, OutputsJudged]]:
