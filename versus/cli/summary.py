@@ -38,7 +38,7 @@ def table(headings: Sequence[str], rows: Iterable[Sequence[str | Text]]) -> None
     """Columns that are empty throughout are left out."""
     rows = list(rows)
     used = [index for index in range(len(headings)) if any(row[index] for row in rows)]
-    drawn = Table(box=box.SIMPLE_HEAD, pad_edge=False)
+    drawn = Table(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
     for index in used:
         drawn.add_column(Text(on_one_line(headings[index])), overflow="fold")
     for row in rows:
@@ -76,7 +76,7 @@ def _show_cases(analysis: Analysis, names: Names) -> None:
         for case in cases[:_MOST_CASES]
         for place, row in enumerate(row_words.lead_rows(case))
     )
-    table(["case", "metric", "baseline → candidate", "ratio (interval)", "outcome"], cells)
+    table(["case", "metric", "old → new", "ratio (interval)", "outcome"], cells)
     if len(cases) > _MOST_CASES:
         line(console(), f"… and {len(cases) - _MOST_CASES} more cases, in the report")
 

@@ -180,4 +180,7 @@ def _unreachable(address: str | None, error: str) -> str:
         return f"you may not use the Docker engine{where}\n  run `sudo usermod -aG docker $USER`, and log in again"
     if address or shutil.which("dockerd"):
         return f"no Docker engine answers{where}\n  start it (`sudo systemctl start docker`), or check DOCKER_HOST"
-    return "no Docker engine is installed or running\n  install it: https://docs.docker.com/engine/install/"
+    return (
+        "no Docker engine is installed or running\n"
+        "  install it (https://docs.docker.com/engine/install/); on a cluster, try `module load apptainer`"
+    )
