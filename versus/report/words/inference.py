@@ -88,7 +88,11 @@ def _shift(shift: Shift) -> str:
 
 def about(engine: EngineStats, said: Sentence, inference: Inference, names: Names, title: str = "") -> Sentence:
     where = names[engine.build.target] + (f" ({engine.host})" if inference.spans_hosts else "")
-    return said._replace(text=f"{title or engine.title} on {where}: {said.text}", heading="Running")
+    if not title:
+        # With --vs, a side is called by its settings.
+        settings = engine.build.settings.label()
+        title = engine.build.model if settings and settings in where else engine.title
+    return said._replace(text=f"{title} on {where}: {said.text}", heading="Running")
 
 
 def inference_findings(inference: Inference, names: Names) -> list[Sentence]:
@@ -100,7 +104,7 @@ def inference_findings(inference: Inference, names: Names) -> list[Sentence]:
     advice = [
         *(of_series(each.series, batching(each)) for each in inference.batching),
         *(of_series(each.series, trade_off(each)) for each in inference.trade_offs),
-        *((each.title, about(each, start_up(each), inference, names)) for each in inference.start_up),
+        *((each.build.model, about(each, start_up(each), inference, names)) for each in inference.start_up),
     ]
     last = {(title, said.code): said for title, said in advice}
     found = [about(engine, soak(each), inference, names) for engine, each in inference.soaks]

@@ -38,7 +38,8 @@ def _code(part: Part) -> str:
 
 def _sentence(part: Part, found: Why, sides: Pair[str]) -> str:
     share = found.share_of(part)
-    amount = f"{'all' if share > 0.995 else f'{share:.0%}'} of the extra time"
+    whole = "total time" if any(each.is_outside_the_build for each in found.parts) else "time"
+    amount = f"{'all' if share > 0.995 else f'{share:.0%}'} of the extra {whole}"
     took = f"takes {show_seconds(part.seconds.candidate)}, where it took {show_seconds(part.seconds.baseline)}"
     if part.name is None:
         return f"What the builder does not report on {took}: {amount}."
