@@ -118,3 +118,8 @@ def test_real_reports_call_the_sides_by_their_versions_and_say_each_thing_once(n
     report = versus.load_run(FOLDERS[name]).report()
     assert len(set(report["caveats_codes"])) == len(report["caveats_codes"]) or name != "bisection"
     assert report["findings_codes"].count("remedy-helps") <= len(report["models"])
+
+
+def test_gpu_memory_that_was_read_beside_other_work_is_nowhere_on_the_page():
+    folder = RunFolder.open(FOLDERS["qdq"])
+    assert "1010 MiB" not in html.render(analyse(folder.run, folder.samples)).replace("\u00a0", " ")

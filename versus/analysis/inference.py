@@ -9,10 +9,10 @@ from versus.analysis.layers import Group, Outline, grouped, run_costs
 from versus.analysis.sequential import Question, estimate
 from versus.analysis.soak import Soak, study_soak
 from versus.plan.pairing import Build, Noise, Pair
-from versus.spec.metrics import BUILD, LATENCY
+from versus.spec.metrics import BUILD, GPU_MEMORY, LATENCY
 from versus.spec.rules import Rules
 from versus.spec.settings import Settings
-from versus.store.sample import Sample, Stage
+from versus.store.sample import Sample, Stage, had_gpu_neighbour
 
 _TO_FIRST_RESULT = (Stage.IMPORT, Stage.BUILDER, Stage.PARSE, Stage.BUILD, Stage.LOAD, Stage.CONTEXT, Stage.FIRST_RUN)
 _PAYS, _FULL = 0.9, 0.9
@@ -176,6 +176,9 @@ def _figures(samples: list[Sample]) -> dict[str, float]:
         name: typical([sample.metrics[name] for sample in samples if name in sample.metrics])
         for name in samples[0].metrics
     }
+    if any(had_gpu_neighbour(sample.metrics) for sample in samples):
+        # It is read from the whole GPU, so it may be the neighbour's.
+        figures.pop(GPU_MEMORY.name, None)
     # ONNX Runtime's load is its build over again.
     stages = [stage for stage in _TO_FIRST_RESULT if stage is not Stage.LOAD or "context_seconds" in figures]
     return figures | {"first_result_seconds": sum(figures.get(f"{stage}_seconds", 0) for stage in stages)}
