@@ -43,18 +43,14 @@ def _move(found: Found, cases: list[JudgedCase]) -> notes.Move:
     )
 
 
-def _is_a_fault(row: Comparison) -> bool:
-    return row.gates and row.outcome.is_bad
-
-
 def _is_a_gain(row: Comparison) -> bool:
     return row.gates and row.outcome is Outcome.IMPROVED and (row.figures.ratio or 1) <= _NOTABLE_GAIN
 
 
 def faults(cases: list[JudgedCase]) -> list[notes.Reason]:
-    found = _failures(_rows(cases, STATUS, _is_a_fault), cases)
+    found = _failures(_rows(cases, STATUS, lambda row: row.blocks), cases)
     for metric in METRICS:
-        if worse := _rows(cases, metric, _is_a_fault):
+        if worse := _rows(cases, metric, lambda row: row.blocks):
             worse.sort(key=lambda each: -(each[1].figures.ratio or 0))
             found.append(notes.Regressed(move=_move(worse, cases)))
     return found

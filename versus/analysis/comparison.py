@@ -107,6 +107,11 @@ class Comparison:
         return self.covered is not None and self.covered.standing is Standing.HOLDS
 
     @property
+    def blocks(self) -> bool:
+        """Whether it makes a NO-GO."""
+        return self.gates and self.outcome.is_bad
+
+    @property
     def is_a_fault(self) -> bool:
         """Whether it makes a NO-GO, or would if it were not accepted."""
         return self.outcome.is_bad and (self.gates or self.is_accepted)
@@ -180,6 +185,9 @@ class JudgedCase:
         """Of the profile that fared worst."""
         return min((row for row in self.comparisons if row.metric == metric), key=lambda row: row.rank, default=None)
 
+    def comparison_at(self, metric: str, profile: str | None) -> Comparison | None:
+        return next((row for row in self.comparisons if (row.metric, row.profile) == (metric, profile)), None)
+
     def samples_of(self, profile: str | None) -> Pair[list[Sample]]:
         return of_profile(self.samples, profile)
 
@@ -193,7 +201,7 @@ class JudgedCase:
         return {row.covered.entry for row in self.comparisons if row.covered and row.is_accepted}
 
     def bad_metrics(self) -> set[str]:
-        return {row.metric for row in self.comparisons if row.gates and row.outcome.is_bad}
+        return {row.metric for row in self.comparisons if row.blocks}
 
     def decides_verdict(self, row: Comparison) -> bool:
         return row.gates and not self.pairing.is_alternative

@@ -26,10 +26,7 @@ class Remedy:
     @property
     def result(self) -> Comparison | None:
         """The alternative's row for the same thing."""
-        rows = (
-            row for row in self.case.comparisons if (row.metric, row.profile) == (self.fault.metric, self.fault.profile)
-        )
-        return next(rows, None)
+        return self.case.comparison_at(self.fault.metric, self.fault.profile)
 
     @property
     def cures(self) -> bool:

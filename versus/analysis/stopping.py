@@ -72,7 +72,7 @@ def next_round(cases: Sequence[JudgedCase]) -> NextRound:
         rounds_to_go=max((case.rounds_to_go for case in due), default=0),
         not_to_run=hanging,
         is_worse=any(
-            row.gates and row.outcome.is_bad and not (case.rounds_to_go and _straddles_its_ceiling(row))
+            row.blocks and not (case.rounds_to_go and _straddles_its_ceiling(row))
             for case in cases
             if not case.pairing.is_alternative
             for row in case.comparisons

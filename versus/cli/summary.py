@@ -94,7 +94,7 @@ def _show_grids(grids: list[Grid], columns: list[str]) -> None:
 
 def _show_verdicts(analysis: Analysis, names: Names) -> None:
     screen, several = console(), len(analysis.judgements) > 1
-    said = answer.answer(analysis, names).text
+    said = answer.answer(analysis, names)
     line(
         screen,
         f"{targets.title(analysis)}: {said}." + (f" {answer.grounds(analysis, names)}" if several else ""),

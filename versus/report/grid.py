@@ -99,7 +99,7 @@ def _standing(case: JudgedCase) -> Cell:
 
 
 def _figure(metric: str, profile: str | None, case: JudgedCase) -> Cell:
-    row = next((row for row in case.comparisons if (row.metric, row.profile) == (metric, profile)), None)
+    row = case.comparison_at(metric, profile)
     if not row or not row.figures.pairs:
         status = case.comparison(STATUS)
         return Cell("none", "–", status.outcome if status else "")

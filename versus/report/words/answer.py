@@ -5,7 +5,7 @@ from collections import Counter
 from versus.analysis.analyse import Analysis
 from versus.analysis.standing import State
 from versus.analysis.verdict import Judgement, Verdict
-from versus.report.words.sentence import Names, Sentence
+from versus.report.words.sentence import Names
 from versus.units import count, listing, show_seconds
 
 
@@ -22,15 +22,15 @@ def in_focus(analysis: Analysis) -> list[Judgement]:
     return [analysis.recommended] if analysis.recommended else analysis.judgements[-1:]
 
 
-def answer(analysis: Analysis, names: Names) -> Sentence:
+def answer(analysis: Analysis, names: Names) -> str:
     best, verdict = analysis.recommended, verdict_of(analysis)
     if best and verdict is Verdict.GO:
-        return Sentence("take", f"Take {names[best.candidate]}")
+        return f"Take {names[best.candidate]}"
     if verdict is Verdict.NO_GO:
-        return Sentence("stay", f"Stay with {names[analysis.run.targets[0].id]}")
+        return f"Stay with {names[analysis.run.targets[0].id]}"
     if best and len(analysis.judgements) > 1:
-        return Sentence("best-so-far", f"{names[best.candidate]} is the best so far")
-    return Sentence("no-answer-yet", "No answer yet")
+        return f"{names[best.candidate]} is the best so far"
+    return "No answer yet"
 
 
 def grounds(analysis: Analysis, names: Names) -> str:

@@ -89,7 +89,7 @@ def _nothing_to_try(case: JudgedCase) -> str:
     return "this release has no setting that is known to help"
 
 
-def fix(explained: Explained, names: Names, were_asked_for: bool = False) -> Sentence | None:
+def fix(explained: Explained, names: Names, were_asked_for: bool) -> Sentence | None:
     remedies = explained.remedies
     if not remedies:
         text = f"There is nothing to try: {_nothing_to_try(explained.case)}."

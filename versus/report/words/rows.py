@@ -246,7 +246,7 @@ def lead_rows(case: JudgedCase) -> list[Comparison]:
     has_status, build = case.comparison(STATUS) is not None, case.comparison(BUILD.name)
 
     def is_lead(row: Comparison) -> bool:
-        if row.metric == STATUS or (row.gates and row.outcome.is_bad) or (row.is_accepted and not row.lack):
+        if row.metric == STATUS or row.blocks or (row.is_accepted and not row.lack):
             return True
         if isinstance(row.note, OutputsJudged | FailsOnMadeUpInputs):
             return not (case.pairing.is_alternative and simply_agrees(row))
