@@ -261,6 +261,51 @@ def test_outputs_that_both_sides_lose_are_settled_by_a_remedy():
     assert verdict["settle"] == ["Cure the outputs that are wrong on both sides: --try-remedies looks for a fix."]
 
 
+def built_right_and_wrong(baseline, candidate):
+    """Each side is a letter for each build: r for right outputs, and w for all zeros."""
+    run = planned(infer=True, gate="outputs", rounds=3)
+    baseline_id = run.slots[0].pairings[0].baseline.id
+
+    def gap(one, other):
+        return {"y": Gap() if one == other else Gap(error=1, worst=Worst(sample=0, place=[0], value="0", expected="2"))}
+
+    def built(build):
+        own = baseline if build.id == baseline_id else candidate
+        checks = [
+            OutputCheck(
+                samples=2,
+                generated=[],
+                contents={"y": Content.VARIED if each == "r" else Content.CONSTANT},
+                from_builds={baseline_id: gap(each, baseline[0])},
+                from_own_first=gap(each, own[0]) if number else {},
+                from_referee=gap(each, "r"),
+            )
+            for number, each in enumerate(own)
+        ]
+        ran = {"stages": {"build": "ok", "infer": "ok"}, "metrics": {"build_seconds": 1}}
+        return [ran | {"details": {"output_check": check}} for check in checks]
+
+    return analyse(run, samples_of(run, built))
+
+
+@pytest.mark.parametrize("baseline", ["rww", "wrw", "wwr"])
+@pytest.mark.parametrize(
+    ("candidate", "verdict", "said"),
+    [
+        ("www", "no-go", "y is off ONNX Runtime by 100%"),
+        ("rrr", "go", "y is off ONNX Runtime by 0%"),
+        ("rwr", "inconclusive", "y is wrong on both sides, but not always: in 1 build of the candidate"),
+        ("wwr", "inconclusive", "--try-remedies looks for a fix"),
+    ],
+)
+def test_a_baseline_with_right_and_wrong_builds_gives_one_verdict_in_any_order(baseline, candidate, verdict, said):
+    analysis = built_right_and_wrong(baseline, candidate)
+    assert analysis.verdict == verdict
+    page = html.render(analysis)
+    assert said in page
+    assert "the baseline was wrong in 2 builds, and not in all" in page
+
+
 def test_a_go_under_load_claims_only_the_shapes_of_the_inputs():
     load = {"throughput_per_second": 99, "latency_p99_seconds": 1, "inferences": 999, "checked_inferences": 9}
     world = by_side({(side, "a"): Behaviour(more=load | {"differing_samples": 0}) for side in ("8.0", "8.5")})

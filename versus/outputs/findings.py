@@ -10,7 +10,7 @@ class Finding(Word):
     VOUCHED_FOR = "agrees-with-referee"
     """It is off the baseline, and within the tolerance of ONNX Runtime."""
     BOTH_WRONG = "both-sides-wrong"
-    """Both sides are off ONNX Runtime, and the candidate no more than the baseline. It passes unless it is constant."""
+    """Both sides are off ONNX Runtime alike. It passes, unless it is constant or is wrong in only some builds."""
     IGNORED = "output-ignored"
     DIFFERS = "output-differs"
     NEAR_TIES = "may-be-near-ties"
@@ -35,13 +35,15 @@ class OutputReport(Record):
     measure: Measure
     content: Content
     gap: Gap = Gap()
-    """From the baseline; from ONNX Runtime if the baseline has no outputs."""
+    """From the baseline; from ONNX Runtime if the baseline has no outputs, or has `wrong_baseline_builds`."""
     error: float = 0
     """Without the part that the baseline's own errors excuse, if `is_excused`."""
     is_excused: bool = False
     allowed: float = 0
     has_own_limit: bool = False
     builds_off: int = 0
+    wrong_baseline_builds: int = 0
+    """How many were wrong, where others were right. They count in no other figure."""
     from_referee: float | None = None
     baseline_from_referee: float | None = None
     gap_from_referee: Gap = Gap()

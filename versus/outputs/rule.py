@@ -1,7 +1,7 @@
 """The rule on the gaps between two sides' outputs. Each output is judged on its own, its shape before its values."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from versus.base.outcome import Outcome
 from versus.config.output_rules import Measure, OutputRule, rule_for
@@ -96,6 +96,24 @@ class OutputEvidence:
         return max(tolerance, TIMES_YARDSTICK * min(tolerance, max(roundings, default=0)))
 
     def judged(self) -> tuple[Outcome, OutputReport]:
+        """A builder picks kernels by timing them, so one release can give right and wrong engines of one model.
+
+        A team ships a right one. Whichever was built first, the candidate is then held against the referee, and the
+        baseline's wrong builds excuse only a candidate that has right builds too.
+        """
+        tolerance = tolerance_of(self.rule, self.tolerance)
+        right = [gap for gap in self.baseline_off if self._error(gap) <= tolerance]
+        wrong = [gap for gap in self.baseline_off if self._error(gap) > max(tolerance, MOST_ROUNDING)]
+        if not right or not wrong or self.is_selected:
+            return self._judged()
+        of_right = replace(self, content=Content.VARIED, apart=self.candidate_off, own_spread=[], baseline_off=right)
+        outcome, report = of_right._judged()
+        report = report.but(wrong_baseline_builds=len(wrong))
+        if outcome.is_bad and report.builds_off < len(self.candidate_off):
+            return Outcome.NOT_MEASURED, report.but(finding=Finding.BOTH_WRONG)
+        return outcome, report
+
+    def _judged(self) -> tuple[Outcome, OutputReport]:
         tolerance, measure = tolerance_of(self.rule, self.tolerance), self.rule.measure
         old_off, new_off = self._errors(self.baseline_off), self._errors(self.candidate_off)
         gap, rounding = max(self.apart, key=self._unexcused, default=Gap()), self._grown(tolerance, self._yardsticks())

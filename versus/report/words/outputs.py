@@ -42,13 +42,13 @@ def inputs(note: OutputsJudged) -> str:
 
 
 def _gap(report: OutputReport, note: OutputsJudged) -> str:
-    other = "ONNX Runtime" if note.against_referee else "the baseline"
+    other = "ONNX Runtime" if note.against_referee or report.wrong_baseline_builds else "the baseline"
     unit = " of its values" if report.gap.are_labels else " of its classes" if report.measure is Measure.TOP1 else ""
     text = f"off {other} by {error(report, report.error)}{unit} ({error(report, report.allowed)} allowed)"
     if report.is_excused:
         text = f"no further from ONNX Runtime than the baseline, give or take {error(report, report.allowed)}"
         return f"{text}, at any rank of their errors"
-    if report.from_referee is None or report.baseline_from_referee is None:
+    if report.from_referee is None or report.baseline_from_referee is None or report.wrong_baseline_builds:
         return text
     candidate, baseline = error(report, report.from_referee), error(report, report.baseline_from_referee)
     return f"{text}; off ONNX Runtime by {candidate}, the baseline by {baseline}"
@@ -65,6 +65,9 @@ def _agreement(report: OutputReport, text: str) -> str:
 def _both_wrong(report: OutputReport) -> str:
     gap = report.gap_from_referee
     candidate, baseline = error(report, report.from_referee), error(report, report.baseline_from_referee)
+    if report.wrong_baseline_builds:
+        builds = count(report.builds_off, "build")
+        return f"{report.name} is wrong on both sides, but not always: in {builds} of the candidate"
     if report.content is Content.CONSTANT:
         return (
             f"{report.name} is wrong on both sides: it is constant, and off ONNX Runtime by {baseline}, "
@@ -161,6 +164,8 @@ def summary(note: OutputsJudged) -> str:
     text = f"{finding(note.outputs[0], note)} ({inputs(note)})"
     if also := [each.name for each in note.outputs[1:] if each.finding is Finding.BOTH_WRONG]:
         text = f"{text}; wrong on both sides: {listing(also)}"
+    if wrong := max(each.wrong_baseline_builds for each in note.outputs):
+        text = f"{text}; the baseline was wrong in {count(wrong, 'build')}, and not in all"
     if note.against_referee:
         text = f"the baseline has none; {text}"
     return f"{text}; ignored: {listing(ignored)}" if ignored else text

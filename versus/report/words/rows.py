@@ -159,7 +159,8 @@ def simply_agrees(row: Comparison) -> bool:
     """Whether it is a row of outputs, of which there is no more to say than that they agree."""
     if row.outputs:
         return all(
-            each.finding is Finding.AGREES and not each.only_order_differs_from_referee for each in row.outputs.outputs
+            each.finding is Finding.AGREES and not (each.only_order_differs_from_referee or each.wrong_baseline_builds)
+            for each in row.outputs.outputs
         )
     return row.note is not None and row.note.facts.get("both_off") is False
 
