@@ -128,6 +128,6 @@ def test_an_interface_that_was_not_recorded_is_not_called_unchanged(browser):
 
 
 def test_the_figures_under_load_have_charts(browser):
-    page, _ = show(browser, recorded_page("h200-whisper-8.5-to-8.6"))
+    page, _ = show(browser, recorded_page("h100-whisper-8.5-to-8.6"))
     captions = " ".join(page.locator("figcaption").all_inner_texts())
     assert "Throughput (4 streams)" in captions and "P99 latency (4 streams)" in captions

@@ -182,7 +182,7 @@ def test_a_remedy_with_another_file_is_not_taken_for_a_cheaper_build():
 
 
 def test_wrong_outputs_are_not_called_within_the_margin_under_load():
-    text = markdown.render(recorded("h200-whisper-8.5-to-8.6"))
+    text = markdown.render(recorded("h100-whisper-8.5-to-8.6"))
     assert re.search(r"outputs \(4 streams\) \|[ |]*✓ as on one stream", text)
 
 
@@ -217,7 +217,7 @@ def test_the_hint_for_a_converted_file_fits_the_target_and_the_precision(precisi
 
 
 def test_batching_is_told_only_of_engines_whose_batch_is_known():
-    case = recorded("h200-t5-pinned-on-8.6").cases[0].case
+    case = recorded("h100-t5-upgraded").cases[0].case
     build = case.pairing.baseline.but(id="another", settings=case.pairing.settings.but(batch=8))
     assert not study([case, replace(case, pairing=case.pairing.but(baseline=build))], []).batching
 

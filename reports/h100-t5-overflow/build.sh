@@ -1,0 +1,1 @@
+trtexec --onnx=t5.onnx --fp16 --saveEngine=t5.plan
