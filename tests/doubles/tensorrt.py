@@ -397,7 +397,8 @@ class Builder(_Strict):
         in_fp32 = [layer.name for layer in network._layers if layer._precision and layer._precision.name == "FLOAT"]
         script = dict(network._script)
         if "FP16" in config._flags and not set(script.get("overflows_unless", ())) <= set(in_fp32 * is_bound):
-            script["scale"] = 0
+            is_lucky = "counter" in script and _tries(script["counter"]) not in script["unlucky_builds"]
+            script["scale"] = int(is_lucky)
         has_no_ranges = "INT8" in config._flags and not all(layer._tensor._range for layer in network._layers)
         signal.signal(signal.SIGINT, signal.SIG_IGN)
         if not self._has_kernels:

@@ -34,7 +34,8 @@ class TestOnTheDoubleOfAGpu:
 
         Path("run").rename("first")
         Path("review.toml").write_text(f'[[model]]\npath = "m.onnx"\n{remedy["review"]}')
-        compare(*targets, "review.toml", *FP16, expect=0)
+        assert "Builds: 3 a case" in compare(*targets, "review.toml", *FP16, expect=0)
+        assert "overflows" not in report()
 
     def test_outputs_that_both_sides_lose_are_cured_and_exported_too(self, trt):
         overflowing(Path("m.onnx"), {"*": {"overflows_unless": ["grow", "shrink"]}})
@@ -43,6 +44,23 @@ class TestOnTheDoubleOfAGpu:
         assert "fp16-overflow" in report()["findings_codes"]
         versus("export", "run", "--out", "upgraded")
         assert "--layerPrecisions=grow:fp32,shrink:fp32" in Path("upgraded/build.sh").read_text()
+
+    def test_engines_that_may_be_right_by_chance_are_built_until_one_is_not_and_then_pinned(self, trt, tmp_path):
+        lucky = {"overflows_unless": ["grow", "shrink"], "counter": str(tmp_path / "builds"), "unlucky_builds": [5]}
+        overflowing(Path("m.onnx"), {"8.6": lucky})
+        said = compare(*trt("8.5", "8.6"), "-m", "m.onnx", *FP16, "--try-remedies", expect=1)
+        assert "in 1 of 5 builds" in said
+        assert "grow (Mul)" in said
+        assert [each["cures"] for each in report()["remedies"]] == [True]
+
+    def test_a_go_that_no_pins_secure_rests_on_more_builds_and_says_so(self, trt):
+        overflowing(Path("m.onnx"))
+        said = compare(*trt("8.5", "8.6"), "-m", "m.onnx", *FP16, "--max-rounds", "5", expect=0)
+        assert "Builds: 5 a case" in said
+        assert [each["target"] for each in samples()].count("python:trt-8.5") == 3
+        assert "the builder picks precisions by timing" in said
+        assert report()["overflows"][0]["pinned"] == ["grow", "shrink"]
+        assert "are not pinned" in versus("export", "run", "--out", "upgraded")
 
     def test_where_nothing_overflows_it_says_so_and_the_remedies_end_in_fp32(self, trt):
         scripted(Path("m.onnx"), {"8.6": {"overflows_unless": ["no such node"]}})

@@ -294,7 +294,7 @@ def built_right_and_wrong(baseline, candidate):
     [
         ("www", "no-go", "y is off ONNX Runtime by 100%"),
         ("rrr", "go", "y is off ONNX Runtime by 0%"),
-        ("rwr", "inconclusive", "y is wrong on both sides, but not always: in 1 build of the candidate"),
+        ("rwr", "inconclusive", "y is wrong on both sides, but not always: in 1 of the candidate"),
         ("wwr", "inconclusive", "--try-remedies looks for a fix"),
     ],
 )
@@ -303,7 +303,7 @@ def test_a_baseline_with_right_and_wrong_builds_gives_one_verdict_in_any_order(b
     assert analysis.verdict == verdict
     page = html.render(analysis)
     assert said in page
-    assert "the baseline was wrong in 2 builds, and not in all" in page
+    assert "the baseline was itself wrong in 2 of 3 builds" in page
 
 
 def test_a_go_under_load_claims_only_the_shapes_of_the_inputs():

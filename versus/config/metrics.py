@@ -68,8 +68,8 @@ class Metric:
     """Whether whatever else uses the GPU is counted in."""
     in_a_graph: bool = False
     """Whether it is measured by a workload that runs in a CUDA graph."""
-    under_load: bool = False
-    """Whether it is measured with --streams. In a run that does not name its gates, it then gates."""
+    needs_option: str | None = None
+    """The option of sampling without which it is not measured."""
     needs_inferences: int = 0
     """The fewest that give it a value."""
     parts: tuple[str, ...] = ()
@@ -77,6 +77,10 @@ class Metric:
     follows: "Metric | None" = None
     """The metric that it moves with. It has that one's margin, unless it is given its own."""
     trace: Trace | None = None
+
+    @property
+    def under_load(self) -> bool:
+        return self.needs_option == "streams"
 
     def times_worse(self, ratio: float) -> float:
         """A ratio of candidate ÷ baseline, turned so that more is worse."""
@@ -198,7 +202,7 @@ THROUGHPUT = Metric(
     margin=0.1,
     show=show_rate,
     is_headline=True,
-    under_load=True,
+    needs_option="streams",
 )
 P99 = Metric(
     name="latency_p99_seconds",
@@ -211,7 +215,7 @@ P99 = Metric(
     floor=100e-6,
     show=show_seconds,
     is_headline=True,
-    under_load=True,
+    needs_option="streams",
     needs_inferences=LEAST_FOR_P99,
 )
 GPU_MEMORY = Metric(
@@ -249,6 +253,7 @@ SCORE = Metric(
     margin=0.01,
     show="{:.4g}".format,
     decimals=3,
+    needs_option="score",
     gates=False,
     is_headline=True,
 )

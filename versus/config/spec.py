@@ -174,11 +174,10 @@ class Spec(Record):
 
     def rejudged(self, changes: RuleChanges) -> "Spec":
         check_measured(changes, self.infers)
-        if SCORE.name in (changes.gates or ()) and not any(terms.sampling.score for terms in self.all_terms()):
-            raise InputError("this run has no score to gate on\n  compare with --score to get one")
-        under_load = [METRICS[name].title for name in changes.gates or () if METRICS[name].under_load]
-        if under_load and not any(terms.sampling.streams for terms in self.all_terms()):
-            raise InputError(f"this run has no {under_load[0]} to gate on\n  compare with --streams to get it")
+        for metric in (METRICS[name] for name in changes.gates or ()):
+            key = metric.needs_option
+            if key and not any(getattr(terms.sampling, key) for terms in self.all_terms()):
+                raise InputError(f"this run has no {metric.title} to gate on\n  compare with --{key} to get it")
         return self.with_each_terms(lambda terms: terms.changed(changes))
 
 

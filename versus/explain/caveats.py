@@ -50,6 +50,8 @@ def caveats(run: Run, cases: list[JudgedCase], samples: list[Sample]) -> list[No
     if unrefereed := [sample.model for sample in samples if sample.target == REFEREE and not sample.ok]:
         found.append(Note("referee-cannot-run", models=list(dict.fromkeys(unrefereed))))
     found += _of_the_outputs(run, gating)
+    if lucky := titles(lambda case: bool(case.left_to_chance)):
+        found.append(Note("may-be-right-by-chance", cases=lucky))
     if bound := titles(_may_hide_a_kernel):
         found.append(Note("bound-by-enqueue", cases=bound))
     if starved := titles(_is_starved_under_load):

@@ -63,6 +63,8 @@ class Shipped:
             found.append(f"not compared: {', '.join(untested)}")
         if not any(row.metric.phase is Phase.RUN for row in own):
             found.append("it was built and not run, so its outputs and latency are not tested")
+        if any(case.left_to_chance for case in self.cases):
+            found.append("nodes that pass FP16's range are not pinned, so check the outputs of every new build")
         if self.model.not_carried:
             found.append(f"NOT CARRIED OVER, and not tested: {' '.join(self.model.not_carried)}")
         return list(dict.fromkeys(found))

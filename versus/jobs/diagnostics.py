@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from versus.config.metrics import Trace
 from versus.explain.layers import UNNAMED, run_costs
+from versus.judge.chance import passes_as_the_builder_chose
 from versus.judge.comparison import JudgedCase
 from versus.measure.bench import Bench
 from versus.measure.recorder import Recorder
@@ -20,11 +21,12 @@ def explain(bench: Bench, recorder: Recorder, worse: Sequence[JudgedCase]) -> No
 
 
 def overflow_in(bench: Bench, recorder: Recorder, case: JudgedCase) -> Overflow | None:
-    """What passes FP16's range, for a case whose outputs are wrong in FP16. It is looked for once, and recorded."""
+    """What passes FP16's range, where outputs are wrong in FP16 or may be right by chance. It is recorded once."""
     build, run = case.pairing.candidate, recorder.folder.run
     model, asked = run.model(build.model), case.pairing.asked.candidate
     file = build.file(model)
-    if not case.wrong_outputs or "fp16" not in (*asked.reduced_precisions(), *asked.io_types(), *file.rounds_to):
+    is_in_fp16 = "fp16" in (*asked.reduced_precisions(), *asked.io_types(), *file.rounds_to)
+    if not (case.wrong_outputs and is_in_fp16) and not passes_as_the_builder_chose(build, case.comparisons):
         return None
     if known := [each for each in recorder.samples() if (each.build, each.step) == (build.id, Step.RANGES)]:
         return known[0].details.overflow

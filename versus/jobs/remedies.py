@@ -69,7 +69,7 @@ class Remedies:
     def _in_order(self) -> Iterator[Pairing]:
         """The remedies, the likeliest first. Each is worked out only once those before it have failed."""
         case, side, failure = self._case, self._side, self._case.worst.failure
-        if overflow := overflow_in(self._bench, self._recorder, case):
+        if case.wrong_outputs and (overflow := overflow_in(self._bench, self._recorder, case)):
             yield from self._pinning(overflow.pinned)
         if not case.is_bad or case.has_only_changed_interface or (failure and failure.status is Status.GPU_REJECTED):
             return

@@ -19,6 +19,7 @@ from versus.jobs.remedies import Remedies
 from versus.jobs.reuse import Takeover, take_over
 from versus.jobs.scores import try_scores
 from versus.judge import stopping
+from versus.judge.comparison import JudgedCase
 from versus.judge.judge import Judge
 from versus.measure.bench import Bench
 from versus.measure.kept_engines import refuse_without_room
@@ -148,20 +149,31 @@ def _take_rounds(bench: Bench, recorder: Recorder, restrict: Restriction | None,
         stage(bench, recorder.folder, models)
         rounds.measure(models, rule, fail_fast)
 
-    def measure_remedy(model: str) -> None:
+    def measure_more(model: str) -> None:
         measure([model], _Rule(recorder, bench.listener))
+
+    def finished_cases() -> Iterator[JudgedCase]:
+        for case in _judge(recorder).cases(recorder.samples()):
+            # The case that --fail-fast stops at gets no more rounds, whatever its other rows ask for.
+            is_over = not case.rounds_to_go or (fail_fast and case.is_bad)
+            if is_over and case.samples.candidate and not case.pairing.is_alternative:
+                yield case
 
     try:
         rule = _Rule(recorder, bench.listener)
         measure(recorder.slot.models, restrict(rule) if restrict else rule, fail_fast)
-        for case in _judge(recorder).cases(recorder.samples()):
-            # The case that --fail-fast stops at gets no more rounds, whatever its other rows ask for.
-            is_over = not case.rounds_to_go or (fail_fast and case.is_bad)
-            if case.pairing.is_alternative or not case.samples.candidate or not is_over:
-                continue
-            overflow_in(bench, recorder, case)
+        cases = list(finished_cases())
+        if fail_fast and any(case.is_bad for case in cases):
+            cases = [case for case in cases if case.is_bad or case.wrong_outputs]
+        found = [(case, overflow_in(bench, recorder, case)) for case in cases]
+        overflowing = [case.pairing.model for case, overflow in found if overflow and overflow.nodes]
+        if overflowing:
+            # Engines of these models that were right may have been so by chance, and are now due more builds.
+            measure(list(dict.fromkeys(overflowing)), _Rule(recorder, bench.listener), fail_fast)
+            cases = list(finished_cases())
+        for case in cases:
             if with_remedies and (case.is_bad or case.wrong_outputs):
-                Remedies(bench, recorder, case).try_in_turn(partial(measure_remedy, case.pairing.model))
+                Remedies(bench, recorder, case).try_in_turn(partial(measure_more, case.pairing.model))
     finally:
         bench.stop.keep_back(0)
 

@@ -13,6 +13,7 @@ from versus.config.acceptance import Acceptance
 from versus.config.metrics import INTERFACE, Metric, Phase
 from versus.config.rules import Rules
 from versus.models.model import Point
+from versus.models.overflow import Overflow
 from versus.outputs.findings import Finding, OutputsJudged
 from versus.plan.pairing import Noise, Pair, Pairing
 from versus.plan.workloads import Workload
@@ -132,6 +133,11 @@ class Comparison:
         return said.code if said else None
 
     @property
+    def has_wrong_outputs(self) -> bool:
+        """Whether its outputs are wrong, though perhaps unconfirmed or wrong on both sides."""
+        return self.outputs is not None and (self.outcome.is_bad or self.code in _WRONG)
+
+    @property
     def is_accepted(self) -> bool:
         return self.covered is not None and self.covered.standing is Standing.HOLDS
 
@@ -230,6 +236,8 @@ class JudgedCase:
     """In the next of those rounds."""
     not_carried: Sequence[str] = ()
     """What the team's real build of the model has, and this case lacks."""
+    left_to_chance: Overflow | None = None
+    """The model's overflow, if the outputs pass although no pins hold its nodes in FP32."""
 
     @property
     def worst(self) -> Comparison:
@@ -248,9 +256,8 @@ class JudgedCase:
 
     @property
     def wrong_outputs(self) -> Comparison | None:
-        """The worst row of outputs that are wrong, though perhaps unconfirmed or wrong on both sides."""
-        rows = (row for row in self.comparisons if row.outputs and (row.outcome.is_bad or row.code in _WRONG))
-        return next(iter(worst_first(rows)), None)
+        """The worst row that has them."""
+        return next(iter(worst_first(row for row in self.comparisons if row.has_wrong_outputs)), None)
 
     @property
     def has_a_time_to_explain(self) -> bool:

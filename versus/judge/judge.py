@@ -10,6 +10,7 @@ from versus.config.metrics import INTERFACE, METRICS, SCORE, STATUS, Check, Metr
 from versus.config.rules import Method
 from versus.judge import stopping
 from versus.judge.accepted import with_accepted
+from versus.judge.chance import left_to_chance
 from versus.judge.checks import interface, ratio, score, shapes, status
 from versus.judge.checks.series import Series
 from versus.judge.comparison import Comparison, JudgedCase, Lack, timed_by_build, with_the_needs_of
@@ -41,6 +42,8 @@ class Judge:
             for sample in samples
             if sample.step is Step.SOAK and sample.status not in (Status.OK, Status.START_ERROR)
         }
+        found = ((sample.model, sample.details.overflow) for sample in samples)
+        self._overflows = {model: overflow for model, overflow in found if overflow and overflow.nodes}
         self._pairings: dict[str, list[Pairing]] = defaultdict(list)
         for pairing in slot.pairings:
             self._pairings[pairing.model].append(pairing)
@@ -87,7 +90,8 @@ class Judge:
             score.with_outputs_left_to_it(self._rows(of_the_build)), entries, terms.rules, run.judged_on
         )
         first_look = EARLY_LOOK if is_pooled and (self._has_enough_cases or of_the_build.noise) else FIRST_LOOK
-        need = stopping.need_of(rows, samples, pairing, terms.rules, first_look, slot.segments)
+        chance = left_to_chance(self._overflows.get(pairing.model), pairing.candidate, rows)
+        need = stopping.need_of(rows, samples, pairing, terms.rules, first_look, slot.segments, bool(chance))
         return JudgedCase(
             slot=slot,
             pairing=pairing,
@@ -96,6 +100,7 @@ class Judge:
             comparisons=rows,
             noise=of_the_build.noise,
             not_carried=of_the_build.model.not_carried,
+            left_to_chance=chance,
             rounds_to_go=need.rounds,
             sides_to_build=need.sides,
         )

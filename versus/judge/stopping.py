@@ -7,6 +7,7 @@ from typing import NamedTuple
 from versus.base.outcome import Outcome
 from versus.config.metrics import METRICS, STATUS, Check, Phase
 from versus.config.rules import Rules
+from versus.judge.chance import BUILDS_AGAINST_CHANCE
 from versus.judge.comparison import BOTH, NEITHER, ONLY_CANDIDATE, Comparison, JudgedCase, paired
 from versus.judge.sequential import EARLY_LOOK, FIRST_LOOK, next_look
 from versus.judge.tries import Tries
@@ -31,6 +32,7 @@ def need_of(
     rules: Rules,
     first_look: int,
     segment: int,
+    may_be_chance: bool,
 ) -> Need:
     """What all the rows of a case ask for, within its limit of rounds."""
     limit, rounds = rules.round_limit, len(paired(*samples))
@@ -44,6 +46,8 @@ def need_of(
         asked = []
     else:
         asked = _asked_by(rows, samples, pairing, first_look, limit)
+        if may_be_chance and not any(row.blocks for row in rows):
+            asked.append(Need(min(BUILDS_AGAINST_CHANCE, limit) - len(samples.candidate), ONLY_CANDIDATE))
     needs = []
     for need in asked:
         had = rounds if need.sides == BOTH else len(samples[need.sides.index(True)])
@@ -106,7 +110,8 @@ def with_alternatives_limited(cases: list[JudgedCase]) -> list[JudgedCase]:
         pairing = case.pairing
         if pairing.alternative_to is None or pairing.remedy or case.rules.settle_alternatives:
             return case
-        allowed = max(to_go[pairing.alternative_to], EARLY_LOOK - len(case.samples.candidate))
+        least = BUILDS_AGAINST_CHANCE if case.left_to_chance else EARLY_LOOK
+        allowed = max(to_go[pairing.alternative_to], least - len(case.samples.candidate))
         return replace(case, rounds_to_go=min(case.rounds_to_go, allowed))
 
     return [adjusted(case) for case in cases]

@@ -56,6 +56,7 @@ class OutputsJudged(Record):
     """The one that decides comes first."""
     samples: int
     builds: int
+    baseline_builds: int
     generated: list[str]
     guessed: list[str]
     real: list[str]

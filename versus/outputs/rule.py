@@ -244,6 +244,7 @@ def judge_outputs(
         outputs=[report for _, report in judged],
         samples=first.samples,
         builds=len(new),
+        baseline_builds=len(old),
         generated=first.generated,
         guessed=first.guessed,
         real=[name for name in model.real_inputs if name not in first.generated],

@@ -148,7 +148,7 @@ def _overflows(analysis: Analysis) -> list[dict[str, Any]]:
     return [
         _about(each.case) | {"nodes": [node._asdict() for node in found.nodes], "pinned": found.pinned.layers}
         for each in analysis.gating()
-        if (found := each.overflow)
+        if (found := each.overflow or each.case.left_to_chance)
     ]
 
 

@@ -6,12 +6,13 @@ from versus.base.errors import InputError, suggest
 from versus.base.units import listing
 from versus.base.wildcards import matches
 from versus.config.acceptance import Acceptance
-from versus.config.metrics import P99, SCORE, THROUGHPUT
+from versus.config.metrics import METRICS
 from versus.config.read.layers import Layer, refuse_inference_options, says_infer
 from versus.targets.target import VERSION_KEY, Target
 
 Stack = Sequence[Layer]
 """All the layers of one model."""
+_EXAMPLES = {"score": "top1", "streams": 4}
 
 
 def layer_problems(stacks: Sequence[Stack], targets: Sequence[Target]) -> list[str]:
@@ -56,10 +57,10 @@ def _check_calibration(layer: Layer, stacks: Sequence[Stack]) -> None:
 
 def _check_metrics(layer: Layer, stacks: Sequence[Stack]) -> None:
     """Refuses a gate or a margin for what no model measures."""
-    named = [*(layer.changes.gates or ()), *layer.changes.margins]
-    for metric, key, example in ((SCORE, "score", "top1"), (THROUGHPUT, "streams", 4), (P99, "streams", 4)):
-        if metric.name in named and not any(key in each.sampling for stack in stacks for each in stack):
-            fix = layer.origin.example(key, example)
+    for metric in (METRICS[name] for name in (*(layer.changes.gates or ()), *layer.changes.margins)):
+        key = metric.needs_option
+        if key and not any(key in each.sampling for stack in stacks for each in stack):
+            fix = layer.origin.example(key, _EXAMPLES[key])
             raise InputError(f"there is no {metric.title} to judge\n  add, for example: {fix}")
 
 

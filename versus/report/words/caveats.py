@@ -65,6 +65,11 @@ CAVEATS: dict[str, Wording] = {
     "tolerance-changed": _tolerance_changed,
     "measures-changed": "How outputs are judged was changed afterwards: {rules:list}.",
     "strictness-changed": "--strict was changed afterwards, from {before:on} to {after:on}.",
+    "may-be-right-by-chance": (
+        "Some nodes of {cases:list} have values that FP16 cannot hold, and are not pinned. These engines were right, "
+        "but the builder picks precisions by timing, so the next may not be: pin the layers that report.json lists "
+        "under overflows, or ship an engine that --keep-engines has kept."
+    ),
     "outputs-renamed": _outputs_renamed,
     "one-scale-per-tensor": (
         "Outputs were measured by versus 0.1, on one sample and one scale per tensor, which hides errors "

@@ -62,12 +62,12 @@ def _agreement(report: OutputReport, text: str) -> str:
     return text
 
 
-def _both_wrong(report: OutputReport) -> str:
+def _both_wrong(report: OutputReport, note: OutputsJudged) -> str:
     gap = report.gap_from_referee
     candidate, baseline = error(report, report.from_referee), error(report, report.baseline_from_referee)
     if report.wrong_baseline_builds:
-        builds = count(report.builds_off, "build")
-        return f"{report.name} is wrong on both sides, but not always: in {builds} of the candidate"
+        builds = f"{report.builds_off} of the candidate's {note.builds} builds"
+        return f"{report.name} is wrong on both sides, but not always: in {builds}"
     if report.content is Content.CONSTANT:
         return (
             f"{report.name} is wrong on both sides: it is constant, and off ONNX Runtime by {baseline}, "
@@ -108,7 +108,7 @@ def finding(report: OutputReport, note: OutputsJudged) -> str:
         case Finding.AGREES:
             return _agreement(report, f"{name} is {gap}")
         case Finding.BOTH_WRONG:
-            return _both_wrong(report)
+            return _both_wrong(report, note)
         case Finding.VOUCHED_FOR:
             return f"{name} is {gap}: ONNX Runtime sides with the candidate"
         case Finding.IGNORED:
@@ -165,7 +165,7 @@ def summary(note: OutputsJudged) -> str:
     if also := [each.name for each in note.outputs[1:] if each.finding is Finding.BOTH_WRONG]:
         text = f"{text}; wrong on both sides: {listing(also)}"
     if wrong := max(each.wrong_baseline_builds for each in note.outputs):
-        text = f"{text}; the baseline was wrong in {count(wrong, 'build')}, and not in all"
+        text = f"{text}; the baseline was itself wrong in {wrong} of {note.baseline_builds} builds"
     if note.against_referee:
         text = f"the baseline has none; {text}"
     return f"{text}; ignored: {listing(ignored)}" if ignored else text

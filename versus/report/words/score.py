@@ -6,14 +6,20 @@ from versus.plan.pairing import Pair
 from versus.report.words.sentence import Names
 from versus.report.words.wording import Wording
 
+_LEAST_SHOWN = 1e-4
+
 
 def _scored(names: Names, scores: Pair[float], margin: float, samples: int, referee: float | None) -> str:
     old, new = scores
     if new == old:
         return f"both sides score {SCORE.show(old)}{_on(samples, referee)}"
-    size = f" by {show_share(float(f'{abs(new / old - 1):.3g}'))}" if old else ""
+    size = f" by {_share(abs(new / old - 1))}" if old else ""
     change = f"rose{size}" if new > old else f"fell{size} ({show_share(margin)} allowed)"
     return f"the score {change}, from {SCORE.show(old)} to {SCORE.show(new)},{_on(samples, referee)}"
+
+
+def _share(share: float) -> str:
+    return show_share(float(f"{share:.3g}")) if share >= _LEAST_SHOWN else f"under {show_share(_LEAST_SHOWN)}"
 
 
 def _scores_nothing(names: Names, samples: int, referee: float | None) -> str:
