@@ -45,6 +45,7 @@ class TestOnTheDoubleOfAGpu:
         versus("export", "run", "--out", "upgraded")
         assert "--layerPrecisions=grow:fp32,shrink:fp32" in Path("upgraded/build.sh").read_text()
 
+    @pytest.mark.slow
     def test_engines_that_may_be_right_by_chance_are_built_until_one_is_not_and_then_pinned(self, trt, tmp_path):
         lucky = {"overflows_unless": ["grow", "shrink"], "counter": str(tmp_path / "builds"), "unlucky_builds": [5]}
         overflowing(Path("m.onnx"), {"8.6": lucky})
@@ -53,6 +54,7 @@ class TestOnTheDoubleOfAGpu:
         assert "grow (Mul)" in said
         assert [each["cures"] for each in report()["remedies"]] == [True]
 
+    @pytest.mark.slow
     def test_a_go_that_no_pins_secure_rests_on_more_builds_and_says_so(self, trt):
         overflowing(Path("m.onnx"))
         said = compare(*trt("8.5", "8.6"), "-m", "m.onnx", *FP16, "--max-rounds", "5", expect=0)

@@ -306,6 +306,20 @@ def test_a_baseline_with_right_and_wrong_builds_gives_one_verdict_in_any_order(b
     assert "the baseline was itself wrong in 2 of 3 builds" in page
 
 
+@pytest.mark.parametrize(
+    ("name", "verdict", "said"),
+    [
+        ("h100-t5-overflow", "no-go", "the baseline was itself wrong in 3 of 8 builds"),
+        ("h100-t5-upgraded", "go", "is off ONNX Runtime by 0.39%"),
+        ("h100-whisper-8.5-to-8.6", "go", "is wrong on both sides, which is no regression"),
+    ],
+)
+def test_the_verdicts_on_real_encoders_that_overflow(name, verdict, said):
+    analysis = recorded(name)
+    assert analysis.verdict == verdict
+    assert said in markdown.render(analysis)
+
+
 def test_a_go_under_load_claims_only_the_shapes_of_the_inputs():
     load = {"throughput_per_second": 99, "latency_p99_seconds": 1, "inferences": 999, "checked_inferences": 9}
     world = by_side({(side, "a"): Behaviour(more=load | {"differing_samples": 0}) for side in ("8.0", "8.5")})

@@ -13,7 +13,7 @@ FOLDERS = {path.name: path for path in sorted([*FORMAT_1.glob("runs/*"), *ROOT.g
 """The folders of format 1."""
 FOLDERS_2 = {
     path.name: path
-    for path in sorted([*FORMAT_2.glob("runs/*"), *ROOT.glob("reports/fleet-*"), *ROOT.glob("reports/h100-*")])
+    for path in sorted([*FORMAT_2.glob("runs/*"), *ROOT.glob("reports/fleet-*"), *ROOT.glob("reports/h100-tensorrt-*")])
 }
 EVERY_FOLDER = FOLDERS | FOLDERS_2
 
