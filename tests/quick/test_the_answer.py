@@ -306,6 +306,11 @@ def test_a_baseline_with_right_and_wrong_builds_gives_one_verdict_in_any_order(b
     assert "the baseline was itself wrong in 2 of 3 builds" in page
 
 
+@pytest.mark.parametrize(("candidate", "verdict"), [("rwr", "inconclusive"), ("wrr", "inconclusive"), ("rrr", "go")])
+def test_a_candidate_that_is_sometimes_right_is_no_worse_than_a_baseline_that_never_is(candidate, verdict):
+    assert built_right_and_wrong("www", candidate).verdict == verdict
+
+
 @pytest.mark.parametrize(
     ("name", "verdict", "said"),
     [

@@ -104,14 +104,23 @@ class OutputEvidence:
         tolerance = tolerance_of(self.rule, self.tolerance)
         right = [gap for gap in self.baseline_off if self._error(gap) <= tolerance]
         wrong = [gap for gap in self.baseline_off if self._error(gap) > max(tolerance, MOST_ROUNDING)]
-        if not right or not wrong or self.is_selected:
+        if not wrong or self.is_selected:
             return self._judged()
+        if not right:
+            return replace(self, apart=self._apart_unless_right(tolerance))._judged()
         of_right = replace(self, content=Content.VARIED, apart=self.candidate_off, own_spread=[], baseline_off=right)
         outcome, report = of_right._judged()
         report = report.but(wrong_baseline_builds=len(wrong))
         if outcome.is_bad and report.builds_off < len(self.candidate_off):
             return Outcome.NOT_MEASURED, report.but(finding=Finding.BOTH_WRONG)
         return outcome, report
+
+    def _apart_unless_right(self, tolerance: float) -> list[Gap]:
+        """Where only some of the candidate's builds are right, these are not blamed for leaving a wrong baseline."""
+        if len(self.apart) != len(self.candidate_off):
+            return self.apart
+        builds = zip(self.apart, self.candidate_off, strict=True)
+        return [apart for apart, off in builds if self._error(off) > tolerance] or self.apart
 
     def _judged(self) -> tuple[Outcome, OutputReport]:
         tolerance, measure = tolerance_of(self.rule, self.tolerance), self.rule.measure
