@@ -77,7 +77,7 @@ def test_a_reader_that_leaves_does_not_turn_a_go_into_exit_1(trt):
 
 
 @pytest.mark.network
-@pytest.mark.parametrize("way", ["wheel", "git"])
+@pytest.mark.parametrize("way", [pytest.param("wheel", marks=pytest.mark.slow), "git"])
 def test_it_installs_into_a_clean_environment_and_runs_the_main_job(way, inputs, tmp_path):
     def run(*command, **options):
         subprocess.run(command, check=True, capture_output=True, **options)
