@@ -37,6 +37,29 @@ def test_the_sides_are_named_by_what_differs(capsys):
     assert row(metric="build_seconds")["candidate_settings"]["level"] == 5
 
 
+def test_a_release_is_started_and_tried_once_for_all_its_variations():
+    world = World()
+    assert compared(world, "8.5", "8.6", "--vs", "opt-level=0,5", "-m", *files("a")) == 0
+    assert world.opened == ["8.5", "8.6"]
+    canaries = {target: builds for (target, model), builds in world.attempts.items() if model == "canary"}
+    assert canaries == {"8.5": 1, "8.6": 1}
+
+
+def test_the_variations_of_a_release_that_rejects_the_gpu_are_never_built(capsys):
+    rejects = Behaviour(ends=("build", "refused"), says="Target GPU SM 70 is not supported")
+    world = by_side({("10.8", "canary"): rejects})
+    assert compared(world, "8.6", "10.8", "--vs", "opt-level=0", "-m", *files("a")) == 1
+    assert "10.8.0.43 with level 0: NO-GO: the candidate rejects this GPU" in capsys.readouterr().out
+    assert not [target for target, model in world.attempts if model == "a"]
+
+
+def test_a_variation_is_not_blamed_for_a_failure_that_its_canary_shares():
+    fails = Behaviour(ends=("build", "crash"))
+    variation = "8.6 with level 5"
+    world = by_side({(variation, "a"): [fails, *[Behaviour()] * 9], (variation, "canary"): fails})
+    assert compared(world, "8.6", "--vs", "opt-level=5", "-m", *files("a")) == 0
+
+
 def test_two_exports_are_named_by_their_files(capsys):
     world = by_side({("8.6 with new.onnx", "new"): Behaviour(scale=2)})
     assert compared(world, "8.6", "--vs", f"model={files('new')[0]}", "-m", *files("old"), "--infer") == 1

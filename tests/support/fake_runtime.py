@@ -20,6 +20,7 @@ from versus.config.read.command import read_spec
 from versus.explain.analysis import analyse
 from versus.jobs.prepare import prepare
 from versus.jobs.schedulers.table import scheduler_of
+from versus.measure.open_target import OpenTarget
 from versus.runtimes.connection import Connection
 from versus.runtimes.runtime import Runtime
 from versus.runtimes.table import RUNTIMES, RuntimeKind
@@ -77,6 +78,8 @@ class FakeConnection(Connection):
     def __init__(self, launch, world):
         super().__init__(launch.name, launch.stop)
         self.gpu, self._target, self._world, self._files = launch.gpu, launch.target, world, {}
+        self.serves = launch.target.id
+        """The id of the target that the next request is for. The variations of a release share its connection."""
 
     _launch = _write = start = close = lambda self, *_: None
 
@@ -102,8 +105,8 @@ class FakeConnection(Connection):
             world.builds_left -= 1
             if world.builds_left < 0:
                 raise BudgetSpent
-        world.attempts[self._target.id, name] += is_build
-        acts = world.behave(self._target.id, name, world.attempts[self._target.id, name])
+        world.attempts[self.serves, name] += is_build
+        acts = world.behave(self.serves, name, world.attempts[self.serves, name])
         if acts.needs_workspace > (request["settings"]["workspace"] or float("inf")):
             acts = Behaviour(ends=("build", "refused"), says=acts.says)
         stages = BUILD_STAGES if is_build else RUN_STAGES
@@ -124,7 +127,7 @@ class FakeConnection(Connection):
     def _outputs(self, request, acts):
         values = np.frombuffer(self._files[request["feeds_file"]], np.float32).copy()
         places, ending = [], {}
-        self._world.runs.append((self._target.id, request))
+        self._world.runs.append((self.serves, request))
         for number, inputs in enumerate(request["sets"]):
             shape = next(iter(inputs.values()))["shape"] if inputs else []
             own = (request["output_room"] and acts.at_shape(shape)) or acts
@@ -161,7 +164,14 @@ class FakeRuntime(Runtime):
 def faked(world):
     """Every target runs in this world, the referee included."""
     kind = RuntimeKind(name="fake", implementation=f"{__name__}:FakeRuntime", runs=tuple(Origin), reaches_hosts=True)
+    about = OpenTarget._about
+
+    def about_and_for_whom(opened, task):
+        opened.connection.serves = task.build.target
+        return about(opened, task)
+
     with (
+        mock.patch.object(OpenTarget, "_about", about_and_for_whom),
         mock.patch.dict(RUNTIMES, {"fake": kind}, clear=True),
         mock.patch.object(FakeRuntime, "world", world),
         mock.patch("os.fsync"),

@@ -53,7 +53,10 @@ class Bench:
         """The ids of the builds whose present timing cache has given a timed sample."""
         self._canary = canary_model()
         self._targets: dict[str, OpenTarget] = {}
+        """The open targets by id. The candidates that --vs adds to a release share the release's."""
         self._closers: dict[str, ExitStack] = {}
+        """The exit stack that ends each supervisor, by the id of the target for which it was started."""
+        self._canary_replies: dict[str, Reply] = {}
         self._staged: dict[str, _Staged] = {}
         self._progress = WorkerProgress(listener)
         self._referee: Referee | None = None
@@ -74,8 +77,8 @@ class Bench:
 
     def restart(self) -> None:
         """Restarts every target, which ends any build that was still running when the time budget ran out."""
-        for target in self._targets.values():
-            target.restart()
+        for name in self._closers:
+            self._targets[name].restart()
 
     def stage(self, model: Model, terms_on: Callable[[str], Terms]) -> None:
         """Makes a model available for builds. `terms_on` gives the model's options for the id of a target."""
@@ -89,8 +92,11 @@ class Bench:
         return self._staged[name].model
 
     def open(self, target: Target) -> Environment:
-        """Starts and probes the target, unless it is open already."""
+        """Starts and probes the target, unless it is open already, or is a variation of a release that is open."""
         self._progress.forget_line()
+        if target.id not in self._targets and target.varies in self._targets:
+            # Settings, files and plugins go with each request, to a fresh worker, so one supervisor serves both.
+            self._targets[target.id] = self._targets[target.varies]
         if target.id not in self._targets:
             opened = self._open(self.host, target)
             capabilities = opened.environment.capabilities
@@ -124,7 +130,10 @@ class Bench:
         return self._targets[target.id]
 
     def shut(self, target: str) -> None:
-        if self._targets.pop(target, None):
+        """Ends the supervisor that was started for a target, which also shuts the variations that share it."""
+        if target in self._closers:
+            ended = self._targets[target]
+            self._targets = {name: opened for name, opened in self._targets.items() if opened is not ended}
             self._closers.pop(target).close()
 
     def open_referee(self) -> Referee:
@@ -152,8 +161,17 @@ class Bench:
         return self._scorer.was_tried(build.model)
 
     def canary(self, target: str, recorder: Recorder, may_reject_gpu: bool) -> None:
-        """Raises if the target cannot build a tiny model. With `may_reject_gpu`, an unsupported GPU is let through."""
-        reply = self._try_canary(target, recorder)
+        """Raises if the target cannot build a tiny model. With `may_reject_gpu`, an unsupported GPU is let through.
+
+        A variation that shares its release's supervisor takes over the result of the release's canary.
+        """
+        release = self._targets[target].target.id
+        if target != release and release in self._canary_replies:
+            reply = self._canary_replies[release].but(metrics=_NO_BUILD.metrics)
+            recorder.keep(reply, canary_task(self._canary, target, self.host.infer).build, Purpose.CANARY)
+        else:
+            reply = self._try_canary(target, recorder)
+            self._canary_replies[target] = reply
         if reply.end is not End.OK and not (may_reject_gpu and status_of(reply) is Status.GPU_REJECTED):
             raise self._targets[target].cannot_run(reply)
 
