@@ -1,6 +1,7 @@
-"""How many builds wrong outputs cost, and how versus's own work grows: `python -m benchmarks.builds [wrong] [growth]`.
+"""How many builds a fault costs, and how versus's own work grows: `python -m benchmarks.builds [wrong] [t5] [growth]`.
 
-`wrong` runs on real ONNX Runtime. `growth` runs the real loop, judge and reports over a runtime that starts nothing.
+`wrong` runs on real ONNX Runtime. The others run the real loop and judge over a runtime that starts nothing, and `t5`
+gives it the engines of the review in reports/h100-t5-overflow.
 """
 
 import os
@@ -14,6 +15,7 @@ from pathlib import Path
 
 import onnx
 
+from tests.support import t5_review
 from tests.support.command_line import samples, versus
 from tests.support.fake_runtime import Behaviour, World, files
 from tests.support.reviews import compared
@@ -44,6 +46,17 @@ def wrong() -> None:
         print(f"wrong outputs under {name}: {steps['timed']} timed builds, {steps['verbose']} verbose")
 
 
+def t5() -> None:
+    for noise in (0, 0.03):
+        runs = [t5_review.replayed(seed, noise=noise, out=f"t5-{noise}-{seed}") for seed in range(200)]
+        builds = dict(sorted(Counter(run.builds for run in runs).items()))
+        verdicts = dict(Counter(run.verdict for run in runs))
+        proven = sum(run.is_proven for run in runs)
+        print(
+            f"T5 with {noise:.0%} more noise: runs by builds {builds}, by verdict {verdicts}; pins proven in {proven}"
+        )
+
+
 def review(models: int, rounds: int) -> tuple[float, int, int]:
     """The CPU seconds, the growth of the peak memory in KiB, and the samples. One model in ten has wrong outputs."""
     names = files(*(f"model-{number}" for number in range(models)))
@@ -70,5 +83,5 @@ def growth() -> None:
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder:
         os.chdir(folder)
-        for name in sys.argv[1:] or ("wrong", "growth"):
-            {"wrong": wrong, "growth": growth}[name]()
+        for name in sys.argv[1:] or ("wrong", "t5", "growth"):
+            {"wrong": wrong, "t5": t5, "growth": growth}[name]()

@@ -34,6 +34,8 @@ RUN_RISK = 0.05
 One false `regressed` makes a NO-GO, whereas a GO needs every case to pass.
 """
 _FULL_RISK_UNTIL = 20
+_ROOM_FOR_NOISE = 1.3
+"""The factor by which the worst ratio between any two builds is raised, to bound the true ratio despite noise."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -51,6 +53,8 @@ class Question:
     noise: Noise | None = None
     """The measurement noise as estimated from other cases, if there are enough of them."""
     higher_is_better: bool = False
+    baseline_has_kinds: bool = False
+    """Whether the baseline's builds gave engines of different kinds, so that its values may differ without noise."""
 
     @classmethod
     def about(cls, metric: Metric, rules: Rules, case_count: int, noise: Mapping[str, Noise]) -> "Question":
@@ -114,6 +118,17 @@ def risks(pairs: int, case_count: int) -> Risks:
     return Risks(low=min(REGRESSED_RISK, RUN_RISK / case_count) * share, high=PASS_RISK * share)
 
 
+def _bound_from_the_extremes(pairs: Sequence[Pair[float]], floor: float, sign: int) -> float:
+    """An upper bound on how many times worse the candidate is: its worst build against the baseline's best, with room.
+
+    Student's interval takes the gap between two kinds of engine for noise, and so stays wide for many pairs, even if
+    the candidate is as good as the better kind. No mix of the kinds is better than that kind.
+    """
+    old, new = zip(*pairs, strict=True)
+    extremes = Pair(min(old), max(new)), Pair(max(old), min(new))
+    return math.exp(max(sign * log_ratio(pair, floor) for pair in extremes)) * _ROOM_FOR_NOISE
+
+
 def estimate(pairs: Sequence[Pair[float]], question: Question) -> Estimate:
     """Tests whether the candidate is worse, from one or more pairs of values in the order they were taken.
 
@@ -149,6 +164,8 @@ def estimate(pairs: Sequence[Pair[float]], question: Question) -> Estimate:
         known_variance, freedom = noise.variance, noise.freedom
     risk, threshold = risks(len(seen), question.case_count), 1 + question.margin
     low, high = (math.exp(min(bound, 50)) for bound in bounds(logs, risk, known_variance, freedom))
+    if question.baseline_has_kinds and not is_early:
+        high = min(high, _bound_from_the_extremes(seen, question.floor, sign))
     differences = [sign * (pair.candidate - pair.baseline) for pair in seen]
     # Two pairs of a noisy case can agree by chance, and it then borrows too little noise. So only a clear case ends
     # early: each pair is under half the margin, or over twice the margin.

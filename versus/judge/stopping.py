@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from versus.base.outcome import Outcome
-from versus.config.metrics import METRICS, STATUS, Check, Phase
+from versus.config.metrics import METRICS, STATUS, THROUGHPUT, Check, Phase
 from versus.config.rules import Rules
 from versus.judge.case import JudgedCase
 from versus.judge.paired_samples import paired
@@ -19,6 +19,8 @@ from versus.store.sample import Sample
 REMEDY_ROUNDS = 8
 MOST_ROUNDS_MADE_UP = 10
 """The most rounds that are added to the limit to make up for rounds in which a release failed."""
+_ROOM_FOR_DRIFT = 1.25
+"""The factor by which a machine's speed may drift between rounds. A speed so far inside its margin passes anyway."""
 
 
 class Need(NamedTuple):
@@ -109,6 +111,8 @@ def _asked_by(rows: Sequence[Row], samples: Pair[list[Sample]], case: Case, firs
     is_failing = any(row.metric is STATUS and row.progress.to_confirm != NEITHER for row in rows)
     # What does not gate gets a first look too, so that the report has its figures. That is spared where it is no news.
     is_sparing = case.remedy or any(map(_shows_a_fault, rows))
+    # A failure or wrong outputs decide the case. After the first look, only a sign of another fault is followed up.
+    is_decided = any(row.blocks and _shows_a_fault(row) for row in rows)
     asked = []
     for row in rows:
         if row.progress.to_confirm != NEITHER:
@@ -125,7 +129,7 @@ def _asked_by(rows: Sequence[Row], samples: Pair[list[Sample]], case: Case, firs
             asked.append(Need(EARLY_LOOK - len(samples.candidate), ONLY_CANDIDATE))
         else:
             asked.append(Need(min(first_look, limit) - rounds))
-            if row.is_open:
+            if row.is_open and (not is_decided or row.share_of_limit > 1):
                 asked.append(
                     Need(next_look(row.progress.usable_rounds, limit, first_look) - row.progress.usable_rounds)
                 )
@@ -160,12 +164,12 @@ def next_round(cases: Sequence[JudgedCase]) -> NextRound:
     joining: dict[str, int] = {}
     for case in due:
         varied = by_id.get(case.planned.alternative_to or "")
-        if spare := _spare_round(case):
+        if spare := _spare_round(case, varied):
             joining[case.planned.candidate.id] = spare
             continue
         wanted |= {build.id for build in _due_builds(case)}
         # How much of a gap an alternative closes is seen in the rounds that it shares with the case.
-        if varied and case.sides_to_build == BOTH and not any(map(_shows_a_fault, varied.rows)):
+        if varied and case.sides_to_build == BOTH and _has_a_gap_to_close(varied):
             wanted |= {build.id for build in varied.planned.builds}
     verbose = set()
     for case in due:
@@ -194,18 +198,39 @@ def _due_builds(case: JudgedCase) -> list[Build]:
     return [build for build, is_due in zip(case.planned.builds, case.sides_to_build, strict=True) if is_due]
 
 
-def _spare_round(case: JudgedCase) -> int | None:
+def _has_a_gap_to_close(case: JudgedCase) -> bool:
+    """Whether alternatives to a case are about its figures, and not about a failure or wrong outputs."""
+    is_only_wrong_on_both_sides = case.shared_fault is not None and not case.is_bad
+    return not is_only_wrong_on_both_sides and not any(map(_shows_a_fault, case.rows))
+
+
+def _spare_round(case: JudgedCase, varied: JudgedCase | None) -> int | None:
     """Finds an earlier round whose baseline sample a remedy can be paired with, which saves a baseline build.
 
-    Returns None if there is none, or if build time counts for the verdict, since build time drifts between rounds.
+    Returns None if there is none. Build time drifts between rounds. So where it counts for the verdict, a round is
+    only taken while both the remedy and the case that it varies, `varied`, are too fast for drift to matter.
     """
-    gates = [METRICS[name] for name in case.rules.gates]
-    if not case.planned.remedy or any(metric.is_a_time and metric.phase is Phase.BUILD for metric in gates):
+    if not case.planned.remedy or not varied:
         return None
+    gates = [METRICS[name] for name in case.rules.gates]
+    if any(metric.is_a_time and metric.phase is Phase.BUILD for metric in gates):
+        is_timed = any(row.figures.pairs for row in _gating_speeds(varied))
+        if not is_timed or not _is_clear_of_drift(varied) or not _is_clear_of_drift(case):
+            return None
     segment = case.slot.segments
     baseline_rounds = {sample.round for sample in case.samples.baseline if sample.segment == segment}
     candidate_rounds = {sample.round for sample in case.samples.candidate if sample.segment == segment}
     return min(baseline_rounds - candidate_rounds, default=None)
+
+
+def _gating_speeds(case: JudgedCase) -> list[Row]:
+    """The rows of times and rates that count for a case's result. They depend on the machine's speed at the moment."""
+    return [row for row in case.rows if row.gates and (row.metric.is_a_time or row.metric is THROUGHPUT)]
+
+
+def _is_clear_of_drift(case: JudgedCase) -> bool:
+    """Whether each speed that was measured so far would be within its margin even after a drift of the machine."""
+    return all(row.share_of_limit * _ROOM_FOR_DRIFT < 1 for row in _gating_speeds(case) if row.figures.pairs)
 
 
 def _confirms_an_error(row: Row) -> bool:

@@ -5,7 +5,8 @@ from statistics import median
 
 from versus.base.note import Note
 from versus.base.outcome import Outcome
-from versus.config.metrics import Metric, Phase
+from versus.config.metrics import SIZE, Metric, Phase
+from versus.config.rules import Method
 from versus.judge.checks.series import Series
 from versus.judge.evidence import Figures, Lack, MeasuredRatio, NoValues
 from versus.judge.paired_samples import values_in
@@ -15,6 +16,10 @@ from versus.plan.case import Pair
 from versus.store.sample import Sample, Stage, Status, had_gpu_neighbour
 
 _ROUNDS_FOR_A_BOUND = 2
+_ANOTHER_KIND = 1.1
+"""An engine that is over this many times the size of another from the same build is of another kind."""
+_FIRST_FORMAT_WITH_KINDS = 4
+"""Samples of older formats are judged without regard to kinds of engine, so that their runs keep their verdicts."""
 
 
 def row(metric: Metric, series: Series) -> Row:
@@ -106,7 +111,7 @@ def _of_an_extra(measured: Row, series: Series) -> Row:
 def _estimated(metric: Metric, series: Series, values: list[Pair[float]]) -> Row:
     """Makes a row from the paired test on these values."""
     question = Question.about(metric, series.terms.rules, series.case_count, series.noise)
-    estimated = estimate(values, question)
+    estimated = estimate(values, replace(question, baseline_has_kinds=_baseline_has_kinds(series)))
     margin = series.terms.rules.margin(metric)
     evidence = MeasuredRatio(figures=estimated.figures, margin=margin, is_under_floor=estimated.under_floor)
     note = None
@@ -114,6 +119,18 @@ def _estimated(metric: Metric, series: Series, values: list[Pair[float]]) -> Row
         note = Note("under-floor", floor=metric.show(metric.floor))
     progress = Progress(usable_rounds=len(values), can_grow=series.can_grow(metric))
     return series.row(metric, estimated.outcome, evidence, note, progress)
+
+
+def _baseline_has_kinds(series: Series) -> bool:
+    """Whether the baseline's builder made different kinds of engine in different rounds, as their sizes show."""
+    baselines = [pair.baseline for pair in series.rounds]
+    # Samples of format 1 are converted as they are read, and only their method tells of their age.
+    if series.terms.rules.method is Method.PAIRED:
+        return False
+    if any(sample.format < _FIRST_FORMAT_WITH_KINDS for sample in baselines):
+        return False
+    sizes = [sample.metrics[SIZE.name] for sample in baselines if SIZE.name in sample.metrics]
+    return bool(sizes) and max(sizes) > _ANOTHER_KIND * min(sizes)
 
 
 def _was_cut(metric: Metric, sample: Sample) -> bool:
