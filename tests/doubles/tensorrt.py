@@ -19,6 +19,7 @@ import tempfile
 import threading
 import time
 import types
+import zlib
 
 if os.environ.get("DOUBLE_DRIVER_READY") != "1":
     raise ImportError("libcuda.so.1: cannot open shared object file (the shell's start-up file was skipped)")
@@ -222,7 +223,7 @@ def _type_of(spec):
 
 
 class INetworkDefinition(_Strict):
-    _script, _layers = None, ()
+    _script, _layers, _checksum = None, (), 0
     num_layers = property(lambda self: len(self._layers))
 
     def __init__(self, flags):
@@ -294,6 +295,7 @@ class OnnxParser(_Strict):
         script = json.loads(found[1].decode()) if found else plain
         own = dict(script["releases"].get("*", {}), **script["releases"].get("%d.%d" % _RELEASE, {}))
         self._network._script = dict(own, inputs=script["inputs"], parser_flags=sorted(self._flags))
+        self._network._checksum = zlib.crc32(data)
         self._network._layers = [Layer(name) for name in script.get("nodes", ())]
         if "needs_symbol" in own and not hasattr(ctypes.CDLL(None), own["needs_symbol"]):
             own["parse_error"] = "Plugin not found"
@@ -315,12 +317,28 @@ class IOptimizationProfile(_Strict):
     set_shape_input = set_shape
 
 
+_CACHE_MAGIC = b"\0\1timings"
+_HERE = {"version": __version__, "gpu": "another" if _MACHINE == "another-gpu" else "usual"}
+
+
 class ITimingCache(_Strict):
-    def __init__(self, blob):
-        self._blob = blob
+    """It holds a timing of each layer, behind a header that names the release and the GPU."""
+
+    def __init__(self, header, timings):
+        self._header, self._timings = header, timings
 
     def serialize(self):
-        return IHostMemory(__version__.encode())
+        if _MACHINE == "cannot-save-caches":
+            return None
+        if _MACHINE == "dies-saving-caches":
+            os.kill(os.getpid(), signal.SIGSEGV)
+        return IHostMemory(_CACHE_MAGIC + json.dumps([self._header, self._timings], sort_keys=True).encode())
+
+
+def _ignored_cache(why):
+    _log("E", "1: [stdArchiveReader.cpp::StdArchiveReaderInitCommon::36] Error Code 1: Serialization (%s)" % why)
+    _log("E", "4: The timing cache will not be used!")
+    return ITimingCache(_HERE, {})
 
 
 class IBuilderConfig(_Strict):
@@ -378,11 +396,28 @@ class IBuilderConfig(_Strict):
         return len(self._profiles) - 1
 
     def create_timing_cache(self, blob):
-        return ITimingCache(blob)
+        if not blob:
+            return ITimingCache(_HERE, {})
+        if not blob.startswith(_CACHE_MAGIC):
+            return _ignored_cache("Serialization assertion magicTagRead == kMAGIC_TAG failed.Magic tag does not match")
+        if not blob.endswith(b"]"):
+            # No release is known to do this, but nothing promises that a file which was cut short is read safely.
+            os.kill(os.getpid(), signal.SIGSEGV)
+        header, timings = json.loads(blob[len(_CACHE_MAGIC) :].decode())
+        if header["version"].split(".")[0] != str(_RELEASE[0]):
+            return _ignored_cache(
+                "Serialization assertion stdVersionRead == kVERSION failed.Version tag does not match"
+            )
+        return ITimingCache(header, timings)
 
     def set_timing_cache(self, cache, ignore_mismatch):
+        if cache._header["version"] != __version__ or (cache._header != _HERE and not ignore_mismatch):
+            _log(
+                "E", "4: Timing cache header mismatch: Incoming ITimingCache: %s, Runtime: %s" % (cache._header, _HERE)
+            )
+            return False
         self._cache = cache
-        return cache._blob in (b"", __version__.encode())
+        return True
 
     def get_timing_cache(self):
         return self._cache
@@ -392,6 +427,22 @@ def _tries(path):
     with open(path, "a") as file:
         file.write("x")
         return file.tell()
+
+
+def _time_layers(network, config):
+    """Adds the network's layers to the timing cache, and returns the share of them that it held already.
+
+    Models have layers in common only if their scripts name them, in `timed_layers`.
+    """
+    level = getattr(config, "builder_optimization_level", 3)
+    if not config._cache or level == 0 or "DISABLE_TIMING_CACHE" in config._flags:
+        return 0
+    flags = sorted(config._flags - {"ERROR_ON_TIMING_CACHE_MISS"})
+    keys = ["%s %s" % (name, flags) for name in network._script.get("timed_layers", [network._checksum])]
+    held = sum(key in config._cache._timings for key in keys)
+    for key in keys:
+        config._cache._timings.setdefault(key, os.urandom(4).hex())
+    return held / len(keys)
 
 
 class Builder(_Strict):
@@ -444,6 +495,7 @@ class Builder(_Strict):
         uses_plugins = _RELEASE < (10, 0) and "NATIVE_INSTANCENORM" not in script.get("parser_flags", ())
         is_portable = "VERSION_COMPATIBLE" in config._flags or getattr(config, "hardware_compatibility_level", None)
         attentions = [layer._attention for layer in network._layers if layer.type == LayerType.ATTENTION_INPUT]
+        cached_share = _time_layers(network, config)
         if "breaks_machine" in script:
             _tries(script["breaks_machine"])
         if _MACHINE == "rejects-gpu":
@@ -458,7 +510,7 @@ class Builder(_Strict):
             script = {"error": "Calibration failure occurred with no scaling factors detected."}
         elif script.get("workspace", 0) > (config._pool if _RELEASE >= (8, 4) else config.max_workspace_size):
             script = {"error": "Could not find any implementation for node {ForeignNode[a...b]}."}
-        elif "ERROR_ON_TIMING_CACHE_MISS" in config._flags and config._cache and not config._cache._blob:
+        elif "ERROR_ON_TIMING_CACHE_MISS" in config._flags and config._cache and cached_share < 1:
             script = {"error": "Timing cache miss, and kERROR_ON_TIMING_CACHE_MISS is set."}
         elif script.get("instance_norm") and is_portable and uses_plugins:
             script = {"error": "A compatible engine cannot hold the plugin InstanceNormalization_TRT."}
@@ -472,6 +524,8 @@ class Builder(_Strict):
             has_weights=not config._flags & {"STRIP_PLAN", "WEIGHTLESS"},
             is_detailed=bool(verbosity) and verbosity.name == "DETAILED",
         )
+        if "timed_layers" in script:
+            _log("W", "%d%% of the layers were in the timing cache" % (100 * cached_share))
         for line in range(script.get("chatter", 0)):
             _log("W", f"chatter {line}")
         if "warning" in script:
@@ -487,10 +541,10 @@ class Builder(_Strict):
         with tempfile.TemporaryFile() as temporary:
             temporary.write(bytes(script.get("temporary_bytes", 0)))
         active = set(config._previews) | {"level %d" % getattr(config, "builder_optimization_level", 3)}
-        active |= {"warm"} if config._cache and config._cache._blob else set()
         seconds = script.get("seconds", 0.01)
         for name, factor in script.get("factors", {}).items():
             seconds *= factor if name in active else 1
+        seconds *= 1 - cached_share * (1 - script.get("factors", {}).get("warm", 1))
         self._work(seconds, getattr(config, "progress_monitor", None))
         del ballast
         return IHostMemory(json.dumps(script).encode().ljust(script.get("bytes", 4096)))

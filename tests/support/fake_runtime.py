@@ -121,7 +121,11 @@ class FakeConnection(Connection):
                 metrics[metric] = value * acts.factors.get(metric, 1)
         reply = {"end": "ok", "stages": stages, "metrics": {k: v for k, v in metrics.items() if k not in acts.lacks}}
         if is_build:
-            return reply | {"details": {"interface": list(acts.interface)}}
+            details = {"interface": list(acts.interface)}
+            if saved_as := request["saves_cache_as"]:
+                self._files[saved_as] = f"timings of {name}, build {world.attempts[self.serves, name]}".encode()
+                details["saved_cache_bytes"] = len(self._files[saved_as])
+            return reply | {"details": details}
         return reply | self._outputs(request, acts)
 
     def _outputs(self, request, acts):

@@ -56,7 +56,7 @@ class Replay:
     def __init__(self, run, times, slowdown):
         self.folder, self.slot = SimpleNamespace(run=run), run.slots[0]
         self.model = run.model
-        self.stop, self.priming_seconds, self.taken = Stop(), {}, []
+        self.stop, self.taken = Stop(), []
         self._times, self._slowdown = {name: iter(each) for name, each in times.items()}, slowdown
 
     def samples(self):

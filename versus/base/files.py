@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import shutil
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -46,6 +47,12 @@ def write_text(path: Path, text: str) -> None:
     """Writes a UTF-8 text file atomically."""
     with written_whole(path) as file:
         file.write(text.encode(errors="replace"))
+
+
+def copy_whole(source: Path, destination: Path) -> None:
+    """Copies a file atomically."""
+    with source.open("rb") as original, written_whole(destination) as copy:
+        shutil.copyfileobj(original, copy)
 
 
 def stamp(paths: Sequence[Path]) -> Stamp:

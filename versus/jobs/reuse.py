@@ -11,8 +11,8 @@ from versus.judge.judge import Judge
 from versus.plan.case import Case, Reuse
 from versus.store.conditions import conditions
 from versus.store.folder import RunFolder
-from versus.store.run import KeptEngine, Run, Slot
-from versus.store.sample import REFEREE, Purpose, Sample, Status
+from versus.store.run import KeptCache, KeptEngine, Run, Slot
+from versus.store.sample import REFEREE, Sample, Status
 
 
 @dataclass(frozen=True)
@@ -27,6 +27,8 @@ class Takeover:
     """A message for each target that has the same name in both runs, but differs in version, machine or the like."""
     engines: dict[str, KeptEngine]
     """The saved engines to copy, keyed by the id of their build."""
+    caches: dict[str, KeptCache]
+    """The timing caches to copy, keyed by the id of their build."""
 
 
 def take_over(earlier: RunFolder, run: Run, slot: Slot) -> Takeover:
@@ -35,6 +37,7 @@ def take_over(earlier: RunFolder, run: Run, slot: Slot) -> Takeover:
     samples: list[tuple[Sample, str]] = []
     obstacles: list[str] = []
     engines: dict[str, KeptEngine] = {}
+    caches: dict[str, KeptCache] = {}
     segments: dict[tuple[str, int], int] = {}
     for old in earlier.run.slots:
         unchanged_targets = set()
@@ -51,15 +54,17 @@ def take_over(earlier: RunFolder, run: Run, slot: Slot) -> Takeover:
         cases = [case for case in finished if case.planned.id not in already_reused]
         if run.spec.keep_engines:
             cases = _with_their_originals([case for case in cases if _has_engines(case, earlier, old)])
-            build_ids = _build_ids(cases)
+        build_ids = _build_ids(cases)
+        if run.spec.keep_engines:
             engines |= {build_id: kept for build_id, kept in old.engines.items() if build_id in build_ids}
+        caches |= {build_id: kept for build_id, kept in old.caches.items() if build_id in build_ids}
         for case in cases:
             plan[case.planned.id] = case.planned
         for sample in _samples_of(cases, old_samples):
             # Segments below zero belong to no measuring of this run, so nothing can be paired across the two.
             segment = segments.setdefault((old.id, sample.segment), -1 - len(segments))
             samples.append((sample.but(slot=slot.id, segment=segment), earlier.log(sample)))
-    return Takeover(list(plan.values()), samples, list(dict.fromkeys(obstacles)), engines)
+    return Takeover(list(plan.values()), samples, list(dict.fromkeys(obstacles)), engines, caches)
 
 
 def _with_their_originals(cases: list[JudgedCase]) -> list[JudgedCase]:
@@ -188,8 +193,6 @@ def _samples_of(cases: Sequence[JudgedCase], samples: list[Sample]) -> list[Samp
     models = {case.planned.model for case in cases}
     selected = []
     for sample in samples:
-        if sample.purpose is Purpose.PRIMING:
-            continue
         if sample.build in build_ids or (sample.target == REFEREE and sample.model in models):
             selected.append(sample)
     return selected

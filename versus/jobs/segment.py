@@ -19,6 +19,7 @@ from versus.jobs.planning import make_plan
 from versus.jobs.reuse import Takeover, take_over
 from versus.jobs.scores import try_scores
 from versus.jobs.workshop import BenchWorkshop
+from versus.jobs.wrong_caches import discard_wrong_caches
 from versus.judge import stopping
 from versus.judge.case import JudgedCase
 from versus.judge.judge import Judge
@@ -120,6 +121,7 @@ def measure_due(bench: Bench, recorder: Recorder, is_step: bool = False, restric
     try:
         _take_rounds(bench, recorder, restrict, with_remedies=recorder.folder.run.spec.try_remedies and not is_step)
     except BudgetSpent:
+        discard_wrong_caches(recorder, _judge(recorder).cases(recorder.samples()))
         if worse := _judge(recorder).worse(recorder.samples()):
             bench.restart()
             explain(bench, recorder, worse)
@@ -136,6 +138,7 @@ class _Rule:
     def next_round(self, model: str, samples: Sequence[Sample]) -> NextRound:
         folder, slot = self._recorder.folder, self._recorder.slot
         cases = self._judge.cases(samples, model)
+        discard_wrong_caches(self._recorder, cases)
         changed = with_own_workspaces(folder.run, cases)
         if not changed:
             return stopping.next_round(cases)
@@ -217,18 +220,20 @@ def _adopt(bench: Bench, recorder: Recorder, environments: dict[str, Environment
     host = slot.host
     if slot.roaming:
         host = os.uname().nodename
-    taken = Takeover(cases, [], [], {})
+    taken = Takeover(cases, [], [], {}, {})
     if path := folder.run.spec.reuse:
         planned = slot.but(environments=environments, pairings=cases, host=host)
         run = folder.run.but(slots=[planned])
         earlier = RunFolder.open(path)
         taken = take_over(earlier, run, planned)
-        folder.take_engines(earlier, list(taken.engines.values()))
+        folder.take_kept(earlier, taken.engines.values(), taken.caches.values())
         reused = [case for case in taken.cases if case.reuse]
         listener.say(f"Reusing {len(reused)} of {count(len(taken.cases), 'case')} from {path}")
         for obstacle in taken.obstacles:
             listener.warn(f"not reused for {obstacle}")
-    folder.change_slot(slot.id, environments=environments, pairings=taken.cases, engines=taken.engines, host=host)
+    folder.change_slot(
+        slot.id, environments=environments, pairings=taken.cases, engines=taken.engines, caches=taken.caches, host=host
+    )
     if taken.samples:
         folder.add_all(taken.samples)
 

@@ -10,7 +10,7 @@ from versus.base.errors import MachineError
 from versus.base.events import BudgetSpent, Listener, Stop
 from versus.config.placement import Placement
 from versus.config.spec import Terms
-from versus.measure import kept_engines
+from versus.measure import kept_engines, timing_caches
 from versus.measure.canary import canary_model, canary_task
 from versus.measure.open_target import ENGINE, OpenTarget, Task
 from versus.measure.output_checks import OutputChecker
@@ -47,10 +47,6 @@ class Bench:
 
     def __init__(self, host: Host, listener: Listener, stop: Stop) -> None:
         self.host, self.listener, self.stop = host, listener, stop
-        self.priming_seconds: dict[str, float] = {}
-        """The seconds that it took to make each build's timing cache, keyed by the build's id."""
-        self._built_from_cache: set[str] = set()
-        """The ids of the builds whose present timing cache has given a timed sample."""
         self._canary = canary_model()
         self._targets: dict[str, OpenTarget] = {}
         """The open targets by id. The candidates that --vs adds to a release share the release's."""
@@ -215,11 +211,10 @@ class Bench:
         if task.workloads or is_wanted:
             saved_as = engine_file
         self._progress.last_beat = None
-        if fresh_cache:
-            target.forget_cache(build)
+        wanted = {"digest": digest, "verbose": verbose, "saves_cache_as": timing_caches.file_to_leave(build, recorder)}
 
         def attempt() -> Reply:
-            built = self._build(task, recorder, engine_file=saved_as, digest=digest, verbose=verbose)
+            built = self._build(task, recorder, fresh_cache, engine_file=saved_as, **wanted)
 
             def with_checks(part: Task, reply: Reply) -> Reply:
                 return self._checker.with_checks(
@@ -243,10 +238,9 @@ class Bench:
         _refuse_changes(task.model)
         if verbose:
             reply = _with_nodes(reply, task)
-        if build.settings.warm_cache:
-            reply = reply.but(details=reply.details.but(repeats_cache=build.id in self._built_from_cache))
-            self._built_from_cache.add(build.id)
+        reply = timing_caches.with_repeat_noted(reply, build, recorder)
         sample = recorder.keep(reply, build, Purpose.TIMED, round=round)
+        timing_caches.keep_by_product(target, build, sample, recorder)
         if is_wanted and sample.ran_every_shape and is_best(sample):
             kept_engines.keep(target, engine_file, sample, recorder, self.listener)
         return sample
@@ -303,15 +297,11 @@ class Bench:
                 target.restart()
         raise MachineError(str(target.cannot_run(cause)))
 
-    def _build(self, task: Task, recorder: Recorder, **wanted: Any) -> Reply:
+    def _build(self, task: Task, recorder: Recorder, fresh_cache: bool = False, **wanted: Any) -> Reply:
         """Builds an engine, after filling its timing cache if it needs one. `wanted` are `BuildRequest` fields."""
         target = self._targets[task.build.target]
-        if target.is_unprimed(task.build):
-            primed = target.prime(task)
-            self._built_from_cache.discard(task.build.id)
-            self.priming_seconds[task.build.id] = primed.metrics["wall_seconds"]
-            if not recorder.keep(primed, task.build, Purpose.PRIMING).ok:
-                return primed
+        if task.build.settings.warm_cache and (failure := timing_caches.warm_up(target, task, recorder, fresh_cache)):
+            return failure
         return target.build(task, **wanted)
 
     def _run(

@@ -25,6 +25,10 @@ from versus.targets.target import Product, Target, numbers
 
 ENGINE = "engine"
 """The file name, in the worker's folder, of an engine that the next build may overwrite."""
+WARM_CACHE = "warm.cache"
+"""The file name, in the worker's folder, of the timing cache that the next build with a warm cache starts from."""
+NEW_CACHE = "new.cache"
+"""The file name, in the worker's folder, of the timing cache that the latest build saved."""
 _PROBE_SECONDS = 600
 _SET_BY_IMAGES = ("CUDA_VERSION", "CUDNN_VERSION")
 """Variables that are trusted only inside a container. On a host they may describe some other installation."""
@@ -77,7 +81,7 @@ class OpenTarget:
         self._memory_limit = None if connection.limits_memory else memory_limit
         self._product = target.product
         self._files: set[str] = set()
-        """The names of the engines and timing caches that were made in the worker's folder since the last restart."""
+        """The names of the engines that were made in the worker's folder since the last restart."""
         self._feeds: dict[str, Feeds] = {}
         self._points: dict[str, dict[str, Point]] = {}
         self._sweep_feeds: dict[str, dict[str, Feeds]] = {}
@@ -193,26 +197,15 @@ class OpenTarget:
     def holds(self, name: str) -> bool:
         return name in self._files
 
-    def is_unprimed(self, build: Build) -> bool:
-        """Whether the build needs a warm timing cache that has not been made yet."""
-        return build.settings.warm_cache and not self.holds(_timing_cache(build))
-
-    def forget_cache(self, build: Build) -> None:
-        """Discards the build's timing cache, so that the next sample makes a new one and picks its tactics again."""
-        self._files.discard(_timing_cache(build))
-
     def prime(self, task: Task) -> Reply:
-        """Writes the timing cache that every later build of this task starts from."""
-        reply = self._ask(BuildRequest(**self._to_build(task), timing_cache=_timing_cache(task.build), prime=True))
-        if reply.end is End.OK:
-            self._files.add(_timing_cache(task.build))
-        return reply
+        """Builds the task's engine in order to fill a timing cache, which the worker saves as `NEW_CACHE`."""
+        return self._ask(BuildRequest(**self._to_build(task), saves_cache_as=NEW_CACHE, prime=True))
 
     def build(self, task: Task, **wanted: Any) -> Reply:
         """Builds the task's engine. `wanted` are further fields of the `BuildRequest`."""
         cache = None
         if task.build.settings.warm_cache:
-            cache = _timing_cache(task.build)
+            cache = WARM_CACHE
         request = BuildRequest(**self._to_build(task), timing_cache=cache, **wanted)
         reply = self._ask(request)
         if reply.end is End.OK and request.engine_file:
@@ -299,7 +292,3 @@ class OpenTarget:
 def _file_of(kind: str, task: Task) -> str:
     build = task.build
     return f"{kind}-{short_hash(task.model.name, build.file_key, build.settings.batch, task.workload.profile)}"
-
-
-def _timing_cache(build: Build) -> str:
-    return f"timing-{build.id}"

@@ -7,6 +7,7 @@ from typing import Protocol
 from versus.base.units import show_seconds
 from versus.measure.bench import Bench
 from versus.measure.recorder import Recorder
+from versus.measure.timing_caches import cold_builds_first
 from versus.plan.case import Build, NextRound, builds_of, lead_builds
 from versus.store.sample import Purpose, Sample
 
@@ -103,12 +104,10 @@ class Rounds:
 
     def _keep_time_to_explain(self, due: Mapping[str, NextRound]) -> None:
         """Reserves part of the time budget for the verbose builds that will explain actual or likely regressions."""
-        # A restart loses the warm caches, so the time to make them again counts too.
-        priming = self._bench.priming_seconds
         for model, next_round in due.items():
             self._to_explain[model] = 0
             for build_id in next_round.to_explain:
-                self._to_explain[model] += self._seconds.get(build_id, 0) + priming.get(build_id, 0)
+                self._to_explain[model] += self._seconds.get(build_id, 0)
         self._bench.stop.keep_back(_VERBOSE_COST * sum(self._to_explain.values()))
 
     def _round(self, model: str, pending: Mapping[str, NextRound]) -> None:
@@ -124,7 +123,7 @@ class Rounds:
         # The order alternates, so that a drift in the machine's speed favours neither side.
         if self._turns[model] % 2:
             builds.reverse()
-        for build in builds:
+        for build in cold_builds_first(builds, self._recorder):
             self._show(build, to_go)
             sample = self._bench.timed(
                 build,

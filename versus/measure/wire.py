@@ -56,8 +56,11 @@ class BuildRequest(_AboutModel):
     names_nodes: bool = False
     """Whether the engine is to say which ONNX nodes each layer holds. That makes it larger, so it is never timed."""
     timing_cache: str | None = None
+    """The file that a build with a warm timing cache starts from. With None, it starts from an empty cache."""
+    saves_cache_as: str | None = None
+    """The name under which to save the timing cache after the build. A cold build that cannot do so still succeeds."""
     prime: bool = False
-    """Whether to write the timing cache rather than read it."""
+    """Whether the build is made to fill a timing cache, so that a miss in the cache must not be an error."""
 
 
 class Mode(TextEnum):

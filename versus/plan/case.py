@@ -47,6 +47,8 @@ class Build(Record):
     is_calibrated: bool = False
     calibration_key: str | None = None
     """The key of the calibration cache for this target, if it has one of its own."""
+    cold_case: str | None = None
+    """For a build with a warm timing cache, the `case` that it would have with a cold one."""
 
     def calibration(self, model: Model) -> CalibrationCache | None:
         """The INT8 calibration cache that this build uses, if it uses one."""

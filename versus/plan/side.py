@@ -97,11 +97,15 @@ class Side:
         if cache:
             digests.append(cache.digest)
         case = short_hash(file.digest, digests, model.shape_identity(), settings)
+        cold_case = None
+        if settings.warm_cache:
+            cold_case = short_hash(file.digest, digests, model.shape_identity(), settings.but(warm_cache=False))
         return Build(
             id=short_hash(self.target.id, model.name, case),
             target=self.target.id,
             model=model.name,
             case=case,
+            cold_case=cold_case,
             settings=settings,
             is_calibrated=bool(cache),
             calibration_key=cache_key,

@@ -5,7 +5,7 @@ import os
 import re
 import shutil
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -13,13 +13,13 @@ from typing import Any
 from pydantic import ValidationError
 
 from versus.base.errors import InputError
-from versus.base.files import write_text, written_whole
+from versus.base.files import copy_whole, write_text
 from versus.base.paths import absolute
 from versus.base.printable import printable
 from versus.models.model import Model, ModelFile
 from versus.store import migration
 from versus.store.new_folder import LOCK, default_name, drafted, writers_lock
-from versus.store.run import FORMAT, KeptEngine, Run, Slot
+from versus.store.run import FORMAT, KeptCache, KeptEngine, Run, Slot
 from versus.store.sample import Diagnostic, Sample
 
 
@@ -143,7 +143,7 @@ class RunFolder:
         self.samples += samples
 
     def absorb(self, parts: Sequence["RunFolder"]) -> None:
-        """Replaces this folder's samples with those that `parts` hold for its slots. Copies logs and engines too."""
+        """Replaces this folder's samples with those that `parts` hold for its slots. Copies their files too."""
         slot_ids = {slot.id for slot in self.run.slots}
         self.samples = []
         for part in parts:
@@ -152,7 +152,7 @@ class RunFolder:
                     self.samples.append(sample.but(log=self._copy_log(part, sample)))
             for slot in part.run.slots:
                 if slot.id in slot_ids:
-                    self.take_engines(part, list(slot.engines.values()))
+                    self.take_kept(part, slot.engines.values(), slot.caches.values())
         write_text(self.path / "samples.jsonl", "".join(sample.line() for sample in self.samples))
 
     def _copy_log(self, source: "RunFolder", sample: Sample) -> str | None:
@@ -171,12 +171,17 @@ class RunFolder:
         """Returns the path of a kept engine. It is always inside `engines/`, whatever path the record holds."""
         return self.path / "engines" / Path(kept.file).name
 
-    def take_engines(self, source: "RunFolder", engines: Sequence[KeptEngine]) -> None:
-        """Copies engine files from another run folder, and skips any that have been deleted there."""
-        for kept in engines:
-            if source.engine(kept).is_file() and not self.engine(kept).exists():
-                with source.engine(kept).open("rb") as original, written_whole(self.engine(kept)) as copy:
-                    shutil.copyfileobj(original, copy)
+    def cache(self, kept: KeptCache) -> Path:
+        """Returns the path of a kept timing cache. It is always inside `caches/`, whatever path the record holds."""
+        return self.path / "caches" / Path(kept.file).name
+
+    def take_kept(self, source: "RunFolder", engines: Iterable[KeptEngine], caches: Iterable[KeptCache]) -> None:
+        """Copies engines and timing caches from another run folder, and skips any that have been deleted there."""
+        paths = [(source.engine(kept), self.engine(kept)) for kept in engines]
+        paths += [(source.cache(kept), self.cache(kept)) for kept in caches]
+        for original, copy in paths:
+            if original.is_file() and not copy.exists():
+                copy_whole(original, copy)
 
     def log(self, sample: Sample) -> str:
         return _read_log(self.path, sample)

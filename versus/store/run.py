@@ -68,6 +68,21 @@ class KeptEngine(Record):
     """
 
 
+class KeptCache(Record):
+    """A timing cache in the run folder, which a build left or was built from."""
+
+    file: str
+    """The path of the cache, relative to the run folder."""
+    sha256: str
+    size: int
+    target: str
+    """The id of the target that made the cache. For a candidate that --vs added, it is that of the original target."""
+    case: str
+    """The `case` of the build that made the cache."""
+    gave_wrong_outputs: bool = False
+    """Whether the build gave wrong outputs with a warm cache. This cache then serves only its further rounds."""
+
+
 class GpuShare(Record):
     """The GPU and the CPU cores that one slot may use, when a host divides its cases among several GPUs."""
 
@@ -95,6 +110,8 @@ class Slot(Record):
     """The cases that are planned for this slot. The list is empty until the targets have been probed."""
     engines: dict[str, KeptEngine] = {}
     """The engines that --keep-engines saved, keyed by the id of their build."""
+    caches: dict[str, KeptCache] = {}
+    """The timing cache of each build that has one, keyed by the build's id."""
     segments: int = 0
     """The number of times that measuring has begun: once at the start, and once for each resume."""
     waited: bool = False

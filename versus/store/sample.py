@@ -195,6 +195,10 @@ class Details(Record):
     engine_digest: str | None = None
     repeats_cache: bool = False
     """Whether an earlier sample was built from the same timing cache, and so with the same tactics."""
+    refused_cache: bool = False
+    """Whether the release did not take the timing cache that it was given, and so started from an empty one."""
+    saved_cache_bytes: int | None = None
+    """The size of the timing cache that the build saved, if it saved one."""
     phases: dict[str, float] | None = None
     """The seconds that the builder spent in each of its phases. Only a verbose build records them."""
     backends: dict[str, LayerCost] = {}

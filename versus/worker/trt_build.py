@@ -8,7 +8,7 @@ import threading
 import time
 from typing import Any, Dict, List
 
-from . import calibration, interface, libraries, machine, nvml, trt_settings
+from . import calibration, interface, libraries, machine, nvml, timing_cache, trt_settings
 from .journal import Journal, Json, Refused, Unsupported
 from .lifetime import keep
 from .trt_types import members
@@ -123,17 +123,6 @@ def _phase_monitor(trt: Any, phase_seconds: Dict[str, float], journal: Journal) 
     return Monitor()
 
 
-def _attach_timing_cache(config: Any, request: Json) -> None:
-    """Gives the builder a timing cache: an empty one if this build is to fill it, or else the one that was saved."""
-    blob = b""
-    if not request["prime"]:
-        with open(request["timing_cache"], "rb") as file:
-            blob = file.read()
-    cache = keep(config.create_timing_cache(blob))
-    if not config.set_timing_cache(cache, False):
-        raise Unsupported("the builder did not take the timing cache")
-
-
 def _loads_kernels_in_first_build(trt: Any, request: Json) -> bool:
     """Whether the GPU's kernel library loads in the first build. Before 10.14 it loads with the builder."""
     release = tuple(int(number) for number in trt.__version__.split(".")[:2])
@@ -172,8 +161,7 @@ def build(trt: Any, request: Json, journal: Journal) -> None:
     with journal.stage("settings"):
         config = trt_settings.new_config(trt, builder, network, parser, request, journal)
         journal.detail(interface=interface.of_network(trt, network))
-        if request["timing_cache"]:
-            _attach_timing_cache(config, request)
+        has_cache = timing_cache.attach(config, request, journal)
         calibrator = None
         if request["calibration"]:
             calibrator = keep(calibration.from_cache(trt, request["calibration"]))
@@ -205,14 +193,17 @@ def build(trt: Any, request: Json, journal: Journal) -> None:
     if request["digest"]:
         journal.detail(engine_digest=hashlib.sha1(plan).hexdigest())
     if request["prime"]:
-        _save(config.get_timing_cache().serialize(), request["timing_cache"])
+        timing_cache.save(config, request, journal)
     if request["engine_file"]:
         _save(plan, request["engine_file"])
+    # What follows is extra, and comes after every measurement. However it ends, the engine has been built.
+    journal.write(end="ok")
     if request["gpu"] and network.num_inputs + network.num_outputs > 2:
-        # What follows is extra, and comes after every measurement. However it ends, the engine has been built.
-        journal.write(end="ok")
         with contextlib.suppress(Exception):
             _report_binding_order(trt, logger, plan, request, journal)
+    if has_cache and not request["settings"]["warm_cache"]:
+        with contextlib.suppress(Exception):
+            timing_cache.save(config, request, journal)
 
 
 def _report_binding_order(trt: Any, logger: Any, plan: Any, request: Json, journal: Journal) -> None:

@@ -109,7 +109,7 @@ def new_config(trt: Any, builder: Any, network: Any, parser: Any, request: Json,
     types = trt_types.apply(trt, network, settings)
     flags_on = {name: on for name, on in read_back["flags"].items() if on or name in settings["flags"]}
     cache = "cold"
-    if request["timing_cache"]:
+    if settings["warm_cache"]:
         cache = "warm"
     journal.detail(read_back=dict(read_back, flags=flags_on, timing_cache=cache, **types))
     mismatches = _mismatches(settings, read_back)

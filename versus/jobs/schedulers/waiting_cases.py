@@ -97,8 +97,8 @@ class Waiting:
             for group in groups_in(folder.run, taken.cases):
                 if any(case.reuse for case in group):
                     cases += group
-            folder.take_engines(earlier, list(taken.engines.values()))
-            folder.change_slot(name, engines=taken.engines)
+            folder.take_kept(earlier, taken.engines.values(), taken.caches.values())
+            folder.change_slot(name, engines=taken.engines, caches=taken.caches)
             self._move(cases, self._id, name)
             folder.add_all(taken.samples)
             obstacles += taken.obstacles

@@ -1,0 +1,40 @@
+"""The timing caches in a run folder. Each build has at most one, and several builds may have the same file."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+from versus.base.files import sha256
+from versus.plan.case import Build
+from versus.store.folder import RunFolder
+from versus.store.run import KeptCache, Slot
+
+
+def timing_cache_of(folder: RunFolder, slot: Slot, build: Build) -> Path | None:
+    """Returns the path of the timing cache that a build left or was built from, for use outside the run.
+
+    Returns None if none was kept, if the file has changed or gone, or if the build gave wrong outputs.
+    """
+    kept = slot.caches.get(build.id)
+    if not kept or kept.gave_wrong_outputs or not is_intact(folder, kept):
+        return None
+    return folder.cache(kept)
+
+
+def is_intact(folder: RunFolder, kept: KeptCache) -> bool:
+    """Whether a timing cache's file is still as it was when it was kept."""
+    path = folder.cache(kept)
+    return path.is_file() and sha256([path]) == kept.sha256
+
+
+def replace_caches(folder: RunFolder, slot_id: str, caches: Mapping[str, KeptCache]) -> None:
+    """Replaces a slot's records of timing caches, and deletes the files that no build has any more."""
+    before = folder.slot(slot_id).caches
+    if caches == before:
+        return
+    folder.change_slot(slot_id, caches=caches)
+    in_use = set()
+    for slot in folder.run.slots:
+        in_use |= {kept.file for kept in slot.caches.values()}
+    for kept in before.values():
+        if kept.file not in in_use:
+            folder.cache(kept).unlink(missing_ok=True)
