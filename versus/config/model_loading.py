@@ -10,10 +10,11 @@ from versus.base.events import Listener, Stop
 from versus.base.files import sha256
 from versus.base.record import short_hash
 from versus.base.units import listing
+from versus.config.cache_kinds import OWN_CACHE, SHARED_CACHE
 from versus.inputs.users_data import UsersData
 from versus.models import download, shapes, starter, weight_similarity
 from versus.models.inspection import inspect
-from versus.models.model import ONLY_PROFILE, CalibrationCache, Input, Model, ModelFile, Plugin
+from versus.models.model import ONLY_PROFILE, Attachment, CalibrationCache, Input, Model, ModelFile, Plugin
 from versus.models.request import (
     Download,
     HubFile,
@@ -48,6 +49,7 @@ class Loader:
         self._inspected: dict[Path, ModelFile] = {}
         self._data = UsersData()
         self._warned: set[str] = set()
+        self._timing_caches: dict[str, Attachment] = {}
 
     def load(
         self, requests: Sequence[ModelRequest], for_all: ShapeRequest, inputs: InputsByModel, fetch: bool
@@ -141,6 +143,14 @@ class Loader:
             # The download was cut off before its external data, or the repository has moved on.
             return _NOT_DOWNLOADED
 
+    def _timing_cache(self, cache: str) -> Attachment | str:
+        """Checks and hashes the team's timing cache, once for all models. `warm` and `shared` stay as they are."""
+        if cache in (OWN_CACHE, SHARED_CACHE):
+            return cache
+        if cache not in self._timing_caches:
+            self._timing_caches[cache] = _read_timing_cache(Path(cache))
+        return self._timing_caches[cache]
+
     def _model(
         self, request: ModelRequest, file: ModelFile, for_all: ShapeRequest, sources: Sequence[InputSource]
     ) -> Model:
@@ -192,6 +202,7 @@ class Loader:
             target_calibrations={
                 key: read_calibration_cache(Path(path)) for key, path in request.target_calibrations.items()
             },
+            timing_caches={key: self._timing_cache(cache) for key, cache in request.timing_caches.items()},
             input_files=data.files,
             real_inputs=data.covered,
             profiles=profiles,
@@ -282,6 +293,23 @@ def _holds(path: Path, pattern: bytes) -> bool:
         return False
     with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as contents:
         return bool(re.search(pattern, contents))
+
+
+def _read_timing_cache(path: Path) -> Attachment:
+    """Hashes a timing cache. Its format is not published, so only TensorRT can tell of damage inside it."""
+    fix = "give the file as TensorRT wrote it, or give `shared` in its place for a cache that starts empty"
+    if not path.is_file():
+        raise InputError(f"there is no timing cache {path}\n  {fix}")
+    with path.open("rb") as file:
+        start = file.read(4096)
+    if not start:
+        raise InputError(f"the timing cache {path} is empty\n  {fix}")
+    if b"\0" not in start:
+        raise InputError(
+            f"{path} is not a timing cache, which is binary; it may be a calibration cache or a Git LFS pointer\n"
+            f"  {fix}"
+        )
+    return Attachment(path=str(path), digest=sha256([path]))
 
 
 def read_calibration_cache(path: Path) -> CalibrationCache:

@@ -11,6 +11,7 @@ from versus.export.choice import Shipped
 from versus.judge.case import JudgedCase
 from versus.judge.one_engine import kept_engine_of
 from versus.models.model import CONVERTED, FOLDED, Attachment, ModelFile
+from versus.plan.case import Build
 from versus.report.words import rows
 from versus.store.folder import RunFolder
 
@@ -52,7 +53,7 @@ class Files:
         return stem
 
     def _add_files(self, shipped: Shipped) -> None:
-        """Registers every file that a shipped build needs: models, plugins, calibration caches, inputs and score."""
+        """Registers every file that a shipped build needs: models, plugins, caches, inputs and score."""
         model, builds = shipped.model, shipped.planned.builds
         requests = self._folder.run.spec.models
         is_fetched = any(request.name == model.name and request.is_remote for request in requests)
@@ -68,7 +69,8 @@ class Files:
                 self._add_model(shipped, build.file(model), FOLDED.rstrip("-"), is_ours=True)
             else:
                 self._add_model(shipped, build.file(model), "other", is_ours=False)
-        caches = [build.calibration(model) for build in builds]
+        caches: list[Attachment | None] = [build.calibration(model) for build in builds]
+        caches += [cache for cache in map(self.timing_cache, builds) if isinstance(cache, Attachment)]
         for file in filter(None, [*plugins, *caches, *model.input_files, model.score_script]):
             # A file of inputs has no digest if neither the run nor the export could read it.
             if file.digest:
@@ -118,6 +120,12 @@ class Files:
             return file.path
         _, place = self._copies[file.digest]
         return place
+
+    def timing_cache(self, build: Build) -> Attachment | str | None:
+        """The team's file or the word of --timing-cache for a build's warm cache, or None if the build is cold."""
+        if not build.settings.warm_cache:
+            return None
+        return self._folder.run.cache_choice(build)
 
     def engine(self, shipped: Shipped, case: JudgedCase) -> str | None:
         """The path in the export of the engine that was kept for a case, or None if no engine is exported."""

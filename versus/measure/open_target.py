@@ -197,9 +197,12 @@ class OpenTarget:
     def holds(self, name: str) -> bool:
         return name in self._files
 
-    def prime(self, task: Task) -> Reply:
-        """Builds the task's engine in order to fill a timing cache, which the worker saves as `NEW_CACHE`."""
-        return self._ask(BuildRequest(**self._to_build(task), saves_cache_as=NEW_CACHE, prime=True))
+    def prime(self, task: Task, cache: str | None = None) -> Reply:
+        """Builds the task's engine in order to fill a timing cache, which the worker saves as `NEW_CACHE`.
+
+        `cache` is the worker's path of a cache to start from, which is only read.
+        """
+        return self._ask(BuildRequest(**self._to_build(task), timing_cache=cache, saves_cache_as=NEW_CACHE, prime=True))
 
     def build(self, task: Task, **wanted: Any) -> Reply:
         """Builds the task's engine. `wanted` are further fields of the `BuildRequest`."""

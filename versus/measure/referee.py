@@ -36,7 +36,8 @@ def tap_of(model: Model, path: Path) -> Model:
     """Returns a model that gets the same inputs as `model`, but runs the file `path`, which exposes inner tensors."""
     # With the inputs as the whole model has them, the same values are generated.
     file = inspect(path).but(inputs=model.file.inputs)
-    return model.but(name=f"tap-{uuid.uuid4().hex}", file=file, plugins=[], calibration=None, target_calibrations={})
+    name = f"tap-{uuid.uuid4().hex}"
+    return model.but(name=name, file=file, plugins=[], calibration=None, target_calibrations={}, timing_caches={})
 
 
 class Referee:

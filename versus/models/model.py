@@ -273,6 +273,8 @@ class Model(Record):
     """The calibration cache for INT8."""
     target_calibrations: dict[str, CalibrationCache] = {}
     """The calibration caches that replace `calibration` on some releases, keyed by those releases."""
+    timing_caches: dict[str, Attachment | str] = {}
+    """The timing cache of the model's warm builds, by target key: `warm` for their own, `shared`, or a file."""
     input_files: list[InputFile] = []
     """The user's files that hold values for the model's inputs."""
     real_inputs: list[str] = []
@@ -296,7 +298,9 @@ class Model(Record):
         return self.target_files[key]
 
     def needed_by_workers(self) -> list[Attachment]:
-        return [*self.files(), *self.plugins, *filter(None, [self.calibration]), *self.target_calibrations.values()]
+        calibrations = [*filter(None, [self.calibration]), *self.target_calibrations.values()]
+        timing_caches = [cache for cache in self.timing_caches.values() if isinstance(cache, Attachment)]
+        return [*self.files(), *self.plugins, *calibrations, *timing_caches]
 
     def attachments(self) -> list[Attachment]:
         return [*self.needed_by_workers(), *self.input_files, *filter(None, [self.score_script])]
@@ -316,7 +320,8 @@ class Model(Record):
     def content(self) -> object:
         """The file digests and shapes that decide which engine is built. Paths are left out, so files may move."""
         given = self.but(target_files={key: file for key, file in self.target_files.items() if not is_made(key)})
-        return [[file.digest for file in given.needed_by_workers()], self.shape_identity()]
+        timing_caches = {key: digest_or_word(cache) for key, cache in self.timing_caches.items()}
+        return [[file.digest for file in given.needed_by_workers()], self.shape_identity(), timing_caches]
 
     def sizes_at(self, batch: int | None, profile: str | None = None) -> Profile:
         """One of the model's optimization profiles, by default the first, with another batch size if one is given."""
@@ -336,12 +341,27 @@ class Model(Record):
             profiles=profiles,
             calibration=self.calibration.path if self.calibration else None,
             target_calibrations={key: cache.path for key, cache in self.target_calibrations.items()},
+            timing_caches={key: path_or_word(cache) for key, cache in self.timing_caches.items()},
             files={key: file.path for key, file in self.target_files.items()},
             plugins=[
                 PluginRequest(target=plugin.target, path=plugin.path, from_flag=plugin.from_flag)
                 for plugin in self.plugins
             ],
         )
+
+
+def path_or_word(cache: Attachment | str) -> str:
+    """One of `Model.timing_caches` as --timing-cache takes it."""
+    if isinstance(cache, Attachment):
+        return cache.path
+    return cache
+
+
+def digest_or_word(cache: Attachment | str) -> str:
+    """One of `Model.timing_caches` in a form that is the same wherever its file lies."""
+    if isinstance(cache, Attachment):
+        return cache.digest
+    return cache
 
 
 def is_made(file_key: str | None) -> bool:

@@ -114,6 +114,8 @@ class ModelRequest(Record):
     """The path of an INT8 calibration cache."""
     target_calibrations: dict[str, str] = {}
     """The paths of calibration caches that replace `calibration` on some releases, keyed by those releases."""
+    timing_caches: dict[str, str] = {}
+    """The timing cache of the model's warm builds, by target key: `warm` for their own, `shared`, or a file's path."""
     not_carried: list[str] = []
     options_in_files: list[str] = []
     """The options that the model's review file and lists set. To undo one, a flag has to spell out the default."""

@@ -3,9 +3,11 @@
 from dataclasses import dataclass
 
 from versus.base.record import short_hash
+from versus.config.cache_kinds import OWN_CACHE
 from versus.config.settings import Settings
-from versus.models.model import CONVERTED, Model, ModelFile
+from versus.models.model import CONVERTED, Model, ModelFile, digest_or_word
 from versus.plan.case import Build, Conversion, PlanNote, Quirk
+from versus.plan.timing_caches import cache_choice
 from versus.targets.capabilities import Capabilities
 from versus.targets.keys import most_exact
 from versus.targets.target import Product, Target
@@ -96,10 +98,14 @@ class Side:
             cache = model.target_calibrations.get(cache_key or "", model.calibration)
         if cache:
             digests.append(cache.digest)
-        case = short_hash(file.digest, digests, model.shape_identity(), settings)
         cold_case = None
         if settings.warm_cache:
-            cold_case = short_hash(file.digest, digests, model.shape_identity(), settings.but(warm_cache=False))
+            timing_cache = cache_choice(model, self.target)
+            if timing_cache == OWN_CACHE:
+                cold_case = short_hash(file.digest, digests, model.shape_identity(), settings.but(warm_cache=False))
+            else:
+                digests.append(digest_or_word(timing_cache))
+        case = short_hash(file.digest, digests, model.shape_identity(), settings)
         return Build(
             id=short_hash(self.target.id, model.name, case),
             target=self.target.id,

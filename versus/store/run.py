@@ -11,9 +11,10 @@ from pydantic import Field
 from versus.base.record import Record, TextEnum
 from versus.config.placement import Placement, Shard
 from versus.config.spec import Spec, Terms
-from versus.models.model import Model
-from versus.plan.case import Case
+from versus.models.model import Attachment, Model
+from versus.plan.case import Build, Case
 from versus.plan.side import as_found
+from versus.plan.timing_caches import cache_choice
 from versus.store.reduction import Reduction
 from versus.targets.capabilities import Capabilities
 from versus.targets.hardware import Gpu
@@ -79,6 +80,10 @@ class KeptCache(Record):
     """The id of the target that made the cache. For a candidate that --vs added, it is that of the original target."""
     case: str
     """The `case` of the build that made the cache."""
+    suite: str | None = None
+    """The id of the suite whose models all build into this cache, or None if it is the cache of one build."""
+    began_refused: bool = False
+    """Whether the suite's cache began empty because the release did not take the team's file."""
     gave_wrong_outputs: bool = False
     """Whether the build gave wrong outputs with a warm cache. This cache then serves only its further rounds."""
 
@@ -270,6 +275,14 @@ class Run(Record):
         if not environment:
             return self.target(target)
         return as_found(self.target(target), environment.capabilities)
+
+    def installation(self, target: str) -> str:
+        """Returns the id of the target itself, or of the one that --vs copied it from."""
+        return self.target(target).varies or target
+
+    def cache_choice(self, build: Build) -> Attachment | str:
+        """Returns the team's file that a warm build is to start from, or else `OWN_CACHE` or `SHARED_CACHE`."""
+        return cache_choice(self.model(build.model), self.as_found(build.target))
 
     def score_identity(self, model: str) -> object:
         """Returns a value that is equal for two runs if they score the model with the same function.

@@ -14,6 +14,7 @@ from packaging.requirements import Requirement
 
 from versus.base.record import Record
 from versus.base.wildcards import matches
+from versus.config.cache_kinds import OWN_CACHE, SHARED_CACHE
 from versus.config.metrics import Trace
 from versus.config.placement import Placement
 from versus.config.spec import Sampling, Spec, Terms
@@ -224,6 +225,11 @@ class _Lister:
             if build.calibration_key:
                 cache = model.target_calibrations[build.calibration_key]
                 caches[self._ids[build.target]] = _only(cache, "algorithm", path=f"calibration.{role}.cache", digest="")
+        timing_caches = {}
+        for build in self._case.planned.builds:
+            # The team's file does not leave. Like a suite's cache, it holds the timings of other models.
+            if build.settings.warm_cache and self._run.cache_choice(build) != OWN_CACHE:
+                timing_caches["*"] = SHARED_CACHE
         return _only(
             model,
             "real_inputs profiles batch_assumed",
@@ -234,6 +240,7 @@ class _Lister:
             plugins=plugins,
             calibration=_only_if_any(model.calibration, "algorithm", path="calibration.cache", digest=""),
             target_calibrations=caches,
+            timing_caches=timing_caches,
             input_files=[InputFile(path="inputs.npz", digest="")] if model.input_files else [],
         )
 
@@ -252,7 +259,7 @@ class _Lister:
         target = self._ids[build.target]
         return _only(
             build,
-            "id case settings plugins is_calibrated",
+            "id case cold_case settings plugins is_calibrated",
             target=target,
             model=self._name,
             conversion=_only_if_any(build.conversion, "key pins", source_key=None),
@@ -304,7 +311,7 @@ class _Lister:
             score_error = _NOT_TOLD if details.score.error else details.score.error
             score = _only(details.score, "samples of_referee", error=score_error)
         listed = (
-            "read_back repeats_cache interface binding_order phases backends timed_layers nodes "
+            "read_back repeats_cache refused_cache interface binding_order phases backends timed_layers nodes "
             "limit_seconds outputs soak"
         )
         if self._is_about_latency:

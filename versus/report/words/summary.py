@@ -14,6 +14,7 @@ from versus.report.words.inference import inference_findings
 from versus.report.words.interface import aspects_compared
 from versus.report.words.rows import keeps_the_interface
 from versus.report.words.sentence import Names, Sentence
+from versus.report.words.timing_caches import timing_cache_findings
 
 _LONGEST_DETAIL = 400
 _MOST_FAULTS = 3
@@ -54,6 +55,7 @@ def standing_alone(analysis: Analysis, names: Names, most: int) -> list[Sentence
     return [
         *_few(faults, most),
         *findings(analysis, names, is_short=True),
+        *_few(timing_cache_findings(analysis, names), most),
         *_few(others, most),
         *_few(running, most),
         *_major(caveats(analysis, names)),
@@ -76,6 +78,7 @@ def first_screen(analysis: Analysis, names: Names) -> dict[str, list[Sentence]]:
         *_few(faults, _MOST_FAULTS, "below"),
         *_few(doubts, _MOST_FAULTS, "below"),
         *findings(analysis, names, is_short=True),
+        *timing_cache_findings(analysis, names),
     ]
     headings = {sentence.heading for sentence in lines}
     if "Client" not in headings:
