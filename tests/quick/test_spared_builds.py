@@ -12,9 +12,9 @@ import pytest
 import versus
 from tests.support import t5_review
 from tests.support.build_counts import models
-from tests.support.command_line import report, row, samples
+from tests.support.command_line import in_process, report, row, samples
 from tests.support.exports import exported, shipped
-from tests.support.fake_runtime import Behaviour, FakeConnection, World, by_side
+from tests.support.fake_runtime import Behaviour, FakeConnection, World, by_side, faked
 from tests.support.reviews import compared
 from tests.support.t5_review import LARGE, SMALL
 from versus.judge.sequential import PASS_RISK, Question, estimate
@@ -84,6 +84,15 @@ def test_after_a_fault_an_open_row_gets_more_than_a_first_look_only_if_it_looks_
     assert (builds_by_target()["8.0"] > 3) == is_followed_up
     assert row(metric="build_seconds")["outcome"] == ("regressed" if is_followed_up else "undecided")
     assert not report()["partial"]
+
+
+def test_rows_that_a_fault_left_open_are_settled_by_a_resume_once_it_is_accepted():
+    world = by_side({("8.5", "a"): [Behaviour({"build_seconds": factor}, scale=2) for factor in (0.8, 1.25, 1)]})
+    assert compared(world, "8.0", "8.5", *models("a"), "--infer") == 1
+    Path("known.toml").write_text('[[accept]]\nmodel = "a"\nmetric = "outputs"\nreason = "known"\n')
+    assert in_process("report", "run", "--accept", "known.toml") == 3
+    with faked(world):
+        assert in_process("resume", "run") == 0
 
 
 @pytest.mark.parametrize(
