@@ -2,12 +2,12 @@
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from versus.api import Fp16Copy, Result, compare, convert, load_run
+    from versus.api import Fp16Copy, Result, compare, convert, load_run, tune
     from versus.base.errors import VersusError
     from versus.base.version import __version__
     from versus.config.options import Options
 
-__all__ = ["Fp16Copy", "Options", "Result", "VersusError", "__version__", "compare", "convert", "load_run"]
+__all__ = ["Fp16Copy", "Options", "Result", "VersusError", "__version__", "compare", "convert", "load_run", "tune"]
 _MODULES = {"Options": "config.options", "VersusError": "base.errors", "__version__": "base.version"}
 
 

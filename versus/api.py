@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Any
 
 from versus.base.events import Listener
 from versus.config.options import Options
-from versus.config.read.command import read_conversion, read_spec
+from versus.config.read.command import read_conversion, read_spec, read_tuning
+from versus.config.spec import Spec
 from versus.explain.analysis import Analysis, analyse
 from versus.jobs import compare as jobs
 from versus.jobs import convert as conversion_job
@@ -20,7 +21,7 @@ if TYPE_CHECKING:
 
 
 class Result:
-    """A run with its verdict, as `compare` and `load_run` return it."""
+    """A run with its verdict, as `compare`, `tune` and `load_run` return it."""
 
     def __init__(self, path: Path, analysis: Analysis) -> None:
         self.path = path
@@ -43,7 +44,16 @@ class Result:
 
 def compare(targets: Sequence[str], options: Options | None = None) -> Result:
     """Does what `versus compare` does, silently. Raises VersusError where the command would exit with 2 or 4."""
-    judged = jobs.compare(read_spec(targets, options or Options()), Listener())
+    return _measured(read_spec(targets, options or Options()))
+
+
+def tune(targets: Sequence[str], options: Options | None = None, goal: str = "build") -> Result:
+    """Does what `versus tune` does, silently. `goal` is the value of `--for`. The choices are in the report."""
+    return _measured(read_tuning(targets, options or Options(), goal))
+
+
+def _measured(spec: Spec) -> Result:
+    judged = jobs.compare(spec, Listener())
     if judged.stopped:
         raise judged.stopped
     return Result(judged.folder.path, judged.analysis)

@@ -13,6 +13,7 @@ from versus.config.option_row import Affects
 from versus.config.options import COMMON, SHAPE_OPTIONS, Options
 
 if TYPE_CHECKING:
+    from versus.config.spec import Spec
     from versus.jobs.judged_run import JudgedRun
 
 app = typer.Typer(
@@ -26,6 +27,7 @@ app = typer.Typer(
 command = app.command(cls=GroupedHelp)
 _STATUSES = {"go": 0, "no-go": 1, "inconclusive": 3}
 RunPath = Annotated[str, typer.Argument(metavar="RUN")]
+DryRunFlag = Annotated[bool, typer.Option("--dry-run", help="Print the plan, and stop.", rich_help_panel=COMMON)]
 ModelName = Annotated[str | None, typer.Option("-m", "--model", metavar="NAME", help="Default: the worst case's.")]
 
 
@@ -77,9 +79,7 @@ def _end_search(is_found: bool) -> NoReturn:
 def compare(
     targets: Annotated[list[str], typer.Argument(metavar="OLD NEW [MORE…] | REVIEW.toml")],
     options: Options,
-    dry_run: Annotated[
-        bool, typer.Option("--dry-run", help="Print the plan, and stop.", rich_help_panel=COMMON)
-    ] = False,
+    dry_run: DryRunFlag = False,
 ) -> None:
     """Measure, judge and write the report.
 
@@ -92,10 +92,48 @@ def compare(
     python:PATH. The first is the baseline. Exits with 0 for GO, 1 for NO-GO, 3 for INCONCLUSIVE, 2 for wrong input,
     and 4 if it could not run.
     """
-    from versus.cli.screen import Screen
     from versus.config.read.command import read_spec
 
-    spec = read_spec(targets, options)
+    _measure(read_spec(targets, options), dry_run)
+
+
+@command
+@with_options()
+def tune(
+    targets: Annotated[list[str], typer.Argument(metavar="[OLD] NEW [REVIEW.toml]")],
+    options: Options,
+    goal: Annotated[
+        str,
+        typer.Option(
+            "--for",
+            metavar="build|latency",
+            help="The quickest build (the default), or the fastest engine.",
+            rich_help_panel=COMMON,
+            show_default=False,
+        ),
+    ] = "build",
+    dry_run: DryRunFlag = False,
+) -> None:
+    """Find the quickest build of each model that is as good.
+
+    \b
+      versus tune 8.6 -m models/ --precision fp16
+      versus tune 8.0 8.5 review.toml         (as good as each model is on 8.0)
+      versus tune 10.8 review.toml --for latency
+
+    It varies the level, previews, tactic sources, --max-tactics, --tiling-level and threads. A setting that you give as
+    a list is tried as given, and a single value stays. It implies --infer. Exits with 0 if every model has settings
+    that pass, 1 if one has none, and 3 if that is not yet known.
+    """
+    from versus.config.read.command import read_tuning
+
+    _measure(read_tuning(targets, options, goal), dry_run)
+
+
+def _measure(spec: "Spec", dry_run: bool) -> None:
+    """Measures a run and exits with its verdict, or with `dry_run` only prints its plan."""
+    from versus.cli.screen import Screen
+
     with closing(Screen()) as screen:
         if dry_run:
             from versus.cli.summary import show_dry_run

@@ -18,7 +18,7 @@ from versus.judge.row import Row
 from versus.judge.sequential import FIRST_LOOK
 from versus.plan.case import Build, Case, PlanNote, builds_of
 from versus.report.grid import Grid, grids_of, sections_of
-from versus.report.words import accepted, answer, summary, targets, verdicts
+from versus.report.words import accepted, answer, summary, targets, tuning, verdicts
 from versus.report.words import rows as row_words
 from versus.report.words.models import ModelRow, model_rows
 from versus.report.words.plan import plan_note, plan_notes
@@ -142,7 +142,9 @@ def _show_verdicts(analysis: Analysis, names: Names) -> None:
 def show_run(analysis: Analysis, folder: Path) -> None:
     """Prints a run's table of results, its findings, its verdicts and the path of its report."""
     screen, names, sections = console(), targets.names_of(analysis.run), sections_of(analysis)
-    if grids := grids_of(sections):
+    if analysis.choices:
+        table(tuning.HEADINGS, [tuning.choice_row(analysis, choice) for choice in analysis.choices])
+    elif grids := grids_of(sections):
         _show_grids(grids, [section.title(names) for section in sections])
     else:
         _show_cases(analysis, names)
@@ -247,5 +249,8 @@ def show_dry_run(dry_run: "DryRun") -> None:
     if dry_run.takeover:
         _show_takeover(dry_run.takeover)
     _show_plan_notes(cases)
+    if goal := dry_run.run.spec.goal:
+        line(screen, f"From these builds on, it looks for {tuning.aim(goal)}. Nothing was downloaded or built.")
+        return
     rounds = _expected_rounds(dry_run)
     line(screen, f"{count(len(builds), 'build')} a round, for {rounds} rounds. Nothing was downloaded or built.")

@@ -13,6 +13,7 @@ from versus.config.metrics import METRICS, Metric, Phase
 from versus.config.placement import Placement
 from versus.config.rules import RuleChanges, Rules
 from versus.config.settings import Settings
+from versus.config.tuning import Goal, Tuning, gates_when_tuning
 from versus.models.request import InputSource, ModelRequest, ShapeRequest
 from versus.targets.keys import exactness
 from versus.targets.target import Target
@@ -76,6 +77,8 @@ class Terms(Record):
     """The rules that the run began with, if they were changed afterwards."""
     held_back: HeldBack | None = None
     """The unused inference options of a model that is only built. None if it is run, and in old run folders."""
+    tuning: Tuning | None = None
+    """The options of the search for the model's best settings. Only `versus tune` has them."""
 
     @property
     def sampling_if_run(self) -> Sampling:
@@ -96,6 +99,8 @@ class Terms(Record):
         """A copy with changed rules. It remembers the original rules if the change can affect the verdict."""
         first_rules = self.first_rules or self.rules
         rules = changes.applied_to(self.rules)
+        if self.tuning:
+            rules = rules.but(gates=gates_when_tuning(rules.gates))
         rules = rules.but(gates=gating_metrics(self.sampling, rules.gates))
         if rules.deciding_part() == first_rules.deciding_part():
             return self.but(rules=rules, first_rules=None)
@@ -204,6 +209,13 @@ class Spec(Record):
         if not self.models or any(model.name not in overridden_models for model in self.models):
             all_terms.insert(0, self.terms)
         return all_terms
+
+    @property
+    def goal(self) -> Goal | None:
+        """The figure that `versus tune` makes as small as it can, or None if another command made the run."""
+        if self.terms.tuning:
+            return self.terms.tuning.goal
+        return None
 
     @property
     def infers(self) -> bool:

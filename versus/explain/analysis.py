@@ -10,6 +10,7 @@ from versus.explain.caveats import caveats
 from versus.explain.inference import InferenceAnalysis, study
 from versus.explain.reduction import Reduced, reduced
 from versus.explain.slow_builds import Why, why_slower
+from versus.explain.tuning import with_verdict_of
 from versus.judge.accepted import EntryUse, uses_of_entries
 from versus.judge.bisection import Bisection, bisection
 from versus.judge.case import JudgedCase
@@ -19,6 +20,7 @@ from versus.judge.verdict import Judgement, Verdict, judge_candidate, worst_of
 from versus.models.overflow import Overflow
 from versus.plan.case import Build, Pair
 from versus.search.assessment import Remedy, never_finishes, remedies_for
+from versus.search.choice import Choice, choices_of, with_choices
 from versus.search.cure import needs_a_cure
 from versus.store.run import Run, RunKind, Slot
 from versus.store.sample import Diagnostic, Sample
@@ -63,6 +65,8 @@ class Analysis:
     bisection: Bisection | None
     reduced: Reduced | None
     entry_uses: list[EntryUse]
+    choices: list[Choice]
+    """The tries and the choice of `versus tune` for each model. Other runs have none."""
 
     @property
     def recommended(self) -> Judgement | None:
@@ -97,7 +101,12 @@ class Analysis:
 
 
 def judge_all(run: Run, samples: list[Sample]) -> list[JudgedCase]:
-    """Judges every case of a run. The samples of each host and GPU are judged apart."""
+    """Judges every case of a run. In a tuned run, the choice for each model stands for all that was tried."""
+    return with_choices(_judge_as_planned(run, samples), run.spec.goal)
+
+
+def _judge_as_planned(run: Run, samples: list[Sample]) -> list[JudgedCase]:
+    """Judges every planned case. The samples of each host and GPU are judged apart."""
     by_slot: dict[str, list[Sample]] = defaultdict(list)
     for sample in samples:
         by_slot[sample.slot].append(sample)
@@ -122,10 +131,15 @@ def analyse(run: Run, samples: list[Sample]) -> Analysis:
 
     One shard is judged on its own models, but a joined run must have every shard.
     """
-    cases = judge_all(run, samples)
+    as_planned = _judge_as_planned(run, samples)
+    cases = with_choices(as_planned, run.spec.goal)
     partial = is_partial(run, cases) and _was_cut_short(run, samples)
     absent = _absent_shards(run)
     judgements = _judgements(run, cases, absent, partial)
+    choices = []
+    if run.spec.goal:
+        choices = choices_of(as_planned, run.spec.goal)
+        judgements = [with_verdict_of(choices, judgement) for judgement in judgements]
     notes = caveats(run, cases, samples)
     if absent and run.kind is not RunKind.JOINED:
         notes.insert(0, Note("one-shard"))
@@ -152,6 +166,7 @@ def analyse(run: Run, samples: list[Sample]) -> Analysis:
         entry_uses=uses_of_entries(run, cases),
         inference=study(cases, samples),
         bisection=bisection_state,
+        choices=choices,
     )
 
 

@@ -14,7 +14,7 @@ from versus.measure.rounds import task_name
 from versus.measure.wire import End, Reply
 from versus.models.model import ModelFile
 from versus.models.overflow import Overflow
-from versus.plan.case import Build, lead_builds
+from versus.plan.case import Build, Case, lead_builds
 from versus.store.run import Run
 from versus.store.sample import REFEREE, Details, Diagnostic, Purpose, Sample, Stage
 
@@ -66,12 +66,12 @@ def file_before_rounding(run: Run, build: Build) -> ModelFile:
     return build.file(model)
 
 
-def diagnose(bench: Bench, recorder: Recorder, worse: Sequence[JudgedCase]) -> None:
-    """Takes all the diagnostics that are due: those that explain the `worse` cases, and routine soaks and profiles."""
+def diagnose(bench: Bench, recorder: Recorder, worse: Sequence[JudgedCase], cases: Sequence[Case]) -> None:
+    """Takes the diagnostics that explain the `worse` cases, and the routine soaks and profiles of all `cases`."""
     explain(bench, recorder, worse)
     builds = _both_sides([case for case in worse if _needs_layer_times(case)])
     profiles = [(build, Diagnostic.PROFILE) for build in builds]
-    _take(bench, recorder, _of_inference(recorder) + profiles)
+    _take(bench, recorder, _of_inference(recorder, cases) + profiles)
     # It takes another build to learn what a fused layer holds, so that is done only to explain a regression.
     unclear = {sample.build for sample in recorder.samples() if _is_a_profile_with_unnamed_layers(sample)}
     _take(bench, recorder, [(build, Diagnostic.DETAILED_PROFILE) for build in builds if build.id in unclear])
@@ -97,11 +97,11 @@ def _take(bench: Bench, recorder: Recorder, wanted: list[tuple[Build, Diagnostic
         bench.diagnostic(build, step, recorder)
 
 
-def _of_inference(recorder: Recorder) -> list[tuple[Build, Diagnostic]]:
+def _of_inference(recorder: Recorder, cases: Sequence[Case]) -> list[tuple[Build, Diagnostic]]:
     """Lists the routine soaks and profiles, which each model's main engines get if they ran successfully."""
     ran = {sample.build for sample in recorder.samples() if sample.ok and sample.stage is Stage.INFER}
     soaks, profiles = [], []
-    for build in lead_builds(recorder.slot.pairings):
+    for build in lead_builds(cases):
         sampling = recorder.folder.run.terms_for(build.model, build.target).sampling
         if sampling.infer and build.id in ran:
             profiles.append((build, Diagnostic.PROFILE))

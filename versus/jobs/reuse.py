@@ -140,14 +140,20 @@ def _finished(
     marked_ids = {planned.id for planned in marked}
     marked = [planned for planned in marked if planned.alternative_to in (None, *marked_ids)]
     cases = Judge(run, slot.but(pairings=marked), []).cases(samples)
-    return _with_their_originals([case for case in cases if not case.rounds_to_go and all(case.samples)])
+    return _with_their_originals([case for case in cases if _is_finished(case)])
+
+
+def _is_finished(case: JudgedCase) -> bool:
+    was_built = bool(case.samples.candidate) or case.ended_at is not None
+    return was_built and bool(case.samples.baseline) and not case.rounds_to_go
 
 
 def _is_wanted(case: Case, wanted: dict[str, Case], run: Run) -> bool:
-    """Whether an earlier case is among the new run's cases, or is a remedy that was tried for one of them."""
+    """Whether an earlier case is among the new run's cases, or was tried for one of them by a search."""
     if case.id in wanted:
         return True
-    if not case.remedy or case.alternative_to not in wanted:
+    is_from_a_search = case.remedy or (case.trial and run.spec.goal)
+    if not is_from_a_search or case.alternative_to not in wanted:
         return False
     # A remedy's own copy of the model is not among this run's files.
     file_key = case.candidate.file_key

@@ -18,6 +18,7 @@ from versus.jobs.own_workspace import with_own_workspaces
 from versus.jobs.planning import make_plan
 from versus.jobs.reuse import Takeover, take_over
 from versus.jobs.scores import try_scores
+from versus.jobs.tuning import tune
 from versus.jobs.workshop import BenchWorkshop
 from versus.jobs.wrong_caches import discard_wrong_caches
 from versus.judge import stopping
@@ -30,6 +31,7 @@ from versus.measure.rounds import Rounds, StoppingRule, task_name
 from versus.plan.case import Case, NextRound, builds_of
 from versus.runtimes.host import Host
 from versus.runtimes.locks import turn
+from versus.search.choice import with_choices
 from versus.search.cure import Cure, needs_a_cure
 from versus.search.loop import search
 from versus.store.folder import RunFolder
@@ -122,11 +124,26 @@ def measure_due(bench: Bench, recorder: Recorder, is_step: bool = False, restric
         _take_rounds(bench, recorder, restrict, with_remedies=recorder.folder.run.spec.try_remedies and not is_step)
     except BudgetSpent:
         discard_wrong_caches(recorder, _judge(recorder).cases(recorder.samples()))
-        if worse := _judge(recorder).worse(recorder.samples()):
+        if worse := worse_cases(recorder):
             bench.restart()
             explain(bench, recorder, worse)
         raise
-    diagnose(bench, recorder, _judge(recorder).worse(recorder.samples()))
+    diagnose(bench, recorder, worse_cases(recorder), [case.planned for case in _results(recorder)])
+
+
+def worse_cases(recorder: Recorder) -> list[JudgedCase]:
+    """The slot's cases that make the verdict NO-GO, leaving out any whose candidate was never built."""
+    worse = []
+    for case in _results(recorder):
+        is_still_tuned = case.planned.trial is not None and not case.planned.trial.is_search_over
+        if case.is_bad and case.samples.candidate and not case.planned.is_alternative and not is_still_tuned:
+            worse.append(case)
+    return worse
+
+
+def _results(recorder: Recorder) -> list[JudgedCase]:
+    """The slot's judged cases. In a tuned run, the choice for each model stands for all that was tried."""
+    return with_choices(_judge(recorder).cases(recorder.samples()), recorder.folder.run.spec.goal)
 
 
 class _Rule:
@@ -154,7 +171,9 @@ class _Rule:
 def _take_rounds(bench: Bench, recorder: Recorder, restrict: Restriction | None, with_remedies: bool) -> None:
     """Takes the timed samples of a slot's cases and then, with `with_remedies`, tries remedies for the bad ones."""
     rounds = Rounds(bench, recorder, partial(is_better_than_the_kept, recorder))
-    fail_fast = recorder.folder.run.spec.fail_fast
+    spec = recorder.folder.run.spec
+    # A model that is worse as it is may yet pass when it is tuned.
+    fail_fast = spec.fail_fast and not spec.goal
 
     def measure(models: Sequence[str], rule: StoppingRule, fail_fast: bool = False) -> None:
         stage(bench, recorder.folder, models)
@@ -191,6 +210,8 @@ def _take_rounds(bench: Bench, recorder: Recorder, restrict: Restriction | None,
             if with_remedies and needs_a_cure(case):
                 workshop = BenchWorkshop(bench, recorder, case, measure_more)
                 search(Cure(case, workshop), workshop)
+        if spec.goal:
+            tune(bench, recorder, _judge(recorder).cases(recorder.samples()), measure_more)
     finally:
         bench.stop.keep_back(0)
 

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
+from versus.config.settings import Settings
 from versus.fp16 import diagnosis
 from versus.fp16.job import Job
 from versus.jobs.conversions import job_of, make_copies
@@ -38,10 +39,16 @@ class BenchWorkshop(Workshop):
         return self._folder.run.model(self._case.planned.model)
 
     @property
+    def baseline(self) -> Side:
+        return self._side(self._case.planned.baseline, self._case.planned.asked.baseline)
+
+    @property
     def candidate(self) -> Side:
-        run, case, target = self._folder.run, self._case.planned, self._case.candidate_id
-        offers = self._case.slot.environments[target].capabilities
-        return Side.of(run.target(target), offers, case.asked.candidate, run.spec.terms_for(case.model).convert)
+        return self._side(self._case.planned.candidate, self._case.planned.asked.candidate)
+
+    def _side(self, build: Build, asked: Settings) -> Side:
+        run, offers = self._folder.run, self._case.slot.environments[build.target].capabilities
+        return Side.of(run.target(build.target), offers, asked, run.spec.terms_for(build.model).convert)
 
     @property
     def _candidate_file(self) -> ModelFile:
@@ -58,10 +65,15 @@ class BenchWorkshop(Workshop):
     def measure(self) -> None:
         self._measure(self._case.planned.model)
 
+    def judged_case(self) -> JudgedCase:
+        return next(case for case in self._judged() if case.planned.id == self._case.planned.id)
+
     def judged_alternatives(self) -> list[JudgedCase]:
-        samples, original = self._recorder.samples(), self._case.planned
-        cases = Judge(self._folder.run, self._recorder.slot, samples).cases(samples, original.model)
-        return [case for case in cases if case.planned.alternative_to == original.id]
+        return [case for case in self._judged() if case.planned.alternative_to == self._case.planned.id]
+
+    def _judged(self) -> list[JudgedCase]:
+        samples = self._recorder.samples()
+        return Judge(self._folder.run, self._recorder.slot, samples).cases(samples, self._case.planned.model)
 
     def operators(self) -> set[str]:
         return operators(Path(self._candidate_file.path))

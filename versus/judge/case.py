@@ -36,6 +36,8 @@ class JudgedCase:
     """The parts of the user's production build of the model that this comparison does not reproduce."""
     left_to_chance: Overflow | None = None
     """The model's FP16 overflow, if the outputs pass although nothing forces the overflowing nodes into FP32."""
+    ended_at: float | None = None
+    """The longest time after which `versus tune` ended a build of the candidate, for being slower than the best."""
 
     @property
     def worst(self) -> Row:

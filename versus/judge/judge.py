@@ -1,14 +1,14 @@
 """Judges the cases measured on one GPU. Each check gives a row per metric and workload: figures, or why none."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from versus.base.note import Note
 from versus.base.outcome import Outcome
 from versus.config.metrics import INTERFACE, METRICS, SCORE, STATUS, Check, Metric, Phase
 from versus.config.rules import Method
-from versus.judge import stopping
+from versus.judge import stopping, trials
 from versus.judge.accepted import with_accepted
 from versus.judge.case import JudgedCase
 from versus.judge.checks import interface, ratio, score, shapes, status
@@ -54,25 +54,17 @@ class Judge:
         for case in slot.pairings:
             self._planned_cases[case.model].append(case)
 
-    def cases(self, samples: Iterable[Sample], model: str | None = None) -> list[JudgedCase]:
+    def cases(self, samples: Sequence[Sample], model: str | None = None) -> list[JudgedCase]:
         """Judges every planned case on these samples, or only the cases of one model."""
-        by_build = timed_by_build(samples)
+        by_build, ended_at = timed_by_build(samples), trials.times_when_ended(samples)
         planned_cases = self._slot.pairings
         if model is not None:
             planned_cases = self._planned_cases[model]
         cases = []
         for planned in planned_cases:
             case_samples = Pair(by_build[planned.baseline.id], by_build[planned.candidate.id])
-            cases.append(self._case(planned, case_samples))
+            cases.append(self._case(planned, trials.counted(planned, case_samples), ended_at.get(planned.candidate.id)))
         return stopping.with_alternatives_limited(cases)
-
-    def worse(self, samples: Iterable[Sample]) -> list[JudgedCase]:
-        """The cases that make the verdict NO-GO, leaving out any whose candidate was never built."""
-        worse_cases = []
-        for case in self.cases(samples):
-            if not case.planned.is_alternative and case.is_bad and case.samples.candidate:
-                worse_cases.append(case)
-        return worse_cases
 
     def learn(self, samples: Sequence[Sample]) -> bool:
         """Estimates the measurement noise again from all samples, and returns whether the estimate changed."""
@@ -83,7 +75,7 @@ class Judge:
         """Says which builds of a model are needed next, given the samples so far."""
         return stopping.next_round(self.cases(samples, model))
 
-    def _case(self, planned: Case, samples: Pair[list[Sample]]) -> JudgedCase:
+    def _case(self, planned: Case, samples: Pair[list[Sample]], ended_at: float | None) -> JudgedCase:
         """Judges one case: runs the checks, applies `[[accept]]` entries, and works out which builds are still due."""
         run, slot, target = self._run, self._slot, planned.candidate.target
         terms = run.terms_for(planned.model, target)
@@ -115,6 +107,7 @@ class Judge:
             first_look = EARLY_LOOK
         chance = left_to_chance(self._overflows.get(planned.model), planned.candidate, rows)
         need = stopping.need_of(rows, samples, planned, terms.rules, first_look, slot.segments, bool(chance))
+        need = trials.need_of(planned, rows, samples, terms.rules, ended_at, usual=need)
         return JudgedCase(
             slot=slot,
             planned=planned,
@@ -124,6 +117,7 @@ class Judge:
             noise=build_series.noise,
             not_carried=build_series.model.not_carried,
             left_to_chance=chance,
+            ended_at=ended_at,
             rounds_to_go=need.rounds,
             sides_to_build=need.sides,
         )

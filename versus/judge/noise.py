@@ -25,8 +25,11 @@ _LEAST_VARIANCE = 0.01**2
 
 
 def cases_for_pooled_noise(slot: Slot) -> list[Case]:
-    """The cases whose spread estimates this machine's noise. Reused cases are left out, as they ran on another day."""
-    return [case for case in slot.pairings if not (case.is_alternative or case.reuse or case.unsupported)]
+    """The cases whose spread estimates this machine's noise.
+
+    Reused cases are left out, as they ran on another day. So are those of `versus tune`, which may have a single pair.
+    """
+    return [case for case in slot.pairings if not (case.is_alternative or case.reuse or case.unsupported or case.trial)]
 
 
 class PooledNoise:

@@ -36,6 +36,12 @@ def paired(baseline: list[Sample], candidate: list[Sample]) -> list[Pair[Sample]
     return pairs
 
 
+def values_of(samples: Iterable[Sample], metric: Metric) -> list[float]:
+    """The metric's value in each sample that has one."""
+    values = [metric.value(sample.metrics) for sample in samples]
+    return [value for value in values if value is not None]
+
+
 def values_in(rounds: Iterable[Pair[Sample]], metric: Metric) -> list[Pair[float]]:
     """The metric's value on the baseline and the candidate, for each round in which both have one."""
     values = []

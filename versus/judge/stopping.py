@@ -139,14 +139,14 @@ def _asked_by(rows: Sequence[Row], samples: Pair[list[Sample]], case: Case, firs
 def with_alternatives_limited(cases: list[JudgedCase]) -> list[JudgedCase]:
     """Returns the cases, with a cap on the rounds of each case that only tries alternative settings.
 
-    An alternative gets two builds, and then no more rounds than the case that it varies. A remedy has a limit of its
-    own.
+    An alternative gets two builds, and then no more rounds than the case that it varies. Remedies and the tries of
+    `versus tune` have limits of their own.
     """
     to_go = {case.planned.id: case.rounds_to_go for case in cases}
 
     def adjusted(case: JudgedCase) -> JudgedCase:
         planned = case.planned
-        if planned.alternative_to is None or planned.remedy or case.rules.settle_alternatives:
+        if planned.alternative_to is None or planned.remedy or planned.trial or case.rules.settle_alternatives:
             return case
         least = EARLY_LOOK - len(case.samples.candidate)
         if case.left_to_chance:
@@ -169,7 +169,7 @@ def next_round(cases: Sequence[JudgedCase]) -> NextRound:
             continue
         wanted |= {build.id for build in _due_builds(case)}
         # How much of a gap an alternative closes is seen in the rounds that it shares with the case.
-        if varied and case.sides_to_build == BOTH and _has_a_gap_to_close(varied):
+        if varied and not case.planned.trial and case.sides_to_build == BOTH and _has_a_gap_to_close(varied):
             wanted |= {build.id for build in varied.planned.builds}
     verbose = set()
     for case in due:
@@ -205,15 +205,15 @@ def _has_a_gap_to_close(case: JudgedCase) -> bool:
 
 
 def _spare_round(case: JudgedCase, varied: JudgedCase | None) -> int | None:
-    """Finds an earlier round whose baseline sample a remedy can be paired with, which saves a baseline build.
+    """Finds an earlier round whose baseline sample a remedy or a try can be paired with, to save a build.
 
     Returns None if there is none. Build time drifts between rounds. So where it counts for the verdict, a round is
     only taken while both the remedy and the case that it varies, `varied`, are too fast for drift to matter.
     """
-    if not case.planned.remedy or not varied:
+    if not case.planned.trial and not (case.planned.remedy and varied):
         return None
     gates = [METRICS[name] for name in case.rules.gates]
-    if any(metric.is_a_time and metric.phase is Phase.BUILD for metric in gates):
+    if varied and any(metric.is_a_time and metric.phase is Phase.BUILD for metric in gates):
         is_timed = any(row.figures.pairs for row in _gating_speeds(varied))
         if not is_timed or not _is_clear_of_drift(varied) or not _is_clear_of_drift(case):
             return None

@@ -20,7 +20,7 @@ from versus.measure.recorder import Recorder
 from versus.measure.referee import TARGET as REFEREE_TARGET
 from versus.measure.referee import Referee, build_of
 from versus.measure.scoring.scorer import Scorer
-from versus.measure.status import status_of
+from versus.measure.status import as_outrun, status_of
 from versus.measure.wire import End, Mode, Reply
 from versus.models.inspection import outline
 from versus.models.model import Model
@@ -194,11 +194,13 @@ class Bench:
         digest: bool,
         verbose: bool = False,
         fresh_cache: bool = False,
+        build_limit: float | None = None,
         is_best: Callable[[Sample], bool] = lambda _: False,
     ) -> Sample:
         """Takes one timed sample, and compares its outputs with those of the builds whose ids are in `baselines`.
 
         With `fresh_cache`, a warm timing cache is made anew. `is_best` says whether --keep-engines keeps the engine.
+        A build that takes over `build_limit` seconds is ended, which is no failure.
         """
         task = self._task(build)
         target = self._targets[build.target]
@@ -214,7 +216,7 @@ class Bench:
         wanted = {"digest": digest, "verbose": verbose, "saves_cache_as": timing_caches.file_to_leave(build, recorder)}
 
         def attempt() -> Reply:
-            built = self._build(task, recorder, fresh_cache, engine_file=saved_as, **wanted)
+            built = self._build(task, recorder, fresh_cache, engine_file=saved_as, build_limit=build_limit, **wanted)
 
             def with_checks(part: Task, reply: Reply) -> Reply:
                 return self._checker.with_checks(
@@ -236,6 +238,8 @@ class Bench:
             self._note_cut(build, recorder)
             raise
         _refuse_changes(task.model)
+        if outrun := as_outrun(reply, build_limit, task.sampling.timeout_seconds):
+            return recorder.keep(outrun, build, Purpose.DIAGNOSTIC, round=round, step=Diagnostic.OUTRUN)
         if verbose:
             reply = _with_nodes(reply, task)
         reply = timing_caches.with_repeat_noted(reply, build, recorder)

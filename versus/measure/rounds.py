@@ -9,7 +9,8 @@ from versus.measure.bench import Bench
 from versus.measure.recorder import Recorder
 from versus.measure.timing_caches import cold_builds_first
 from versus.plan.case import Build, NextRound, builds_of, lead_builds
-from versus.store.sample import Purpose, Sample
+from versus.plan.trial import TrialStep, TuningTrial
+from versus.store.sample import Diagnostic, Purpose, Sample
 
 _MOST_ROUNDS_AHEAD = 4
 """Under --fail-fast, a model that looks worse gets this many rounds without waiting for the others."""
@@ -49,7 +50,7 @@ class Rounds:
         self._taken = 0
         self._turns: Counter[str] = Counter()
         for sample in recorder.samples():
-            if sample.purpose is Purpose.TIMED:
+            if sample.purpose is Purpose.TIMED or sample.step is Diagnostic.OUTRUN:
                 self._note(sample)
 
     def _note(self, sample: Sample) -> None:
@@ -115,7 +116,10 @@ class Rounds:
         cases, builds = pending[model].cases, list(pending[model].builds)
         number = self._numbers[model] + 1
         lead = {build.id for build in lead_builds(cases)}
+        # A choice of `versus tune` takes the place of its model's lead build.
+        lead |= {case.candidate.id for case in cases if case.trial and case.trial.step is TrialStep.CONFIRM}
         per_target = Counter(build.target for build in builds_of(cases))
+        trials = {case.candidate.id: case.trial for case in cases if case.trial}
         to_go: Counter[str] = Counter()
         for next_round in pending.values():
             for build in next_round.builds:
@@ -133,9 +137,10 @@ class Rounds:
                 run=build.id not in pending[model].not_to_run,
                 keep_engine=build.id in lead,
                 # One checksum of each engine tells whether settings made any difference.
-                digest=per_target[build.target] > 1 and build.id not in self._seconds,
+                digest=bool(trials) or (per_target[build.target] > 1 and build.id not in self._seconds),
                 verbose=build.id in pending[model].verbose,
                 fresh_cache=build.id in pending[model].fresh_caches,
+                build_limit=trials.get(build.id, TuningTrial()).build_limit,
                 is_best=self._is_best,
             )
             self._note(sample)

@@ -118,3 +118,11 @@ def _trimmed(line: str) -> str:
     if line.rstrip().endswith(")") and text.count("(") > text.count(")"):
         return text + ")"
     return text
+
+
+def as_outrun(reply: Reply, build_limit: float | None, timeout: float) -> Reply | None:
+    """Returns the reply with its true time limit if `build_limit` ended the build, and otherwise None."""
+    was_cut_in_build = reply.end is End.TIMEOUT and reply.stages[-1] is Stage.BUILD
+    if not was_cut_in_build or build_limit is None or build_limit >= timeout:
+        return None
+    return reply.but(details=reply.details.but(limit_seconds=build_limit))

@@ -93,7 +93,7 @@ class Sweeps:
             return failure.reply
         runs = {label: self._without_blame(sweep, label) for label in points}
         self._taken[key] += 1
-        if not baselines:
+        if not baselines or task.build.id in baselines:
             self._latest[key] = runs
         return ran.but(
             metrics=ran.metrics | {"wall_seconds": ran.metrics["wall_seconds"] + sweep.wall_seconds},

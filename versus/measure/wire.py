@@ -46,6 +46,8 @@ class BuildRequest(_AboutModel):
     """Whether the worker also reports its version, features and GPU before it builds."""
     engine_file: str | None = None
     """The name under which to save the engine in the worker's folder. With None, the engine is not saved."""
+    build_limit: float | None = None
+    """The seconds after which to end the build call, if that is sooner than `timeout`."""
     needs_profile: bool = False
     """Whether to add an optimization profile even if no input is dynamic."""
     calibration: str | None = None

@@ -9,6 +9,7 @@ from versus.base.record import Record, TextEnum
 from versus.config.settings import Settings
 from versus.models.copy_records import Converted, Simulated
 from versus.models.model import CalibrationCache, Model, ModelFile
+from versus.plan.trial import TuningTrial
 
 T = TypeVar("T")
 
@@ -150,6 +151,8 @@ class Case(Record):
     wrong_part: list[str] | None = None
     """The nodes of the smallest part that gives wrong outputs. None until --try-remedies has searched for it."""
     reuse: Reuse | None = None
+    trial: TuningTrial | None = None
+    """The case's place in the search of `versus tune`, if it is part of one."""
 
     @property
     def is_alternative(self) -> bool:
@@ -168,8 +171,9 @@ class Case(Record):
     def change_label(self) -> str:
         """The text that tells a reader what this alternative changes."""
         named = [setting.label(value) or setting.name_of(value) for setting, value in self.change.given()]
-        if self.remedy and (pinned := self.change.pinned_names()):
-            named = [Settings(precision=self.change.precision, layer_precision=dict.fromkeys(pinned, "fp32")).label()]
+        if (self.remedy or self.trial) and (pinned := self.change.pinned_names()):
+            pins = dict.fromkeys(pinned, "fp32")
+            named = [self.change.but(layer_precision=pins, layer_output_type={}).label()]
         if self.is_folded:
             named.append("folded constants")
         return ", ".join(named)
@@ -214,7 +218,8 @@ def builds_of(cases: Iterable[Case]) -> list[Build]:
     for case in cases:
         if not case.unsupported:
             builds[case.baseline.id] = case.baseline
-            builds[case.candidate.id] = case.candidate
+            # The reference of `versus tune` may be its own candidate, and is then built as the baseline.
+            builds.setdefault(case.candidate.id, case.candidate)
     return list(builds.values())
 
 

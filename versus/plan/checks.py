@@ -19,7 +19,11 @@ def setting_problems(spec: Spec, offers: Offers) -> list[str]:
     problems = _pointless_variations(spec, offers)
     distinct_terms = {id(terms): terms for terms in spec.all_terms()}
     for terms in distinct_terms.values():
-        for settings in (*terms.variants, terms.own_settings):
+        given = [*terms.variants, terms.own_settings]
+        if terms.tuning:
+            for listed in terms.tuning.listed.values():
+                given += listed
+        for settings in given:
             for setting, value in settings.respelt(offers).given():
                 problems += setting.problems(value, offers)
     return problems

@@ -11,6 +11,7 @@ from versus.config.spec import Spec
 from versus.models.model import Model
 from versus.plan.case import Build, Case, Pair, PlanNote, Quirk
 from versus.plan.side import Side, as_found
+from versus.plan.trial import TuningTrial
 from versus.targets.capabilities import Offers
 from versus.targets.target import Target
 
@@ -156,6 +157,11 @@ def plan(spec: Spec, targets: Sequence[Target], offers: Offers, models: Sequence
                 for candidate in probed[1:]:
                     choices[key].append(_choice(variant.respelt(offers), Pair(probed[0], candidate), side_of, offers))
         for choice in choices[key]:
+            if spec.goal:
+                # A setting that only the candidate has was given as a single value, so the search starts with it.
+                start = _as_start_of_a_search((choice.alternative or choice.gating).case(model))
+                cases[start.id] = start
+                continue
             parent = choice.gating.case(model)
             if known := cases.get(parent.id):
                 parent = known.but(notes=_distinct([*known.notes, *parent.notes]), alternative_to=None)
@@ -164,3 +170,13 @@ def plan(spec: Spec, targets: Sequence[Target], offers: Offers, models: Sequence
                 alternative = choice.alternative.case(model)
                 cases.setdefault(alternative.id, alternative.but(alternative_to=parent.id, change=choice.change))
     return list(cases.values())
+
+
+def _as_start_of_a_search(case: Case) -> Case:
+    """Marks the case of a model as it is for `versus tune`. If its candidate is the reference, they share one build."""
+    case = case.but(trial=TuningTrial())
+    notes = [note for note in case.notes if note.quirk is not Quirk.VARIATION_CHANGES_NOTHING]
+    if notes == case.notes:
+        return case
+    shared = case.candidate.but(id=case.baseline.id)
+    return case.but(id=short_hash(case.id, shared.id), candidate=shared, notes=notes)

@@ -79,7 +79,7 @@ class Chart:
     """The x position of a vertical line, if one is drawn."""
 
 
-def _steps(top: float) -> list[float]:
+def steps_to(top: float) -> list[float]:
     """Round values for the ticks of an axis, from 0 to the first one that reaches `top`."""
     top = max(top, 1e-12)
     rough_step = top / 3
@@ -116,7 +116,7 @@ def chart(
     if not points:
         return None
     largest_x = max(x for x, _ in points)
-    y_steps = _steps(max(y for _, y in points))
+    y_steps = steps_to(max(y for _, y in points))
     right_edge = largest_x * 1.03 or 1
 
     def place_x(x: float) -> float:
@@ -130,7 +130,7 @@ def chart(
     if categories:
         x_ticks = [(place_x(index), category) for index, category in enumerate(categories)]
     else:
-        x_ticks = [(place_x(x), whole(x)) for x in _steps(largest_x) if x <= right_edge]
+        x_ticks = [(place_x(x), whole(x)) for x in steps_to(largest_x) if x <= right_edge]
     y_ticks = [(place_y(y), show_y(y)) for y in y_steps]
     lines = []
     for label, line in series.items():

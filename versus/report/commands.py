@@ -77,13 +77,15 @@ def _target_words(run: Run, case: JudgedCase) -> list[str]:
     baseline, candidate = (run.target(build.target) for build in planned.builds)
     both = [baseline.asked, candidate.asked]
     # A review file gives a side its own settings by itself. A ticket has only the case to tell of them.
-    has_own_settings = planned.candidate_settings and not _review_file(run, model)
+    has_own_settings = planned.candidate_settings and (planned.trial or not _review_file(run, model))
     if not candidate.varies and not has_own_settings:
         return both
     if variation := run.spec.variations.get(candidate.id):
         is_one_version = candidate.varies == baseline.id
         if variation.path:
             variation = variation.but(path=planned.candidate.file(model).path)
+        if planned.trial:
+            variation = _difference(*planned.asked).but(path=variation.path)
     else:
         is_one_version = run.found(baseline.id) == run.found(candidate.id)
         variation = _difference(*planned.asked)

@@ -10,7 +10,7 @@ from versus.explain.analysis import Analysis
 from versus.judge import sequential
 from versus.judge.case import JudgedCase
 from versus.judge.tries import gist
-from versus.report import commands, inference_charts
+from versus.report import commands, inference_charts, tuning
 from versus.report.charts import GLYPHS, Chart, Point, RatioAxis, chart, limit_of
 from versus.report.grid import grids_of, place_of, sections_of
 from versus.report.pages import page
@@ -150,6 +150,7 @@ def render(analysis: Analysis) -> str:
         "report.html",
         analysis,
         summary=summary,
+        tuning=tuning,
         rules=rules,
         sections=sections,
         grids=grids_of(sections),

@@ -15,7 +15,7 @@ from versus.judge.verdict import Judgement
 from versus.judge.verdict_basis import Basis
 from versus.models.model import ModelFile
 from versus.models.overflow import Overflow
-from versus.report import remedy_lines
+from versus.report import remedy_lines, tuning
 from versus.report.words import rows, verdicts
 from versus.report.words.advice import remedy
 from versus.report.words.caveats import caveats
@@ -316,6 +316,8 @@ def document(analysis: Analysis) -> dict[str, Any]:
         "fp16_files": _fp16_files(run),
         "remedies": _remedies(analysis, names),
     }
+    if run.spec.goal:
+        report["tuning"] = tuning.document(analysis)
     if analysis.reduced:
         report["reduction"] = _reduction(analysis.reduced)
     if analysis.bisection:

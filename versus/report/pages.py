@@ -20,6 +20,7 @@ from versus.report.words import (
     rows,
     slow_builds,
     targets,
+    tuning,
     verdicts,
 )
 from versus.report.words.sentence import capitalized
@@ -45,6 +46,7 @@ _TEMPLATES.globals.update(
     advice=advice,
     inference_words=inference,
     output_words=outputs,
+    tuning_words=tuning,
     logs_of=logs_of,
     remedy_lines=remedy_lines,
     nodes=nodes,

@@ -38,6 +38,32 @@ def changed(case: Case, model: Model, candidate: Side, change: Settings, file_ke
     )
 
 
+def on_top_of(basis: Case, original: Case, model: Model, candidate: Side, change: Settings) -> Case:
+    """Makes an alternative to `original` that adds a change to those which `basis` has made to it already."""
+    converts = candidate.converts or basis.candidate.conversion is not None
+    case = changed(original, model, replace(candidate, converts=converts), basis.change.plus(change), _own_file(basis))
+    return case.but(is_folded=basis.is_folded, remedy=False)
+
+
+def with_caches(chosen: Case, original: Case, model: Model, baseline: Side, candidate: Side) -> Case:
+    """Makes an alternative in which both the reference and the chosen settings are built from a timing cache."""
+    warm = Settings(warm_cache=True)
+    case = on_top_of(chosen, original, model, candidate, warm)
+    reference = Side.of(baseline.target, baseline.offers, baseline.settings.plus(warm), baseline.converts)
+    old, new = reference.build(model), case.candidate
+    if chosen.candidate.id == chosen.baseline.id:
+        # The choice is the reference itself, so one build serves both.
+        new = new.but(id=old.id)
+    return case.but(id=short_hash(old.id, new.id, chosen.id), baseline=old, candidate=new)
+
+
+def _own_file(case: Case) -> str | None:
+    """The key of the file that a remedy gave its candidate. An FP16 copy is found again through the settings."""
+    if not case.is_alternative or case.candidate.conversion:
+        return None
+    return case.candidate.file_key
+
+
 def with_pins(case: Case, model: Model, candidate: Side, pinned: Pinned) -> Case | None:
     """Makes an alternative that keeps these nodes in FP32, or returns None if the release has no way to.
 

@@ -9,9 +9,11 @@ from versus.targets.capabilities import Capabilities
 
 _MORE_WORKSPACE = 4
 _HIGHEST_LEVEL = 5
-_PREVIEWS = ("DISABLE_EXTERNAL_TACTIC_SOURCES_FOR_CORE_0805", "FASTER_DYNAMIC_SHAPES_0805")
+WITHOUT_LIBRARIES, FOR_DYNAMIC_SHAPES = "DISABLE_EXTERNAL_TACTIC_SOURCES_FOR_CORE_0805", "FASTER_DYNAMIC_SHAPES_0805"
+_PREVIEWS = (WITHOUT_LIBRARIES, FOR_DYNAMIC_SHAPES)
 _ATTENTION_OPERATORS = {"Attention", "TRT_Attention"}
-_TACTIC_GROUPS = (("CUBLAS", "CUBLAS_LT", "CUDNN"), ("EDGE_MASK_CONVOLUTIONS", "JIT_CONVOLUTIONS"))
+CONVOLUTION_SOURCES = ("EDGE_MASK_CONVOLUTIONS", "JIT_CONVOLUTIONS")
+_TACTIC_GROUPS = (("CUBLAS", "CUBLAS_LT", "CUDNN"), CONVOLUTION_SOURCES)
 
 
 def for_figures(now: Settings, offers: Capabilities, regressed: set[Metric]) -> list[Settings]:
@@ -20,7 +22,7 @@ def for_figures(now: Settings, offers: Capabilities, regressed: set[Metric]) -> 
     If a build time regressed, those that shorten a build come first.
     """
     lower, higher = _other_levels(now, offers)
-    previews, fewer_tactics = _previews_toggled(now, offers), _fewer_tactic_sources(now, offers)
+    previews, fewer_tactics = previews_toggled(now, offers), fewer_tactic_sources(now, offers)
     build_times = {metric for metric in regressed if metric.is_a_time and metric.phase is Phase.BUILD}
     if not build_times:
         return higher + previews + fewer_tactics + lower
@@ -93,13 +95,13 @@ def _previews(now: Settings, offers: Capabilities) -> dict[str, bool]:
     return offers.switches.get("previews", {}) | now.previews
 
 
-def _previews_toggled(now: Settings, offers: Capabilities) -> list[Settings]:
+def previews_toggled(now: Settings, offers: Capabilities) -> list[Settings]:
     """One change for each preview feature that affects speed: on if it is off, and off if it is on."""
     is_on = _previews(now, offers)
     return [Settings(previews={name: not is_on[name]}) for name in _PREVIEWS if name in is_on]
 
 
-def _fewer_tactic_sources(now: Settings, offers: Capabilities) -> list[Settings]:
+def fewer_tactic_sources(now: Settings, offers: Capabilities) -> list[Settings]:
     """One change for each group of tactic sources that is in use, which switches that group off."""
     is_on = offers.switches.get("tactics", {}) | now.tactics
     changes = []

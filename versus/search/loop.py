@@ -31,14 +31,15 @@ def search(aim: Aim, workshop: Workshop) -> None:
         alternative = next(alternatives, None)
         if alternative is None:
             return
-        if alternative.unsupported or alternative.candidate.id == original.candidate.id:
+        changes_nothing = alternative.is_alternative and alternative.candidate.id == original.candidate.id
+        if alternative.unsupported or changes_nothing:
             continue
         _add_to_the_plan(alternative, workshop)
         workshop.measure()
 
 
 def _add_to_the_plan(alternative: Case, workshop: Workshop) -> None:
-    """Plans the alternative, unless an earlier search of the same case has done so."""
+    """Plans the alternative, unless it is a remedy that an earlier search of the same case has planned."""
     planned = {case.id: case for case in workshop.planned()}
     if alternative.id in planned and planned[alternative.id].alternative_to != alternative.alternative_to:
         # The alternative is a case of its own already. That case stays, and the two share their builds.

@@ -17,6 +17,10 @@ class Workshop(Protocol):
         """The case's model, with all the copies of its file that have been made so far."""
 
     @property
+    def baseline(self) -> Side:
+        """The case's baseline, with the settings that the user asked for."""
+
+    @property
     def candidate(self) -> Side:
         """The case's candidate, with the settings that the user asked for."""
 
@@ -28,6 +32,9 @@ class Workshop(Protocol):
 
     def measure(self) -> None:
         """Builds and measures whatever the plan still needs for the case's model."""
+
+    def judged_case(self) -> JudgedCase:
+        """The case itself, judged on all the samples so far."""
 
     def judged_alternatives(self) -> list[JudgedCase]:
         """The case's planned alternatives, judged on all the samples so far."""

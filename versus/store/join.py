@@ -25,7 +25,7 @@ def _builder_settings(run: Run) -> list[object]:
     settings: list[object] = []
     for terms in run.spec.all_terms():
         variant_hashes = sorted(short_hash(variant) for variant in terms.variants)
-        settings.append((variant_hashes, terms.own_settings, terms.replaced))
+        settings.append((variant_hashes, terms.own_settings, terms.replaced, terms.tuning))
     return settings
 
 
@@ -37,6 +37,7 @@ def _shard_total(slot: Slot) -> int:
 
 _MUST_AGREE: dict[str, Callable[[Run], object]] = {
     "targets": lambda run: [target.id for target in run.targets],
+    "goals of tuning": lambda run: run.spec.goal,
     "models or shapes": lambda run: [(model.name, model.content()) for model in run.models],
     "settings": _builder_settings,
     "accepted entries": lambda run: run.spec.accepted,
@@ -53,7 +54,7 @@ def joined(parts: Sequence[RunFolder]) -> Run:
     runs = [_join_shards_and_hosts(folders) for folders in by_models.values()]
     if len(runs) == 1:
         return runs[0]
-    _check_alike(parts, {"targets": _MUST_AGREE["targets"]})
+    _check_alike(parts, {what: _MUST_AGREE[what] for what in ("targets", "goals of tuning")})
     return _join_different_models(runs)
 
 

@@ -91,6 +91,8 @@ class Diagnostic(TextEnum):
     """A run on ONNX Runtime that looks for values too large for FP16. It has the id of the build with wrong outputs."""
     CUT = "cut"
     """A timed sample that was cut short because the run's time budget ran out."""
+    OUTRUN = "outrun"
+    """A build that `versus tune` ended, because it had already taken longer than the best one."""
     FAULT = "fault"
     """A timed sample that failed because of the machine, and so does not count."""
 

@@ -132,6 +132,8 @@ class Child:
             limit = self._request["timeout"]
             if self._result["stages"][-1] in START_UP_STAGES:
                 limit = max(limit, _START_UP_SECONDS)
+            if self._result["stages"][-1] == "build" and self._request.get("build_limit"):
+                limit = min(limit, self._request["build_limit"])
             if time.monotonic() - self._stage_began > limit:
                 return "timeout"
             if self._request["memory_limit"] and machine.resident_bytes(pid) > self._request["memory_limit"]:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from versus.base.errors import InputError, raise_all
+from versus.base.errors import InputError, raise_all, suggest
 from versus.base.events import Listener, Stop
 from versus.base.limits import MOST_CASES
 from versus.base.paths import absolute
@@ -20,7 +20,9 @@ from versus.config.read.raw_value import FLAGS
 from versus.config.read.review import Review, read_review
 from versus.config.read.section_checks import acceptance_problems, section_problems
 from versus.config.read.sections import ConfigSection, says_infer, section_of, terms_by_target, terms_of
+from versus.config.read.tuning import TUNED, tuning_problems
 from versus.config.spec import Override, Spec, Terms, Variation
+from versus.config.tuning import Goal
 from versus.targets.names import read_targets, releases_between
 from versus.targets.target import Target
 
@@ -77,17 +79,41 @@ def _read(arguments: Sequence[str], options: Options) -> _Command:
 def read_spec(arguments: Sequence[str], options: Options) -> Spec:
     """Reads the arguments and options of `versus compare` into a spec. One error lists all that is wrong."""
     command = _read(arguments, options)
-    named = {}
-    if command.targets:
-        named = command.values.get("vs", {})
-    added = [_varied(command.targets[-1], name) for name in named]
-    if len(command.targets) + len(added) < 2:
+    targets, variations = _with_variations(command)
+    if len(targets) < 2:
         fix = "for example: versus compare 8.0 8.5, or versus compare 8.6 --vs opt-level=5"
         if command.review:
             fix = f'give them on the command line, or at the top of {command.review.path}: targets = ["8.6", "10.8"]'
         raise_all([f"a comparison needs two targets\n  {fix}", *command.problems])
-    variations = {target.id: variation for target, variation in zip(added, named.values(), strict=True)}
-    return _spec([*command.targets, *added], variations, command)
+    return _spec(targets, variations, command)
+
+
+def _with_variations(command: _Command) -> tuple[list[Target], dict[str, Variation]]:
+    """The command's targets followed by those that --vs adds, and the change that makes each of those, by its id."""
+    targets, variations = list(command.targets), {}
+    if command.targets:
+        for name, variation in command.values.get("vs", {}).items():
+            targets.append(_varied(command.targets[-1], name))
+            variations[targets[-1].id] = variation
+    return targets, variations
+
+
+def read_tuning(arguments: Sequence[str], options: Options, wanted: str) -> Spec:
+    """Reads the arguments of `versus tune` into a spec. `wanted` is the value of --for."""
+    goals = [goal.value for goal in Goal]
+    if wanted not in goals:
+        raise InputError(f"--for {wanted} is not a goal{suggest(wanted, goals)}\n  use --for build or --for latency")
+    command = _read(arguments, options)
+    targets, variations = _with_variations(command)
+    if len(targets) not in (1, 2):
+        problem = f"tuning takes one release, or the old and the new one, and got {len(targets)} targets"
+        raise_all([f"{problem}\n  for example: versus tune 8.6, or versus tune 8.0 8.6", *command.problems])
+    if len(targets) == 1:
+        targets.append(_varied(targets[0], TUNED))
+        variations[targets[1].id] = Variation()
+    spec = _spec(targets, variations, command, Goal(wanted))
+    raise_all(tuning_problems(spec))
+    return spec
 
 
 def _varied(target: Target, name: str) -> Target:
@@ -139,9 +165,9 @@ def read_checkup(arguments: Sequence[str], options: Options) -> tuple[list[Targe
     return command.targets, command.placement, infer
 
 
-def _spec(targets: list[Target], variations: dict[str, Variation], command: _Command) -> Spec:
+def _spec(targets: list[Target], variations: dict[str, Variation], command: _Command, goal: Goal | None = None) -> Spec:
     """Looks up a command's models, merges their options, and makes the spec. Raises all collected problems at once."""
-    review, problems, flags = command.review, command.problems, section_of(command.values)
+    review, problems, flags = command.review, command.problems, section_of(command.values).but(goal=goal)
     selection = ModelSelection(command.values.get("model", []), review, problems)
     is_complete = not problems
     problems += section_problems([sections_of(model, flags) for model in selection.models], targets)

@@ -20,9 +20,11 @@ from versus.config.option_row import Values
 from versus.config.options import INFERENCE, OPTIONS, Options
 from versus.config.read.options import axes_of, fields_for, read_flags, rule_changes_of
 from versus.config.read.raw_value import FLAGS, ValueOrigin
+from versus.config.read.tuning import split_for_tuning
 from versus.config.rules import RuleChanges, Rules
 from versus.config.settings import SETTINGS, TF32, Settings
 from versus.config.spec import DEFAULT_WORKSPACE, HeldBack, Sampling, Terms
+from versus.config.tuning import Goal, gates_when_tuning
 from versus.models.request import PluginRequest, ShapeRequest
 from versus.targets.keys import covers, exactness
 
@@ -49,6 +51,8 @@ class ConfigSection(Record):
     """The folders of converted ONNX files, by target key. A model that has no file there keeps its own."""
     not_carried: list[str] = []
     by_target: dict[str, "ConfigSection"] = {}
+    goal: Goal | None = None
+    """The goal of `versus tune`, which only the section of its flags has."""
 
     @property
     def is_empty(self) -> bool:
@@ -99,7 +103,7 @@ def refuse_inference_options(section: ConfigSection, is_converted: bool) -> None
 
 
 def says_infer(sections: Sequence[ConfigSection]) -> bool | None:
-    """The value of `infer` in the last section that sets it, or None if no section does."""
+    """The value of `infer` in the last section that sets it, or None if no section does. Tuning implies it."""
     infer: bool | None = _sampling_values(sections).get("infer")
     return infer
 
@@ -114,9 +118,15 @@ def converts(sections: Sequence[ConfigSection]) -> bool:
 
 def _sampling_values(sections: Sequence[ConfigSection]) -> Values:
     values: Values = {}
+    if _goal_of(sections):
+        values["infer"] = True
     for section in sections:
         values |= section.sampling
     return values
+
+
+def _goal_of(sections: Sequence[ConfigSection]) -> Goal | None:
+    return next((section.goal for section in sections if section.goal), None)
 
 
 def sampling_if_run(sections: Sequence[ConfigSection]) -> Sampling:
@@ -134,8 +144,15 @@ def terms_of(sections: Sequence[ConfigSection]) -> Terms:
     sampling = _sampling_values(sections)
     rules = Rules.default()
     for section in sections:
-        axes |= section.axes
         rules = section.changes.applied_to(rules)
+    tuning = None
+    if goal := _goal_of(sections):
+        shipped, tuning = split_for_tuning([section.axes for section in sections], goal)
+        axes |= shipped
+        rules = rules.but(gates=gates_when_tuning(rules.gates))
+    else:
+        for section in sections:
+            axes |= section.axes
     rules = rules.but(gates=gating_metrics(sampling_if_run(sections), rules.gates))
     held_back = None
     if not infer:
@@ -155,6 +172,7 @@ def terms_of(sections: Sequence[ConfigSection]) -> Terms:
         sampling=Sampling(**sampling),
         rules=rules,
         held_back=held_back,
+        tuning=tuning,
     )
 
 

@@ -14,7 +14,6 @@ from versus.jobs.planning import make_plan
 from versus.jobs.schedulers.gpu_slots import seat
 from versus.jobs.schedulers.waiting_cases import Waiting
 from versus.jobs.scores import try_scores
-from versus.judge.judge import Judge
 from versus.judge.noise import LEAST_OTHERS, cases_for_pooled_noise
 from versus.judge.sequential import EARLY_LOOK
 from versus.measure.bench import Bench
@@ -206,15 +205,16 @@ class _Team:
 
     def _take_groups(self, bench: Bench, recorder: Recorder) -> None:
         """Measures one GPU's cases, and takes further groups from the queue until it is empty."""
+        spec = self._folder.run.spec
         while True:
             # Until the slot has enough cases to learn its noise from, a third pair may turn out needless.
-            holds_back = self._waiting.cases and len(cases_for_pooled_noise(recorder.slot)) <= LEAST_OTHERS
+            knows_its_noise = len(cases_for_pooled_noise(recorder.slot)) > LEAST_OTHERS
+            holds_back = self._waiting.cases and not knows_its_noise and not spec.goal
             if holds_back:
                 segment.measure_due(bench, recorder, self._is_step, _FirstPairsOnly)
             else:
                 segment.measure_due(bench, recorder, self._is_step)
-            run, samples = self._folder.run, recorder.samples()
-            if run.spec.fail_fast and Judge(run, recorder.slot, samples).worse(samples):
+            if spec.fail_fast and segment.worse_cases(recorder):
                 self._stop.request()
                 return
             got_a_group = self._waiting.hand_out(recorder.slot.id)

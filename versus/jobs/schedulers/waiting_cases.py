@@ -53,8 +53,11 @@ def _cases_in(groups: Sequence[CaseGroup]) -> list[Case]:
 
 
 def _due(cases: Sequence[JudgedCase], try_remedies: bool) -> set[str]:
-    """Returns the ids of the cases that need more rounds, or whose remedies are still to be tried."""
+    """Returns the ids of the cases that need more rounds, or whose remedies or tuning are still to be tried."""
     due = {case.planned.id for case in cases if case.rounds_to_go}
+    for case in cases:
+        if case.planned.trial and not case.planned.is_alternative and not case.planned.trial.is_search_over:
+            due.add(case.planned.id)
     if try_remedies:
         remedied = {case.planned.alternative_to for case in cases if case.planned.remedy}
         worse = {case.planned.id for case in cases if case.is_bad and not case.planned.is_alternative}

@@ -12,7 +12,7 @@ from versus.judge.case import JudgedCase
 from versus.judge.evidence import ComparedInterface
 from versus.judge.row import Row
 from versus.judge.verdict import EffectOfChange, Judgement
-from versus.report.words import rows, verdicts
+from versus.report.words import rows, tuning, verdicts
 from versus.report.words.accepted import accepted
 from versus.report.words.advice import can_tell_the_verdict, fix, has_remedies
 from versus.report.words.answer import in_focus
@@ -183,6 +183,7 @@ def findings(analysis: Analysis, names: Names, *, is_short: bool = False) -> lis
         lines.append(since(analysis.run, analysis.bisection, names))
     if analysis.reduced:
         lines.append(reduction(analysis.reduced))
+    lines += tuning.findings(analysis, names)
     lines += accepted(analysis, names)
     lines += _for_the_client(analysis, names)
     lines += _once_a_model(analysis, names, lambda explained: overflow(explained, analysis.run))

@@ -3,7 +3,7 @@
 from collections import defaultdict
 
 from versus.base.units import listing
-from versus.config.metrics import INTERFACE
+from versus.config.metrics import BUILD, INTERFACE
 from versus.explain.analysis import Analysis
 from versus.judge.case import JudgedCase
 from versus.judge.evidence import ComparedInterface
@@ -134,6 +134,9 @@ def _not_counted(analysis: Analysis) -> list[Sentence]:
     for case in _cases_in_focus(analysis):
         headline_rows += [row for row in case.rows if row.metric.is_headline]
     counted = {row.metric for row in headline_rows if row.gates or row.is_accepted}
+    if analysis.choices:
+        # Build time is what tuning is about, though it never gates there.
+        counted.add(BUILD)
     titles = []
     for row in headline_rows:
         if row.figures.pairs and row.metric not in counted and row.metric.title not in titles:

@@ -78,6 +78,9 @@ def _variation_name(run: Run, target_id: str) -> str:
     if base := run.target(target_id).varies:
         return target_id.removeprefix(f"{base} with ")
 
+    if run.spec.goal:
+        return "shipped settings"
+
     # The baseline is named by what it has in place of the things that the variations change.
     variations = run.spec.variations.values()
     labels = []

@@ -202,6 +202,7 @@ VERDICT_NOTES: dict[str, Wording] = {
     # Reasons
     "wrong-on-both-sides": "the outputs of {cases:subject} are wrong on both sides, which is no regression",
     "within-margins": _within_margins,
+    "no-settings-pass": "{cases:subject} {cases:has} no settings that pass",
     "regressed": partial(_moved, is_better=False),
     "newly-fails": _newly_fails,
     "never-finishes": "{cases:subject} no longer end{cases:s} within the time limit",
