@@ -227,6 +227,15 @@ def test_nvidias_own_images():
     assert {found["outcome"] for found in rows(metric="outputs")} == {"within-margin"}
 
 
+def test_the_teams_timing_cache_is_staged_into_a_container(rig):
+    options = ["-m", scripted(Path("m.onnx")), "--rounds", "1", *rig.ngc]
+    versus("compare", "8.0", "8.5", *options, "--out", "nightly", expect=3)
+    (file,) = Path("nightly/caches").glob("m-8.0-*")
+    compare("8.0", "8.5", *options, "--timing-cache", file, expect=3)
+    assert [entry["models"][0]["refused"] for entry in report()["timing_caches"]] == [False, True]
+    assert {sample["status"] for sample in samples()} == {"ok"}
+
+
 def test_a_model_is_staged_into_a_container_that_is_already_running(rig, inputs):
     options = ["--rounds", "1", *rig.ngc]
     compare("8.0", "8.5", "-m", scripted(Path("m.onnx")), *options, expect=3)

@@ -49,7 +49,7 @@ SAMPLES = {
     "hardware_compatibility": [["ampere+"]],
     "profiling_verbosity": [["detailed"], ["none"]],
     "threads": [["2"]],
-    "timing_cache": [["warm"], ["cold"]],
+    "timing_cache": [["warm"], ["cold"], ["shared"]],
     "workspace": ["native", "1500MiB", "4GiB", "1234567B"],
     "compute_capability": ["8.6"],
     "convert": [True, False],

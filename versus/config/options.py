@@ -303,7 +303,8 @@ class Options:
         in_cpp=("builder->setMaxThreads({});",),
     ).field()
     timing_cache: Sequence[str] = setting_rows.WarmCache(
-        BUILDER, TARGET, ENGINE, builder.TimingCaches(), "cold,warm", "Timing caches to try. Default: cold.", (),
+        BUILDER, TARGET, ENGINE, builder.TimingCaches(), "cold,warm|shared|FILE",
+        "Timing caches to try: none, each model's own, one for all models, or your file. Default: cold.", (),
         name="warm_cache", labelled="a warm timing cache", label_of_default="a cold timing cache",
         tuning=True, offered=lambda offers: offers.timing_cache,
         in_python=(

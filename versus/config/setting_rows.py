@@ -66,6 +66,10 @@ class Setting(Option):
             return [value]
         return value
 
+    def field_value(self, item: Any) -> Any:
+        """Converts one item of the option's value into the value of the setting's field in `Settings`."""
+        return item
+
     def text(self, value: Any) -> str:
         """The text that follows the flag on a command line, to give the setting this value."""
         (text,) = self.flag_texts(self.option_value(value))
@@ -198,6 +202,10 @@ class Precision(Setting):
 
 class WarmCache(Setting):
     """The setting that builds with a timing cache which an earlier build has filled."""
+
+    def field_value(self, item: bool | str) -> bool:
+        # Which cache that is belongs to the model, so that this stays the one switch for using a cache.
+        return bool(item)
 
     def in_trtexec(self, value: bool, offers: Capabilities) -> Trtexec:
         return Trtexec([f"--timingCacheFile=timing-{offers.version}.cache"])

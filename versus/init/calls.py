@@ -68,6 +68,8 @@ def add_call(call: Call, file: str, roots: Sequence[Path], findings: Findings) -
         path, _name(call, translation, path), translation.keys, [origin], not_carried, translation.remarks, release
     )
     _find_files(draft, finder)
+    if cache := translation.timing_cache:
+        draft.timing_cache = str(finder.find(cache) or as_written(call, cache))
     _name_variables(draft, call.environment)
     draft.remarks += finder.remarks
     draft.remarks += [f"CHECK: {message}" for message in stranded]

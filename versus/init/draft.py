@@ -22,6 +22,8 @@ class Draft:
     remarks: list[str] = field(default_factory=list)
     release: Version | None = None
     """The version of the trtexec that built the model, if a log gives it."""
+    timing_cache: str | None = None
+    """The path of the call's timing cache, which need not exist, and may have unknown parts."""
 
 
 @dataclass

@@ -14,6 +14,7 @@ from versus.config.setting_rows import reduced_precisions
 from versus.init import sizes
 from versus.init.draft import Draft
 from versus.init.sources import Hints, gather
+from versus.init.timing_caches import carry_timing_caches
 from versus.models.inspection import inspect
 from versus.targets.target import numbers
 
@@ -65,6 +66,7 @@ def write_review(sources: Sequence[str], out: str, hints: Hints) -> Written:
     if not findings.drafts:
         lines = ["no build of an ONNX model could be read", *findings.unread, *findings.no_builds]
         raise InputError("\n  ".join([*map(on_one_line, lines), "name the ONNX files, or give a log of the build"]))
+    carry_timing_caches(findings.drafts)
     names = _names(findings.drafts)
     remarks = [f"NOT CARRIED OVER: {message}" for message in findings.unread]
     remarks += [f"No build: {message}" for message in findings.no_builds]

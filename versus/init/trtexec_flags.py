@@ -72,6 +72,7 @@ class Translation:
 
     onnx: str | None = None
     engine: str | None = None
+    timing_cache: str | None = None
     keys: dict[str, Any] = field(default_factory=dict)
     """The table's keys and values. Paths among them are still text as the script wrote it, and may be unknown."""
     not_carried: list[str] = field(default_factory=list)
@@ -181,6 +182,9 @@ class _FlagReader:
         elif option.key in _PINS:
             read_value(option.key, _pairs(text))
             keys[option.key] = _pairs(text)
+        elif flag == "--timingCacheFile":
+            self.translation.timing_cache = text
+            return self._set(option, fixed)
         elif flag == "--memPoolSize":
             return self._memory_pools(text)
         elif flag == "--workspace":

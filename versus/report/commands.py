@@ -11,7 +11,7 @@ from versus.config.spec import DEFAULT_WORKSPACE, Variation
 from versus.config.write import affecting, as_flags, placement_values, record_values, setting_values, terms_values
 from versus.judge.case import JudgedCase
 from versus.models.dimensions import formulas_by_name
-from versus.models.model import Model
+from versus.models.model import Model, path_or_word
 from versus.models.request import PluginRequest, ShapeRequest, Shapes
 from versus.models.shape_requests import unused
 from versus.models.shape_text import show_shapes
@@ -143,12 +143,14 @@ def _flags_that_fit(shapes: ShapeRequest, model: Model) -> Values:
 
 
 def _build_values(run: Run, case: JudgedCase, in_files: Container[str]) -> Values:
-    """The values of the options for a case's builder settings, plugins and calibration cache."""
+    """The values of the options for a case's builder settings, plugins and caches."""
     planned, model = case.planned, run.model(case.planned.model)
     values = setting_values(planned.settings, in_files)
     values["workspace"] = planned.settings.workspace
     if values["workspace"] == DEFAULT_WORKSPACE and run.spec.terms_for(model.name).may_drop_workspace:
         del values["workspace"]
+    if planned.settings.warm_cache:
+        values["warm_cache"] = [path_or_word(run.cache_choice(planned.candidate))]
     if _review_file(run, model):
         # A flag would override what the file gives one side.
         for build in planned.builds:

@@ -16,6 +16,7 @@ from versus.judge.verdict_basis import Basis
 from versus.models.model import ModelFile
 from versus.models.overflow import Overflow
 from versus.report import remedy_lines, tuning
+from versus.report.timing_caches import timing_caches
 from versus.report.words import rows, verdicts
 from versus.report.words.advice import remedy
 from versus.report.words.caveats import caveats
@@ -315,6 +316,7 @@ def document(analysis: Analysis) -> dict[str, Any]:
         "overflows": _overflows(analysis),
         "fp16_files": _fp16_files(run),
         "remedies": _remedies(analysis, names),
+        "timing_caches": timing_caches(analysis, names),
     }
     if run.spec.goal:
         report["tuning"] = tuning.document(analysis)

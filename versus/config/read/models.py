@@ -9,11 +9,13 @@ from versus.base.errors import InputError
 from versus.base.paths import absolute
 from versus.base.units import listing
 from versus.config.acceptance import Acceptance
+from versus.config.cache_kinds import OWN_CACHE
 from versus.config.read.collect import Collector, Found, no_model_in
 from versus.config.read.review import Entry, Review
 from versus.config.read.sections import ConfigSection
 from versus.config.spec import Variation
 from versus.models.request import Download, HubFile, LocalFile, ModelRequest, Source, Starter
+from versus.targets.keys import covers, exactness
 
 _PRECISIONS = ("fp16", "bf16", "int8", "fp8", "int4", "quant")
 """The words that may end the name of a converted file. ModelOpt writes NAME.fp16.onnx and NAME.quant.onnx."""
@@ -127,6 +129,7 @@ def request_for(
         plugins=plugins,
         calibration=calibration,
         target_calibrations=_target_calibrations(sections),
+        timing_caches=_timing_caches(sections),
         not_carried=list(dict.fromkeys(not_carried)),
         options_in_files=sorted(options_in_files),
     )
@@ -143,6 +146,27 @@ def _target_calibrations(sections: Sequence[ConfigSection]) -> dict[str, str]:
             if table.calibration:
                 caches[key] = table.calibration
     return caches
+
+
+def _timing_caches(sections: Sequence[ConfigSection]) -> dict[str, str]:
+    """The timing cache for a model's warm builds, by target key. The table is empty if each build has its own."""
+    caches: dict[str, str] = {}
+    for section in sections:
+        # A cache for all targets overrides those that earlier sections gave to single ones.
+        if section.timing_caches:
+            caches = {"*": _named_cache(section)}
+        for key in sorted(section.by_target, key=exactness):
+            if section.by_target[key].timing_caches:
+                caches = {earlier: cache for earlier, cache in caches.items() if not covers(key, earlier)}
+                caches[key] = _named_cache(section.by_target[key])
+    if set(caches.values()) <= {OWN_CACHE}:
+        return {}
+    return caches
+
+
+def _named_cache(section: ConfigSection) -> str:
+    """The path of the timing cache that a section names, or else the word for a shared cache or a build's own."""
+    return next((cache for cache in section.timing_caches if isinstance(cache, str)), OWN_CACHE)
 
 
 def _file_name(model: Found) -> Path:

@@ -48,7 +48,7 @@ def axes_of(values: Values) -> dict[str, list[Settings]]:
             continue
         alternatives = as_list(values[setting.name])
         if alternatives:
-            axes[setting.name] = [Settings.of(setting, value) for value in alternatives]
+            axes[setting.name] = [Settings.of(setting, setting.field_value(value)) for value in alternatives]
     return axes
 
 

@@ -46,6 +46,8 @@ class ConfigSection(Record):
     shapes: ShapeRequest = ShapeRequest()
     plugins: list[PluginRequest] = []
     calibration: str | None = None
+    timing_caches: list[bool | str] = []
+    """The value of --timing-cache. `axes` says whether builds use a cache, and this says which."""
     convert: bool | None = None
     folders: dict[str, str] = {}
     """The folders of converted ONNX files, by target key. A model that has no file there keeps its own."""
@@ -65,6 +67,7 @@ def section_of(values: Values, origin: ValueOrigin = FLAGS) -> ConfigSection:
         origin=origin,
         option_names=list(values),
         axes=axes_of(values),
+        timing_caches=values.get("warm_cache", []),
         sampling=fields_for(Sampling, values),
         changes=rule_changes_of(values, origin),
         shapes=ShapeRequest(**fields_for(ShapeRequest, values)),

@@ -57,7 +57,11 @@ def _read_change(raw: RawValue, typed: str, text: str) -> Values:
         raise InputError(f"{raw.name} {typed} lacks a value\n  write, for example: {example}")
     if key == "model":
         return {key: str(absolute(text, raw.origin.folder))}
-    return read_value(key, text, raw.origin)
+    values = read_value(key, text, raw.origin)
+    if any(isinstance(cache, str) for cache in values.get("warm_cache", ())):
+        chosen, varied = raw.origin.example("timing_cache", text), raw.origin.example("vs", "timing-cache=cold")
+        raise InputError(f"{raw.name} only turns the timing cache cold or warm\n  write {chosen}, and {varied}")
+    return values
 
 
 def _label(name: str, settings: Settings) -> str:

@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import os
 import re
 from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
 from versus.base.errors import InputError, raise_all, suggest
+from versus.base.paths import absolute
 from versus.base.units import MIB, exact_size, parse_size
+from versus.config.cache_kinds import OWN_CACHE, SHARED_CACHE
 from versus.config.values.data_types import OTHER_NAMES
 from versus.config.values.value_type import ValueType
 
@@ -146,22 +149,57 @@ class EnumMembers(ValueType[list[str | None]]):
         return [",".join(words)]
 
 
-class TimingCaches(ValueType[list[bool]]):
-    """A list of timing caches to try: True for a warm cache, and False for a cold one."""
+_CACHE_WORDS: dict[str, bool | str] = {"cold": False, OWN_CACHE: True, SHARED_CACHE: SHARED_CACHE}
+
+
+class TimingCaches(ValueType[list[bool | str]]):
+    """A list of timing caches to try, with at most one that is warm.
+
+    False is a cold cache, and True a warm one of the build's own. A text is `shared`, or the absolute path of a file.
+    """
 
     is_sweep = True
+    example = "cold,warm"
 
-    def read(self, raw: RawValue) -> list[bool]:
-        kinds = [item.lower() for item in raw.items()]
-        if not set(kinds) <= {"cold", "warm"}:
+    def read(self, raw: RawValue) -> list[bool | str]:
+        caches: list[bool | str] = []
+        for text in raw.texts():
+            caches += [self._cache(item, raw) for item in self._items(text)]
+        caches = list(dict.fromkeys(caches))
+        if len([cache for cache in caches if cache]) > 1:
             raise InputError(
-                f"{raw.name} takes cold, warm or cold,warm\n  versus primes the warm cache itself, per target"
+                f"{raw.name} takes one of warm, shared and a file, beside cold\n  try them in separate runs"
             )
-        return list(dict.fromkeys(kind == "warm" for kind in kinds))
+        return caches
 
-    def flag_texts(self, value: list[bool]) -> list[str]:
-        words = {True: "warm", False: "cold"}
-        return [",".join(words[is_warm] for is_warm in value)]
+    @staticmethod
+    def _items(text: str) -> list[str]:
+        """Splits a text at the commas beside its words. Any other comma is part of a file's name."""
+        items: list[str] = []
+        for piece in text.split(","):
+            if piece.strip().lower() in _CACHE_WORDS:
+                items.append(piece.strip().lower())
+            elif items and items[-1] not in _CACHE_WORDS:
+                items[-1] += f",{piece}"
+            else:
+                items.append(piece.lstrip())
+        return items
+
+    @staticmethod
+    def _cache(item: str, raw: RawValue) -> bool | str:
+        if item in _CACHE_WORDS:
+            return _CACHE_WORDS[item]
+        path = absolute(item, raw.origin.folder)
+        if re.fullmatch(r"\w*", item) and not os.path.isfile(path):
+            raise InputError(
+                f"{raw.name} cannot be {item!r}{suggest(item, list(_CACHE_WORDS))}\n"
+                "  give cold, warm, shared or the path of a timing cache, or cold beside one of those, as in cold,warm"
+            )
+        return str(path)
+
+    def flag_texts(self, value: list[bool | str]) -> list[str]:
+        words = {cache: word for word, cache in _CACHE_WORDS.items()}
+        return [",".join(words.get(cache, str(cache)) for cache in value)]
 
 
 class WorkspaceSize(ValueType[int]):
