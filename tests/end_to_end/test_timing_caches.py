@@ -224,3 +224,13 @@ class TestTeamsFile:
         file.write_bytes(file.read_bytes() + b" ")
         assert "Reusing 0 of 2" in versus("compare", "upgraded/review.toml", "--reuse", "run", "--out", "changed")
         assert "has changed or gone" in versus("resume", "run", "--rounds", "9", expect=2)
+
+    @pytest.mark.slow
+    def test_tuning_searches_cold_and_uses_it_only_for_its_last_builds(self, trt):
+        file = teams_file(trt, "8.5")
+        settings = ["--opt-level", "1,2", "--threads", "1", "--no-infer", "--timing-cache", file]
+        versus("tune", *trt("8.5", "8.6"), *suite(), *settings, "--out", "run")
+        assert first_builds("8.5") == [100, 100]
+        assert first_builds("8.6")[0] == 0
+        assert {held(sample) for sample in samples() if sample not in warm_samples()} == {0}
+        assert [entry["models"][0]["refused"] for entry in report()["timing_caches"]] == [False, True]
