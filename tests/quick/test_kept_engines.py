@@ -49,11 +49,6 @@ def test_rows_that_do_not_gate_decide_between_engines_that_are_otherwise_equal()
     assert kept("10.8") == 2
 
 
-def test_rows_that_do_not_gate_decide_between_engines_that_are_otherwise_equal():
-    assert with_builds([Behaviour({"latency_seconds": 1.5})], "--gate", "outputs") == 0
-    assert kept("10.8") == 2
-
-
 def test_a_fast_engine_does_not_replace_one_that_passes_if_it_is_too_large():
     assert with_builds([USUAL, Behaviour({"latency_seconds": 0.9, "engine_bytes": 1.8})]) == 0
     assert kept("10.8") == 1

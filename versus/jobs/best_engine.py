@@ -40,9 +40,6 @@ def _rank(case: JudgedCase, sample: Sample) -> tuple[int, int, float, float]:
 
 def _outputs_off(case: JudgedCase, sample: Sample) -> int:
     """Counts an engine's outputs that are further from ONNX Runtime's than the case allows, over all shapes."""
-    if not any(row.has_wrong_outputs or row.is_wrong_on_baseline for row in case.comparisons):
-        # The rule has passed every engine, so what is left of their distances is rounding.
-        return 0
     if not any(row.has_wrong_outputs or row.is_wrong_on_baseline for row in case.rows):
         # The rule has passed every engine, so what is left of their distances is rounding.
         return 0

@@ -61,8 +61,7 @@ class OneEngine:
         """A sort key that puts the best engine to ship first. Metrics that do not gate only break a tie."""
         shares = [figure.share_of_allowed for figure in self.figures if _counts(figure.row)]
         every_share = [figure.share_of_allowed for figure in self.figures]
-        every_share = [figure.share_of_allowed for figure in self.figures]
-        return len(self.failing), max(shares, default=0), max(every_share, default=0), max(every_share, default=0)
+        return len(self.failing), max(shares, default=0), max(every_share, default=0)
 
 
 def one_engine(case: JudgedCase, sample: Sample) -> OneEngine:
