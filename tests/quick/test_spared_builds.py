@@ -99,9 +99,9 @@ def test_rows_that_a_fault_left_open_are_settled_by_a_resume_once_it_is_accepted
     ("candidate", "remedy", "baseline_builds"),
     [
         ({"build_seconds": 0.5, "latency_seconds": 0.5}, {"build_seconds": 0.5, "latency_seconds": 0.5}, 3),
-        ({"build_seconds": 1.1, "latency_seconds": 0.5}, {"build_seconds": 0.5, "latency_seconds": 0.5}, 7),
+        ({"build_seconds": 0.7, "latency_seconds": 0.5}, {"build_seconds": 0.5, "latency_seconds": 0.5}, 7),
         ({"build_seconds": 0.5, "latency_seconds": 1.0}, {"build_seconds": 0.5, "latency_seconds": 0.5}, 7),
-        ({"build_seconds": 0.5, "latency_seconds": 0.5}, {"build_seconds": 1.1, "latency_seconds": 0.5}, 5),
+        ({"build_seconds": 0.5, "latency_seconds": 0.5}, {"build_seconds": 0.7, "latency_seconds": 0.5}, 5),
         ({"build_seconds": 0.5, "latency_seconds": 0.5}, {"build_seconds": 0.5, "latency_seconds": 1.0}, 5),
     ],
 )

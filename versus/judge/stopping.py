@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from versus.base.outcome import Outcome
-from versus.config.metrics import METRICS, STATUS, THROUGHPUT, Check, Phase
+from versus.config.metrics import BUILD, METRICS, STATUS, THROUGHPUT, TOTAL, Check, Phase
 from versus.config.rules import Rules
 from versus.judge.case import JudgedCase
 from versus.judge.paired_samples import paired
@@ -19,8 +19,12 @@ from versus.store.sample import Sample
 REMEDY_ROUNDS = 8
 MOST_ROUNDS_MADE_UP = 10
 """The most rounds that are added to the limit to make up for rounds in which a release failed."""
-_ROOM_FOR_DRIFT = 1.25
-"""The factor by which a machine's speed may drift between rounds. A speed so far inside its margin passes anyway."""
+_ROOM_FOR_DRIFT = {BUILD.name: 2, TOTAL.name: 1.5}
+"""The factor by which a time of the build must lie inside its margin, so that a drift between rounds cannot matter.
+
+The recorded builds in tests/data drift by over 25% within a few rounds.
+"""
+_ROOM_FOR_DRIFT_AT_RUN_TIME = 1.25
 
 
 class Need(NamedTuple):
@@ -230,7 +234,11 @@ def _gating_speeds(case: JudgedCase) -> list[Row]:
 
 def _is_clear_of_drift(case: JudgedCase) -> bool:
     """Whether each speed that was measured so far would be within its margin even after a drift of the machine."""
-    return all(row.share_of_limit * _ROOM_FOR_DRIFT < 1 for row in _gating_speeds(case) if row.figures.pairs)
+    for row in _gating_speeds(case):
+        room = _ROOM_FOR_DRIFT.get(row.metric.name, _ROOM_FOR_DRIFT_AT_RUN_TIME)
+        if row.figures.pairs and row.share_of_limit * room >= 1:
+            return False
+    return True
 
 
 def _confirms_an_error(row: Row) -> bool:
