@@ -31,7 +31,7 @@ def test_an_overflow_is_exported_with_its_pins_and_is_then_a_go(trt):
     remedy = [f"--layerPrecisions={pins}", f"--layerOutputTypes={pins}", "--precisionConstraints=obey"]
     assert os.access("up/build.sh", os.X_OK)
     (call,), _ = run_script()
-    assert call[1:-3] == ["trtexec", f"--onnx={Path('t5.onnx').absolute()}", *shapes, "--fp16", *remedy]
+    assert call[1:-3] == ["trtexec", "--onnx=../t5.onnx", *shapes, "--fp16", *remedy]
     (measured,) = manifest()["models"][0]["measured"]
     assert (measured["version"], measured["gpu"]["name"]) == ("8.6.3", "Fake T4")
     gating = {each["metric"]: each["outcome"] for each in measured["rows"] if each["gating"]}

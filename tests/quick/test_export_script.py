@@ -31,7 +31,7 @@ def test_names_stay_text(text, monkeypatch):
     ((folder, *words),), said = run_script(text)
     assert folder == str(Path(text).absolute())
     assert words == manifest(text)["models"][0]["command"]
-    assert {f"--onnx={model}", f"--layerPrecisions={layer}:fp32"} <= set(words)
+    assert {f"--onnx=../{model.name}", f"--layerPrecisions={layer}:fp32"} <= set(words)
     assert "NOT CARRIED OVER" in said
     assert not list(Path().rglob("made"))
 

@@ -7,13 +7,15 @@ from pathlib import Path
 
 from versus.base.errors import InputError, raise_all
 from versus.base.paths import cache
+from versus.base.tree import Tree, tree_around
 from versus.export.choice import Shipped
 from versus.judge.case import JudgedCase
 from versus.judge.one_engine import kept_engine_of
-from versus.models.model import CONVERTED, FOLDED, Attachment, ModelFile
+from versus.models.model import CONVERTED, FOLDED, Attachment, Model, ModelFile
 from versus.plan.case import Build
 from versus.report.words import rows
 from versus.store.folder import RunFolder
+from versus.store.run import Run
 
 _LONGEST_STEM = 100
 
@@ -24,8 +26,10 @@ class Files:
     A user's own files stay where they are. Those that versus made or fetched are copied, since a cache may be cleared.
     """
 
-    def __init__(self, folder: RunFolder, shipped: Sequence[Shipped]) -> None:
+    def __init__(self, folder: RunFolder, shipped: Sequence[Shipped], export_folder: Path) -> None:
         self._folder = folder
+        self._export_folder = export_folder
+        self._tree = _tree_of(export_folder, folder.run)
         self._taken: set[str] = set()
         self._used: dict[tuple[str, str], Attachment] = {}
         """The user's files that stay where they are, keyed by path and digest."""
@@ -115,11 +119,25 @@ class Files:
         self._copies[place] = source, place
 
     def path(self, file: Attachment) -> str:
-        """The path by which the export refers to a file: relative to the export if it is copied, and else absolute."""
+        """The path by which the export refers to a file: that of its copy, or else as `path_to` gives it."""
         if file.digest not in self._copies:
-            return file.path
+            return self.path_to(file.path)
         _, place = self._copies[file.digest]
         return place
+
+    def path_to(self, path: str) -> str:
+        """Makes an absolute path relative to the export if both lie in one tree. The file need not exist."""
+        if self._tree is None:
+            return path
+        return self._tree.path_from(self._export_folder, path)
+
+    def score(self, model: Model) -> str | None:
+        """The value of --score for a model as the export gives it, or None if the model has no score."""
+        score = self._folder.run.spec.terms_for(model.name).sampling_if_run.score
+        if not score or not model.score_script:
+            return score or None
+        function_name = score.rpartition(":")[2]
+        return f"{self.path(model.score_script)}:{function_name}"
 
     def timing_cache(self, build: Build) -> Attachment | str | None:
         """The team's file or the word of --timing-cache for a build's warm cache, or None if the build is cold."""
@@ -145,6 +163,17 @@ class Files:
                 shutil.copyfile(source, destination)
             if not copy.is_unchanged():
                 raise InputError(_has_changed(file))
+
+
+def _tree_of(export_folder: Path, run: Run) -> Tree | None:
+    """The tree in which an export of the run lies, or None if it lies in none."""
+    projects = []
+    if run.spec.review:
+        projects.append(Path(run.spec.review).parent)
+    paths = []
+    for model in run.models:
+        paths += [file.path for file in model.attachments()]
+    return tree_around(export_folder, projects, paths)
 
 
 def _has_changed(file: Attachment) -> str:

@@ -57,7 +57,7 @@ def export(run: str, target: str | None, out: str) -> Exported:
     analysis = analyse(folder.run, folder.samples)
     judgement = candidate_of(analysis, target)
     shipped, left_out = choose(analysis, judgement.candidate)
-    files = Files(folder, shipped)
+    files = Files(folder, shipped, path)
     shipped = [replace(build, cautions=build.cautions + files.engines_left_out[build.name]) for build in shipped]
     lines = [line_for(build, files) for build in shipped]
     environments = []
