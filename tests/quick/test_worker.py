@@ -9,7 +9,7 @@ import pytest
 
 from tests.support.command_line import ROOT
 from tests.support.released import FOLDERS
-from versus.worker import machine, trt_build
+from versus.worker import machine, trt_engine
 from versus.worker.logs import Log
 
 
@@ -41,7 +41,7 @@ def test_a_plugin_is_loaded_by_a_name_that_is_text(monkeypatch):
     """Python 3.13 and later refuse bytes."""
     loaded = []
     monkeypatch.setattr("ctypes.CDLL", lambda name, mode: loaded.append(name))
-    trt_build.start(mock.Mock(), {"verbose": False, "plugins": ["/libs/plügin.so"]})
+    trt_engine.start(mock.Mock(), {"verbose": False, "plugins": ["/libs/plügin.so"]})
     assert loaded == ["/libs/plügin.so"]
 
 

@@ -158,10 +158,6 @@ class Options:
         labelled="strong typing", label_of_default="weak typing",
         title="strong typing", since="9.0", tuning=True,
         offered=lambda offers: offers.strongly_typed or offers.trtexec_release >= (9, 0),
-        before_parsing=(
-            "network = builder.create_network(1 << int(trt.NetworkDefinitionCreationFlag.STRONGLY_TYPED))",
-            "parser = trt.OnnxParser(network, logger)",
-        ),
         trtexec={"--stronglyTyped": True},
     ).field()
     layer_precision: Sequence[str] = data_type_rows.PinSet(
@@ -223,7 +219,6 @@ class Options:
         BUILDER, TARGET, ENGINE, builder.SwitchSets(), "+A,-B",
         "Flags of the ONNX parser. Each use is one variant.", (),
         name="parser_flags", title="the parser flag",
-        before_parsing=("parser.set_flag(trt.OnnxParserFlag.{})", "parser.clear_flag(trt.OnnxParserFlag.{})"),
     ).field()
     decomposable_attention: bool | None = Setting(
         BUILDER, TARGET, ENGINE, OnOrOff(), "",

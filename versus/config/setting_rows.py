@@ -45,10 +45,8 @@ class Setting(Option):
     """The setting's name in messages, where it completes "no target has …" and "trtexec has no flag for …"."""
     since: str = ""
     """The first release with the setting. If this is given, a run in which no target has the setting is refused."""
-    before_parsing: tuple[str, ...] = ()
-    """Python lines that apply the setting before parsing. They may use `trt`, `builder`, `network` and `parser`."""
     in_python: tuple[str, ...] = ()
-    """Python lines that apply the setting after the model is parsed. They may also use `config`."""
+    """Python lines that apply the setting after parsing. They use `trt`, `builder`, `network` and `config`."""
     in_cpp: tuple[str, ...] = ()
 
     def label(self, value: Any) -> str:
@@ -106,9 +104,6 @@ class Setting(Option):
     def code(self, lines: tuple[str, ...], value: Any) -> list[str]:
         """Fills in the code templates `lines`, such as `in_python` or `in_cpp`, for this value."""
         return [line.format(value) for line in lines]
-
-    def code_before_parsing(self, value: Any) -> list[str]:
-        return self.code(self.before_parsing, value)
 
     def in_trtexec(self, value: Any, offers: Capabilities) -> Trtexec:
         """Translates this value into the arguments of a release's trtexec."""

@@ -149,6 +149,10 @@ class Settings(Record):
             flags[f"{self.precision_constraints.upper()}_PRECISION_CONSTRAINTS"] = True
         return flags
 
+    def for_the_worker(self) -> dict[str, Any]:
+        """The settings by their field names, with the precision and its constraints among the builder flags."""
+        return self.model_dump() | {"flags": self.builder_flags()}
+
     def label(self) -> str:
         """Describes the settings in words.
 

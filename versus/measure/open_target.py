@@ -117,7 +117,7 @@ class OpenTarget:
         return self._common(task.sampling.timeout_seconds) | {
             "model": self.connection.stage(build.file(model)),
             "plugins": [self.connection.stage(model.plugins[index]) for index in build.plugins],
-            "settings": build.settings.model_dump() | {"flags": build.settings.builder_flags()},
+            "settings": build.settings.for_the_worker(),
             "profiles": [model.sizes_at(build.settings.batch, name) for name in model.profiles],
         }
 

@@ -17,7 +17,6 @@ from versus.models.shape_requests import unused
 from versus.models.shape_text import show_shapes
 from versus.store.run import Run
 from versus.store.sample import Sample
-from versus.worker.trt_settings import needs_native_instance_norm
 
 
 def profile_shapes(model: Model, batch: int | None, profile: str | None = None) -> list[str]:
@@ -199,19 +198,6 @@ def as_pinned(settings: Settings, samples: Sequence[Sample]) -> Settings:
     read_back = next((sample.details.read_back for sample in samples if sample.details.read_back), {})
     pins = {key: read_back[key] for key in ("layer_precision", "layer_output_type") if key in read_back}
     return settings.but(**pins)
-
-
-def lines_before_parsing(settings: Settings) -> list[str]:
-    """Python lines for the settings that a build script must apply before it parses the model.
-
-    They expect the variables `trt`, `builder`, `network` and `parser`.
-    """
-    lines: list[str] = []
-    for setting, value in settings.given():
-        lines += setting.code_before_parsing(value)
-    if needs_native_instance_norm(settings.model_dump()):
-        lines += ['if hasattr(trt, "OnnxParserFlag"):', "    parser.set_flag(trt.OnnxParserFlag.NATIVE_INSTANCENORM)"]
-    return lines
 
 
 def python_lines(settings: Settings) -> list[str]:

@@ -10,7 +10,6 @@ from pathlib import Path, PureWindowsPath
 from versus.base.errors import InputError, NotFound
 from versus.base.events import Listener, Stop
 from versus.base.files import sha256, written_whole
-from versus.base.paths import PACKAGE
 from versus.config.placement import Placement
 from versus.explain.analysis import Analysis, Explained, analyse
 from versus.judge.case import JudgedCase
@@ -22,6 +21,7 @@ from versus.parts.part_model import fed_part
 from versus.reduce.search import reduce_run
 from versus.report.logs import telling_samples
 from versus.report.publish import documents
+from versus.report.recipes import worker_copies
 from versus.report.words.reduction import reduction
 from versus.runtimes import scratch
 from versus.runtimes.host import Host
@@ -181,6 +181,7 @@ def _pack(
     checksums = _all_checksums(onnx_files, context.with_model)
     texts = {
         **pages.pages(shareable, context, checksums, inferences),
+        **worker_copies("runner", _runner_modules(case)),
         **documents(shareable.analysis),
         **shareable.logs,
         "samples.jsonl": "".join(sample.line() for sample in shareable.analysis.samples),
@@ -191,7 +192,7 @@ def _pack(
 def _files_to_pack(
     case: JudgedCase, model: Model, onnx_files: dict[str, ModelFile], context: pages.Context, room: Path
 ) -> dict[str, Path]:
-    """The model, calibration cache, inputs and runner code that go into the archive, keyed by their paths in it."""
+    """The model, calibration cache and inputs that go into the archive, keyed by their paths in it."""
     files: dict[str, Path] = {}
     if context.with_model:
         for place, file in onnx_files.items():
@@ -200,8 +201,6 @@ def _files_to_pack(
         files["calibration.cache"] = Path(model.calibration.path)
     if pages.runs_the_engine(case):
         files |= write_inputs(case, model, context.with_inputs, room)
-        for name in _runner_modules(case):
-            files[f"runner/{name}.py"] = PACKAGE / "worker" / f"{name}.py"
     return files
 
 
@@ -252,6 +251,7 @@ def _checksums(place: str, file: ModelFile) -> dict[str, str | None]:
 
 
 def _runner_modules(case: JudgedCase) -> list[str]:
-    """The names of the modules of `versus.worker` that the ticket's `repro.py` imports to run an engine."""
-    always = ["cuda", "journal", "layouts", "lifetime", "nvml", "tensor_files", "tensor_types", "timing", "trt_io"]
-    return [*always, *case.lead_row.workload.worker_modules]
+    """The names of the modules of `versus.worker` that the ticket's `repro.py` imports to build and run an engine."""
+    if not pages.runs_the_engine(case):
+        return ["trt_recipes"]
+    return ["trt_recipes", "timing", "trt_io", *case.lead_row.workload.worker_modules]

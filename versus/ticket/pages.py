@@ -13,9 +13,9 @@ from versus.judge.case import JudgedCase
 from versus.judge.row import Row
 from versus.models.model import Model
 from versus.plan.case import Build, Pair
-from versus.report.commands import as_pinned, lines_before_parsing, python_lines
 from versus.report.logs import ROLES
 from versus.report.pages import page
+from versus.report.recipes import python_text, recipe_of
 from versus.report.trtexec import InferenceSetup, trtexec_line
 from versus.report.words import nodes, rows
 from versus.report.words.sentence import capitalized
@@ -198,12 +198,14 @@ def _repro_commands(target: Target, environment: Environment, role: str, onnx: s
 def _side(
     run: Run, case: JudgedCase, role: str, build: Build, onnx: str, inference: InferenceSetup
 ) -> dict[str, object]:
-    """The values that the templates need for one side: its commands, its lines of Python, and its files."""
+    """The values that the templates need for one side: its commands, its recipe for `repro.py`, and its files."""
     model, target, environment = run.models[0], run.target(build.target), case.slot.environments[build.target]
     offers = environment.capabilities
     plugins = [f"plugins/{role}/{model.plugins[index].path}" for index in build.plugins]
     samples = case.samples[ROLES.index(role)]
-    cache = build.calibration(model)
+    cache_path = None
+    if cache := build.calibration(model):
+        cache_path = cache.path
     trtexec = ""
     if offers.product.makes_engines:
         setup = inference if run.spec.infers else None
@@ -214,13 +216,10 @@ def _side(
         "full_name": offers.full_name,
         "repro": _repro_commands(target, environment, role, onnx),
         "trtexec": trtexec,
-        "lines_before_parsing": lines_before_parsing(build.settings),
-        "lines": python_lines(as_pinned(build.settings, samples)),
+        "recipe": recipe_of(build, model, onnx, cache_path) | {"plugins": plugins},
         "has_formats": build.settings.has_formats,
-        "makes_up_ranges": build.makes_up_ranges(model),
-        "calibration": cache.path if cache else None,
+        "calibration": cache_path,
         "flags": [name for name, on in build.settings.flags.items() if on],
-        "warm": build.settings.warm_cache,
         "plugins": plugins,
     }
 
@@ -287,7 +286,7 @@ def pages(
         "converted": _converted_files(model, case, places),
         "title": _title(subject, model.name),
         "sides": sides,
-        "profiles": {name: model.sizes_at(case.planned.settings.batch, name) for name in model.profiles},
+        "recipes": python_text({side["role"]: side["recipe"] for side in sides}),
         "profile_index": profile_index,
         "runs": runs_the_engine(case),
         "old": case.slot.environments[case.planned.baseline.target],

@@ -1,9 +1,9 @@
 """Gives the builder a timing cache before a build, and saves what the cache holds afterwards."""
 
 import contextlib
-import os
 from typing import Any
 
+from . import trt_engine
 from .journal import Journal, Json, Unsupported
 from .lifetime import keep
 
@@ -14,29 +14,29 @@ _FLAGS_AGAINST_AN_EMPTY_CACHE = ("DISABLE_TIMING_CACHE", "ERROR_ON_TIMING_CACHE_
 def attach(config: Any, request: Json, journal: Journal) -> bool:
     """Gives the builder the timing cache that the request calls for. Returns whether the builder now has one."""
     if not request["settings"]["warm_cache"]:
-        return bool(request["saves_cache_as"]) and _attach_to_cold_build(config, request)
-    empty = keep(config.create_timing_cache(b""))
+        return bool(request["saves_cache_as"]) and attach_to_cold_build(config, request["settings"])
     if request["timing_cache"]:
-        if _attach_saved(config, request["timing_cache"], empty):
+        if attach_saved(config, request["timing_cache"]):
             return True
         journal.detail(refused_cache=True)
-    if not config.set_timing_cache(empty, False):
+    if not config.set_timing_cache(keep(config.create_timing_cache(b"")), False):
         raise Unsupported("the builder did not take an empty timing cache")
     return True
 
 
-def _attach_to_cold_build(config: Any, request: Json) -> bool:
+def attach_to_cold_build(config: Any, settings: Json) -> bool:
     """Gives the builder an empty cache in place of the one that it would make for itself and then throw away."""
-    if any(request["settings"]["flags"].get(name) for name in _FLAGS_AGAINST_AN_EMPTY_CACHE):
+    if any(settings["flags"].get(name) for name in _FLAGS_AGAINST_AN_EMPTY_CACHE):
         return False
     with contextlib.suppress(Exception):
         return bool(config.set_timing_cache(keep(config.create_timing_cache(b"")), False))
     return False
 
 
-def _attach_saved(config: Any, path: str, empty: Any) -> bool:
+def attach_saved(config: Any, path: str) -> bool:
     """Gives the builder the cache in a file. Returns False if it does not take the file's timings."""
-    with open(path, "rb") as file:
+    empty = keep(config.create_timing_cache(b""))
+    with open(path.encode(), "rb") as file:
         saved = file.read()
     cache = keep(config.create_timing_cache(saved))
     if cache is None or not config.set_timing_cache(cache, False):
@@ -58,8 +58,5 @@ def save(config: Any, request: Json, journal: Journal) -> None:
     serialized = keep(config.get_timing_cache().serialize())
     if serialized is None:
         raise Unsupported("the builder did not save its timing cache")
-    with open(request["saves_cache_as"], "wb") as file:
-        file.write(serialized)
-        file.flush()
-        os.fsync(file.fileno())
+    trt_engine.save(serialized, request["saves_cache_as"])
     journal.detail(saved_cache_bytes=serialized.nbytes)

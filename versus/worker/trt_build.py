@@ -1,35 +1,15 @@
-"""Builds engines with TensorRT 7 to 11 and TensorRT-RTX, and reports which settings a release offers."""
+"""Measures builds with TensorRT 7 to 11 and TensorRT-RTX, and reports which settings a release offers."""
 
 import contextlib
-import ctypes
 import hashlib
-import os
 import threading
 import time
 from typing import Any, Dict, List
 
-from . import calibration, interface, libraries, machine, nvml, timing_cache, trt_settings
-from .journal import Journal, Json, Refused, Unsupported
+from . import interface, libraries, machine, nvml, timing_cache, trt_engine, trt_settings
+from .journal import Journal, Json
 from .lifetime import keep
 from .trt_types import members
-
-
-def start(trt: Any, request: Json) -> Any:
-    """Loads the plugins and returns a logger. It is the built-in logger, the only kind that every release has."""
-    logger = keep(trt.Logger(trt.Logger.VERBOSE if request["verbose"] else trt.Logger.WARNING))
-    trt.init_libnvinfer_plugins(logger, "")
-    for path in request["plugins"]:
-        try:
-            # Python 3.13 takes no bytes here. The round trip keeps a name in UTF-8 under the C locale of old images.
-            library = ctypes.CDLL(os.fsdecode(path.encode()), ctypes.RTLD_GLOBAL)
-        except OSError as error:
-            raise Unsupported(f"a plugin library does not load: {error}; give this target one built for it") from None
-        # Such a library does not register its plugins as it loads, but waits for the registry to ask.
-        if hasattr(library, "getCreators") or hasattr(library, "getPluginCreators"):
-            registry = trt.get_plugin_registry()
-            if hasattr(registry, "load_library"):
-                registry.load_library(path)
-    return logger
 
 
 def new_runtime(trt: Any, logger: Any, request: Json) -> Any:
@@ -69,20 +49,6 @@ def _report_capabilities(trt: Any, version: str, builder: Any, logger: Any, requ
         "compute_capabilities": sorted(int(name[2:]) for name in names if name.startswith("SM")),
     }
     journal.write(capabilities=capabilities)
-
-
-def _parse(parser: Any, path: str) -> None:
-    """Parses the ONNX file into the parser's network. Raises Refused, with the parser's first error, if that fails."""
-    if hasattr(parser, "parse_from_file"):
-        parsed = parser.parse_from_file(path)
-    else:
-        with open(path, "rb") as file:
-            parsed = parser.parse(file.read())
-    if parsed:
-        return
-    if parser.num_errors:
-        raise Refused(parser.get_error(0).desc())
-    raise Refused("")
 
 
 def _phase_monitor(trt: Any, phase_seconds: Dict[str, float], journal: Journal) -> Any:
@@ -145,7 +111,7 @@ def build(trt: Any, request: Json, journal: Journal) -> None:
         _report_machine(request, journal)
         version = libraries.tensorrt_version(trt.__version__)
     with journal.stage("builder") as stage:
-        logger = start(trt, request)
+        logger = trt_engine.start(trt, request)
         builder = keep(trt.Builder(logger))
         if request["probes"]:
             _report_capabilities(trt, version, builder, logger, request, journal)
@@ -154,39 +120,19 @@ def build(trt: Any, request: Json, journal: Journal) -> None:
             _tiny_build(trt, builder, request)
             stage.leave_out(2 * _tiny_build(trt, builder, request))
     with journal.stage("parse"):
-        network = trt_settings.new_network(trt, builder, request)
-        parser = trt_settings.new_parser(trt, network, logger, request["settings"])
-        _parse(parser, request["model"])
+        network, parser = trt_engine.parse(trt, builder, logger, request)
     phases: Dict[str, float] = {}
     with journal.stage("settings"):
-        config = trt_settings.new_config(trt, builder, network, parser, request, journal)
+        config = trt_settings.new_config(trt, builder, network, parser, request, journal.detail)
         journal.detail(interface=interface.of_network(trt, network))
         has_cache = timing_cache.attach(config, request, journal)
-        calibrator = None
-        if request["calibration"]:
-            calibrator = keep(calibration.from_cache(trt, request["calibration"]))
-            config.int8_calibrator = calibrator
-        if request["makes_up_ranges"]:
-            calibration.make_up_ranges(network)
+        calibrator = trt_engine.set_int8_scales(trt, network, config, request)
         if request["names_nodes"]:
             config.profiling_verbosity = trt.ProfilingVerbosity.DETAILED
         if request["verbose"] and hasattr(config, "progress_monitor"):
             config.progress_monitor = keep(_phase_monitor(trt, phases, journal))
     with journal.build():
-        if hasattr(builder, "build_serialized_network"):
-            plan = keep(builder.build_serialized_network(network, config))
-        else:
-            engine = keep(builder.build_engine(network, config))
-            plan = None
-            if engine is not None:
-                plan = keep(engine.serialize())
-        if calibrator and (calibrator.was_asked_for_data or (plan is not None and not calibrator.was_read)):
-            raise Unsupported(
-                "this release did not take the calibration cache: give it one that it wrote itself, "
-                "with calibration under by_target in a review file"
-            )
-        if plan is None:
-            raise Refused("")
+        plan = trt_engine.build_plan(builder, network, config, calibrator)
     journal.metric(engine_bytes=plan.nbytes)
     if phases:
         journal.detail(phases=phases)
@@ -195,7 +141,7 @@ def build(trt: Any, request: Json, journal: Journal) -> None:
     if request["prime"]:
         timing_cache.save(config, request, journal)
     if request["engine_file"]:
-        _save(plan, request["engine_file"])
+        trt_engine.save(plan, request["engine_file"])
     # What follows is extra, and comes after every measurement. However it ends, the engine has been built.
     journal.write(end="ok")
     if request["gpu"] and network.num_inputs + network.num_outputs > 2:
@@ -212,10 +158,3 @@ def _report_binding_order(trt: Any, logger: Any, plan: Any, request: Json, journ
     engine = keep(new_runtime(trt, logger, request).deserialize_cuda_engine(plan))
     if engine is not None:
         journal.detail(binding_order=interface.binding_order(engine))
-
-
-def _save(memory: Any, name: str) -> None:
-    with open(name, "wb") as file:
-        file.write(memory)
-        # Written out now, so that the disk is quiet during the next sample.
-        os.fsync(file.fileno())

@@ -11,7 +11,8 @@ from . import nvml, timing
 from .cuda import Cuda
 from .journal import Journal, Json, Refused, Unsupported
 from .lifetime import keep, release
-from .trt_build import new_runtime, start
+from .trt_build import new_runtime
+from .trt_engine import start
 from .trt_io import Io, new_context
 from .trt_multi_stream import under_load
 

@@ -3,10 +3,10 @@
 What a release offers is found by asking it, and members are looked up by name: their numbers move between releases.
 """
 
-from typing import Any, Dict, List
+from typing import Any, Callable, Dict, List
 
 from . import trt_types
-from .journal import Journal, Json, Refused, Unsupported
+from .journal import Json, Refused, Unsupported
 from .lifetime import keep
 from .trt_types import member, members, name_of
 
@@ -28,6 +28,16 @@ CHOICES = {
 """Maps each setting whose value is an enum member to the enum's name, and to the builder configuration's attribute."""
 
 
+def default_settings() -> Json:
+    """Every setting that the builder is given, each with the value that leaves the release's own default in force."""
+    settings: Json = dict.fromkeys([*NUMBERS, *CHOICES, "workspace", "compute_capability"])
+    settings.update(dict.fromkeys(["input_format", "output_format"]))
+    settings.update(dict.fromkeys(["strongly_typed", "decomposable_attention", "warm_cache"], False))
+    for name in (*SWITCHES, "layer_precision", "layer_output_type"):
+        settings[name] = {}
+    return settings
+
+
 def new_network(trt: Any, builder: Any, request: Json) -> Any:
     """Creates an empty network with an explicit batch, strongly typed if that is asked for or the product is RTX."""
     creation = members(trt, "NetworkDefinitionCreationFlag")
@@ -40,7 +50,7 @@ def new_network(trt: Any, builder: Any, request: Json) -> Any:
     return keep(builder.create_network(mask))
 
 
-def needs_native_instance_norm(settings: Json) -> bool:
+def _needs_native_instance_norm(settings: Json) -> bool:
     """Whether the parser flag NATIVE_INSTANCENORM must be added to these settings.
 
     Before 10 the parser uses a plugin for InstanceNorm, which an engine for other releases or GPUs cannot hold.
@@ -52,7 +62,7 @@ def needs_native_instance_norm(settings: Json) -> bool:
 def new_parser(trt: Any, network: Any, logger: Any, settings: Json) -> Any:
     """Creates an ONNX parser for the network, with the parser flags of these settings."""
     parser, flags = keep(trt.OnnxParser(network, logger)), settings["parser_flags"]
-    if needs_native_instance_norm(settings) and "NATIVE_INSTANCENORM" in members(trt, "OnnxParserFlag"):
+    if _needs_native_instance_norm(settings) and "NATIVE_INSTANCENORM" in members(trt, "OnnxParserFlag"):
         flags = dict(flags, NATIVE_INSTANCENORM=True)
     _set_flags(trt, parser, "OnnxParserFlag", flags)
     return parser
@@ -91,10 +101,10 @@ def _read_if_asked(trt: Any, network: Any, config: Any, settings: Json) -> Json:
     return read_back
 
 
-def new_config(trt: Any, builder: Any, network: Any, parser: Any, request: Json, journal: Journal) -> Any:
+def new_config(trt: Any, builder: Any, network: Any, parser: Any, request: Json, report: Callable[..., object]) -> Any:
     """Creates a builder configuration with the request's settings and optimization profiles.
 
-    Raises Unsupported if a setting does not read back as it was set.
+    `report` is called with the settings as they read back. Raises Unsupported if one is not as it was set.
     """
     config, settings = keep(builder.create_builder_config()), request["settings"]
     if request["prime"]:
@@ -111,7 +121,7 @@ def new_config(trt: Any, builder: Any, network: Any, parser: Any, request: Json,
     cache = "cold"
     if settings["warm_cache"]:
         cache = "warm"
-    journal.detail(read_back=dict(read_back, flags=flags_on, timing_cache=cache, **types))
+    report(read_back=dict(read_back, flags=flags_on, timing_cache=cache, **types))
     mismatches = _mismatches(settings, read_back)
     if mismatches:
         raise Unsupported("; ".join(mismatches))
