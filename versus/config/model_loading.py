@@ -207,6 +207,7 @@ class Loader:
             real_inputs=data.covered,
             profiles=profiles,
             batch_assumed=assumed,
+            save_engine=request.save_engine,
             not_carried=request.not_carried,
         )
 

@@ -30,6 +30,8 @@ class Tuning(Record):
     """The names of the settings that the user gave a single value. These are not varied."""
     builds_with_cache: bool = True
     """Whether the choice is also built from its timing cache. `--timing-cache cold` turns that off."""
+    ships_with_cache: bool = False
+    """Whether the team builds the model with a timing cache. The search builds cold all the same."""
 
 
 def gates_when_tuning(gates: Sequence[str]) -> list[str]:

@@ -70,6 +70,8 @@ def add_call(call: Call, file: str, roots: Sequence[Path], findings: Findings) -
     _find_files(draft, finder)
     if cache := translation.timing_cache:
         draft.timing_cache = str(finder.find(cache) or as_written(call, cache))
+    if translation.engine:
+        _place_engine(draft, as_written(call, translation.engine))
     _name_variables(draft, call.environment)
     draft.remarks += finder.remarks
     draft.remarks += [f"CHECK: {message}" for message in stranded]
@@ -145,6 +147,14 @@ def _name(call: Call, translation: Translation, model: Path) -> str | None:
     if not name or UNKNOWN in name:
         return None
     return name
+
+
+def _place_engine(draft: Draft, path: str) -> None:
+    """Records where a call saves its engine, or else a remark that this cannot be worked out."""
+    if UNKNOWN in path:
+        draft.remarks.append(f"the place of its engine, {shown(path)}, cannot be worked out; add save_engine = PATH")
+    elif Path(path).parent != Path(os.devnull).parent:
+        draft.engine_places.append(Path(path))
 
 
 def _name_variables(draft: Draft, environment: Mapping[str, str]) -> None:

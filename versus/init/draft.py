@@ -24,6 +24,8 @@ class Draft:
     """The version of the trtexec that built the model, if a log gives it."""
     timing_cache: str | None = None
     """The path of the call's timing cache, which need not exist, and may have unknown parts."""
+    engine_places: list[Path] = field(default_factory=list)
+    """The paths at which the team keeps this build's engine. There are several if several calls make the same one."""
 
 
 @dataclass

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from versus.base import toml_text
 from versus.base.errors import InputError
@@ -145,6 +146,8 @@ def _preferred_name(draft: Draft) -> str:
 def _checked(draft: Draft) -> list[str]:
     """Checks a draft against its files, and returns notes on what the user must do. Also shortens its shapes."""
     notes = list(draft.remarks)
+    for place in list(dict.fromkeys(map(os.path.normpath, draft.engine_places)))[1:]:
+        notes.append(f"the same engine is also saved as {place}, and an export saves it only at save_engine")
     other_files = [
         draft.keys.get("calibration"),
         *draft.keys.get("plugins", ()),
@@ -214,7 +217,10 @@ def _with_relative_paths(value: object, folder: Path) -> object:
 
 def _table(name: str, draft: Draft, notes: list[str], folder: Path) -> str:
     """Returns the text of one `[[model]]` table, with its origins as comments above it and its notes below."""
-    keys = {"name": name, "path": draft.path, **draft.keys}
+    keys: dict[str, Any] = {"name": name, "path": draft.path}
+    if draft.engine_places:
+        keys["save_engine"] = draft.engine_places[0]
+    keys |= draft.keys
     if draft.not_carried:
         keys["not_carried"] = draft.not_carried
     for profile, profile_keys in keys.pop("profiles", {}).items():

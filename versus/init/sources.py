@@ -80,6 +80,7 @@ def _distinct(drafts: list[Draft]) -> list[Draft]:
         if first is not draft:
             first.origins += draft.origins
             first.remarks += draft.remarks
+            first.engine_places += draft.engine_places
     for draft in distinct.values():
         draft.origins, draft.remarks = list(dict.fromkeys(draft.origins)), list(dict.fromkeys(draft.remarks))
     return list(distinct.values())

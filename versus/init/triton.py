@@ -22,7 +22,7 @@ _LISTS = dict.fromkeys(_LISTS_OF_NO_INTEREST.split(), "Other[]")
 _MESSAGES = {
     "Config": _LISTS
     | {"max_batch_size": "int64", "default_model_filename": "string", "version_policy": "Policy"}
-    | {"optimization": "Optimization", "instance_group": "Group[]"}
+    | {"optimization": "Optimization", "instance_group": "Group[]", "platform": "string", "backend": "string"}
     | dict.fromkeys(
         ["sequence_batching", "dynamic_batching", "ensemble_scheduling", "model_repository_agents"], "Other"
     ),
@@ -138,9 +138,19 @@ def drafts_of(folder: Path, files: list[Path], was_named: bool) -> list[Draft]:
         draft = Draft(file, folder.name)
         if len(served) > 1:
             draft.name = f"{folder.name}-v{_version(file)}"
+        draft.engine_places.append(_version_folder(file) / _engine_name(config))
         _add_settings(draft, config)
         drafts.append(draft)
     return drafts
+
+
+def _engine_name(config: Any) -> str:
+    """Returns the name under which Triton looks for a TensorRT engine in the folder of a version."""
+    name: str = config.default_model_filename
+    is_for_tensorrt = config.platform == "tensorrt_plan" or config.backend == "tensorrt"
+    if name and (is_for_tensorrt or name.endswith(".plan")):
+        return name
+    return "model.plan"
 
 
 def _served(policy: Any, present: list[int]) -> list[int]:

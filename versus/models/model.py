@@ -286,6 +286,8 @@ class Model(Record):
     """The one shape in each profile at which `versus reduce` runs the model, in place of its input data's shapes."""
     batch_assumed: bool = False
     """Whether the model's batch size is 1 only because the user gave none."""
+    save_engine: str | None = None
+    """The path at which the team keeps the model's engine. Only an export uses it, and no id depends on it."""
     not_carried: list[str] = []
     """The features of the team's real engine build that this comparison does not reproduce."""
 

@@ -116,6 +116,8 @@ class ModelRequest(Record):
     """The paths of calibration caches that replace `calibration` on some releases, keyed by those releases."""
     timing_caches: dict[str, str] = {}
     """The timing cache of the model's warm builds, by target key: `warm` for their own, `shared`, or a file's path."""
+    save_engine: str | None = None
+    """The path at which the team keeps the model's engine. Only an export uses it, and no id depends on it."""
     not_carried: list[str] = []
     options_in_files: list[str] = []
     """The options that the model's review file and lists set. To undo one, a flag has to spell out the default."""

@@ -130,6 +130,7 @@ def request_for(
         calibration=calibration,
         target_calibrations=_target_calibrations(sections),
         timing_caches=_timing_caches(sections),
+        save_engine=entry.save_engine,
         not_carried=list(dict.fromkeys(not_carried)),
         options_in_files=sorted(options_in_files),
     )

@@ -66,6 +66,8 @@ class Entry(Record):
     starter: str | None = None
     files: dict[str, str] = {}
     """The absolute paths of ONNX files, or folders of them, that some targets build instead, by target key."""
+    save_engine: str | None = None
+    """The absolute path at which the team keeps the model's engine."""
     profiles: dict[str, ShapeRequest] = {}
     section: ConfigSection = ConfigSection()
 
@@ -266,7 +268,7 @@ class _ReviewReader:
         if called:
             where += f" ({called})"
         earlier_problems = len(self._problems)
-        section = self.section(where, table, beside=[*_PLACE_KEYS, "files", "profiles"])
+        section = self.section(where, table, beside=[*_PLACE_KEYS, "files", "save_engine", "profiles"])
         profiles = {}
         for name, profile in self._inner_tables(where, table, "profiles", "profiles.decode.dims = { sequence = 1 }"):
             place = f"{where}, profile {name}"
@@ -310,6 +312,8 @@ def _misplaced(key: str, known: list[str]) -> str:
     option = OPTION_OF.get(key)
     if key in _RUN_KEYS or key in _FILE_KEYS:
         return f"{key} is about the whole run\n  move it to the top of the file, above the first table"
+    if key == "save_engine":
+        return f"{key} is the place of one model's engine\n  move it to that model's table"
     if option is OPTIONS["plugin"]:
         return f'{key} has a table of targets of its own\n  write, for the model: plugins = {{ "10" = "libnew.so" }}'
     if option:
@@ -325,7 +329,7 @@ def _place(table: Table, folder: Path) -> Entry:
     if "name" in fields:
         fields["name"] = as_text("name", fields["name"])
     try:
-        entry = Entry(**fields, files=_files(table, folder))
+        entry = Entry(**fields, files=_files(table, folder), save_engine=_engine_place(table, folder))
     except ValidationError as error:
         first = error.errors()[0]
         raise InputError(f"{first['loc'][0]} cannot be {shown(first['input'])}\n  {first['msg']}") from None
@@ -337,6 +341,19 @@ def _place(table: Table, folder: Path) -> Entry:
     if bool(entry.repo) != bool(entry.file):
         raise InputError('repo and file go together\n  for example: repo = "owner/name", file = "model.onnx"')
     return entry
+
+
+def _engine_place(table: Table, folder: Path) -> str | None:
+    """Reads a table's `save_engine` key into an absolute path. Neither the file nor its folder need exist."""
+    if "save_engine" not in table:
+        return None
+    given = table["save_engine"]
+    if not isinstance(given, str) or given.rpartition("/")[2] in ("", ".", "..") or "\0" in given:
+        raise InputError(
+            f"save_engine cannot be {shown(given)}\n"
+            '  name the file of the engine, for example: save_engine = "repository/net/1/model.plan"'
+        )
+    return str(absolute(given, folder))
 
 
 def _files(table: Table, folder: Path) -> dict[str, str]:

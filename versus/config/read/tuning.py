@@ -22,12 +22,14 @@ def split_for_tuning(sections: Iterable[Axes], goal: Goal) -> tuple[Axes, Tuning
     """
     shipped: Axes = {}
     listed: Axes = {}
-    builds_with_cache = True
+    builds_with_cache, ships_with_cache = True, False
     for axes in sections:
         for name, values in axes.items():
             if name == _CACHE:
                 # The search builds cold, and only its choice is built from a cache.
                 builds_with_cache = any(value.warm_cache for value in values)
+                if len(values) == 1:
+                    ships_with_cache = builds_with_cache
             elif len(values) == 1 or name == "batch":
                 shipped[name] = values
                 listed.pop(name, None)
@@ -36,7 +38,10 @@ def split_for_tuning(sections: Iterable[Axes], goal: Goal) -> tuple[Axes, Tuning
                 if name == "precision":
                     shipped.setdefault(name, values[:1])
     fixed = [name for name in shipped if name not in listed]
-    return shipped, Tuning(goal=goal, listed=listed, fixed=fixed, builds_with_cache=builds_with_cache)
+    tuning = Tuning(
+        goal=goal, listed=listed, fixed=fixed, builds_with_cache=builds_with_cache, ships_with_cache=ships_with_cache
+    )
+    return shipped, tuning
 
 
 def tuning_problems(spec: Spec) -> list[str]:
