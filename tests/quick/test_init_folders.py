@@ -27,7 +27,12 @@ def write(texts):
 @pytest.mark.parametrize(
     ("source", "table"),
     [
-        ("project", NET | {"path": "project/net.onnx", "tf32": False, "dims": {"batch": "1:4:8"}}),
+        (
+            "project",
+            NET
+            | {"path": "project/net.onnx", "tf32": False, "dims": {"batch": "1:4:8"}}
+            | {"save_engine": "project/repository/net/1/model.plan"},
+        ),
         ("appended.mk", NET | {"tf32": False}),
         ("exported.mk", NET | {"tf32": False}),
         ("continued.sh", NET | {"tf32": False}),

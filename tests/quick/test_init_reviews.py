@@ -18,7 +18,10 @@ CASES = {
     "no_optimum.sh": (
         "trtexec --onnx=net.onnx --minShapes=x:1x8 --maxShapes=x:16x8 --saveEngine=a.plan\n"
         "trtexec --onnx=net.onnx --maxShapes=x:16x8 --saveEngine=b.plan\n",
-        [NET | {"name": "a", "dims": {"batch": "1:16:16"}}, NET | {"name": "b", "dims": {"batch": 16}}],
+        [
+            NET | {"name": "a", "save_engine": "a.plan", "dims": {"batch": "1:16:16"}},
+            NET | {"name": "b", "save_engine": "b.plan", "dims": {"batch": 16}},
+        ],
     ),
     "wrapped.sh": (
         f"{CALL}\n  --noTF32 --builderOptimizationLevel=5\n",
@@ -33,7 +36,7 @@ CASES = {
     "recipes.mk": (
         "TRTEXEC ?= /usr/src/tensorrt/bin/trtexec\nLEVEL := 2\n\nnet.plan: net.onnx\n"
         "\t@$(TRTEXEC) --onnx=$< --saveEngine=$@ --shapes=x:4x8 --builderOptimizationLevel=$(LEVEL)\n",
-        [NET | {"opt_level": 2}],
+        [NET | {"save_engine": "net.plan", "opt_level": 2}],
     ),
     "pinned.sh": (
         f"{CALL} {PINS} --outputIOFormats=fp16:chw --maxAuxStreams=0 --useDLACore=0\n",

@@ -274,6 +274,7 @@ def test_the_settings_of_tritons_accelerator_are_carried_over_or_named():
     assert repository(CONFIG) == 0
     assert tables() == [
         {"name": "net", "path": "repository/net/10/model.onnx", "dims": {"batch": "1:2:4"}}
+        | {"save_engine": "repository/net/10/model.plan"}
         | {"precision": "fp16", "opt_level": 5, "workspace": "1GiB", "streams": 2}
         | {"not_carried": ["trt_dla_enable=1", "optimization.graph.level=1"]}
     ]

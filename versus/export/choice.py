@@ -1,7 +1,7 @@
 """Chooses the candidate to export, and what to ship for each of its builds: the build itself, a remedy, or nothing."""
 
 from collections import Counter, defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from versus.base.errors import InputError, suggest
 from versus.base.units import listing
@@ -26,6 +26,19 @@ from versus.targets.capabilities import Capabilities
 
 
 @dataclass(frozen=True, kw_only=True)
+class ExportedCache:
+    """A timing cache in the export's `caches/`, and the machines that it fits."""
+
+    path: str
+    """The path of the cache, relative to the export."""
+    sha256: str
+    release: str
+    """The exact version of TensorRT that filled the cache."""
+    gpu: str | None
+    """The name of the model of GPU on which the cache was filled, or None if the run does not know it."""
+
+
+@dataclass(frozen=True, kw_only=True)
 class Shipped:
     """A model and its builder settings that passed on the candidate, and so go into the export."""
 
@@ -38,6 +51,14 @@ class Shipped:
     """The results in which the build passed, one for each host and GPU that measured it."""
     cautions: list[str]
     """Warnings for whoever deploys this build."""
+    engine_path: str = ""
+    """Where the exported scripts put the engine, in the form of `Files.path_to`. `with_engine_places` sets it."""
+    has_the_teams_place: bool = False
+    """Whether `engine_path` is the model's `save_engine`, as opposed to a place in the export's `built/`."""
+    timing_caches: dict[str, ExportedCache] = field(default_factory=dict)
+    """The build's timing cache for each host and GPU that has a good one, by slot id. `with_timing_caches` sets it."""
+    was_tuned_without_its_cache: bool = False
+    """Whether the team builds with a timing cache, which `versus tune` set aside and the export gives back."""
 
     @property
     def planned(self) -> Case:

@@ -34,9 +34,11 @@ class Files:
         self._used: dict[tuple[str, str], Attachment] = {}
         """The user's files that stay where they are, keyed by path and digest."""
         self._copies: dict[str, tuple[Attachment, str]] = {}
-        """Each file to copy, with its path in the export. A model is keyed by its digest, an engine by that path."""
+        """Each file to copy, with its path in the export. A model is keyed by its digest, all else by that path."""
         self._engines: dict[tuple[str, str], str] = {}
         """The path in the export of each engine, keyed by the name of its build and the id of its host and GPU."""
+        self._timing_caches: dict[tuple[str, str], str] = {}
+        """The path in the export of each timing cache, keyed by the name that was wanted for it and its digest."""
         self.stems = {build.name: self._free_stem(build.name) for build in shipped}
         """A file name that any file system takes, for the name of each shipped build."""
         self.engines_left_out: dict[str, list[str]] = {build.name: [] for build in shipped}
@@ -140,10 +142,20 @@ class Files:
         return f"{self.path(model.score_script)}:{function_name}"
 
     def timing_cache(self, build: Build) -> Attachment | str | None:
-        """The team's file or the word of --timing-cache for a build's warm cache, or None if the build is cold."""
-        if not build.settings.warm_cache:
-            return None
-        return self._folder.run.cache_choice(build)
+        """The team's file or the word of --timing-cache with which the team makes a build, or None if that is cold."""
+        run = self._folder.run
+        tuning = run.terms_for(build.model, build.target).tuning
+        if build.settings.warm_cache or (tuning and tuning.ships_with_cache):
+            return run.cache_choice(build)
+        return None
+
+    def add_timing_cache(self, source: Attachment, name: str) -> str:
+        """Registers a timing cache of the run to be copied, once for each name, and returns its path in the export."""
+        if (name, source.digest) not in self._timing_caches:
+            self._timing_caches[name, source.digest] = f"caches/{self._free_stem(name + '.timing')}.cache"
+        place = self._timing_caches[name, source.digest]
+        self._copies[place] = source, place
+        return place
 
     def engine(self, shipped: Shipped, case: JudgedCase) -> str | None:
         """The path in the export of the engine that was kept for a case, or None if no engine is exported."""

@@ -6,7 +6,7 @@ from typing import Any
 
 from versus.base.version import __version__
 from versus.explain.analysis import Analysis
-from versus.export.choice import LeftOutBuild, Shipped
+from versus.export.choice import ExportedCache, LeftOutBuild, Shipped
 from versus.export.files import Files
 from versus.export.script import BuildLine
 from versus.export.sides import without_credentials
@@ -104,20 +104,29 @@ def _model(run: Run, shipped: Shipped, line: BuildLine, files: Files) -> Entry:
         "score": run.spec.terms_for(model.name).sampling_if_run.score or None,
         "score_script": _file(model.score_script, files),
         "profiles": _profiles(model, build.settings.batch),
+        "engine_path": shipped.engine_path,
+        "timing_cache": _timing_cache(next(iter(shipped.timing_caches.values()), None)),
         "command": line.words or None,
         "not_carried": model.not_carried,
         "cautions": [*shipped.cautions, *line.cautions],
-        "measured": [_measured(case, files.engine(shipped, case)) for case in shipped.cases],
+        "measured": [_measured(shipped, case, files) for case in shipped.cases],
     }
 
 
-def _measured(case: JudgedCase, engine_path: str | None) -> Entry:
+def _timing_cache(cache: ExportedCache | None) -> Entry | None:
+    if cache is None:
+        return None
+    return {"path": cache.path, "sha256": cache.sha256, "release": cache.release, "gpu": cache.gpu}
+
+
+def _measured(shipped: Shipped, case: JudgedCase, files: Files) -> Entry:
     """The results of a shipped build on one machine."""
     environment = case.slot.environments[case.candidate_id]
     return {
         "version": environment.capabilities.version,
         "gpu": dumped(environment.gpu, include={"name", "driver", "compute_capability"}),
-        "engine": _engine(case, engine_path),
+        "engine": _engine(case, files.engine(shipped, case)),
+        "timing_cache": _timing_cache(shipped.timing_caches.get(case.slot.id)),
         "rows": [_row(row) for row in case.rows],
     }
 

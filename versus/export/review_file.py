@@ -69,6 +69,7 @@ def _table(run: Run, shipped: Shipped, sides: Sides, files: Files) -> Keys:
         "name": shipped.name,
         "path": files.path(model.file),
         "sha256": model.file.sha256,
+        "save_engine": shipped.engine_path if shipped.has_the_teams_place else None,
         **sides.file_keys(shipped, files),
         **profiles.pop(ONLY_PROFILE, {}),
         "profiles": profiles,

@@ -55,7 +55,7 @@ def line_for(shipped: Shipped, files: Files) -> BuildLine:
         lacks = f"{call.words[0]} has no flag for {listing(call.lacking, len(call.lacking))}"
         caution = f"NO LINE BUILDS IT, since {lacks}; build it through the API, with the manifest's settings"
         return BuildLine([], [caution])
-    engine = f"--saveEngine=built/{files.stems[shipped.name]}.engine"
+    engine = f"--saveEngine={shipped.engine_path}"
     cautions = []
     if build.makes_up_ranges(model):
         cautions.append("it is INT8 with no calibration, so its engine's outputs are of no use")
@@ -83,8 +83,6 @@ def script(
         head += f"export {name}={shlex.quote(value)}\n"
     for caution in variables.cautions():
         head += _warning(caution)
-    if any(line.words for line in lines):
-        head += "mkdir -p built\n"
     parts = [head]
     for build, line in zip(shipped, lines, strict=True):
         parts.append(_paragraph(build, line))
@@ -108,6 +106,7 @@ def _paragraph(shipped: Shipped, line: BuildLine) -> str:
     if line.filling:
         text += shlex.join(line.filling) + "\n"
     if line.words:
+        text += shlex.join(["mkdir", "-p", "--", str(Path(shipped.engine_path).parent)]) + "\n"
         text += shlex.join(line.words) + "\n"
     return text
 

@@ -11,7 +11,7 @@ from versus.config.write import Keys
 from versus.export.choice import Shipped
 from versus.export.files import Files
 from versus.export.keys import setting_keys
-from versus.models.model import Model, path_or_word
+from versus.models.model import Attachment, Model
 from versus.parts.one_case import without_what_was_converted
 from versus.plan.case import Build, Case, Pair
 from versus.store.run import Run
@@ -59,8 +59,12 @@ class Sides:
         for keys, build in zip(side_keys, planned.builds, strict=True):
             if cache := build.calibration(shipped.model):
                 keys["calibration"] = files.path(cache)
-            if timing_cache := files.timing_cache(build):
-                keys["timing_cache"] = path_or_word(timing_cache)
+            if build.settings.warm_cache or shipped.was_tuned_without_its_cache:
+                timing_cache = files.timing_cache(build)
+                if isinstance(timing_cache, Attachment):
+                    keys["timing_cache"] = files.path(timing_cache)
+                elif timing_cache:
+                    keys["timing_cache"] = timing_cache
 
         # A side whose key matches both targets cannot be singled out, so all its settings must be the model's.
         usual, unusual = _BASELINE, _CANDIDATE

@@ -12,9 +12,11 @@ from tempfile import TemporaryDirectory
 from versus.base.errors import InputError, MachineError
 from versus.base.paths import absolute
 from versus.explain.analysis import analyse
+from versus.export.caches import with_timing_caches
 from versus.export.choice import LeftOutBuild, Shipped, candidate_of, choose
 from versus.export.files import Files
 from versus.export.manifest import manifest
+from versus.export.places import with_engine_places
 from versus.export.review_file import review
 from versus.export.script import line_for, script
 from versus.export.variables import BuildVariables
@@ -59,6 +61,8 @@ def export(run: str, target: str | None, out: str) -> Exported:
     shipped, left_out = choose(analysis, judgement.candidate)
     files = Files(folder, shipped, path)
     shipped = [replace(build, cautions=build.cautions + files.engines_left_out[build.name]) for build in shipped]
+    shipped = with_engine_places(shipped, left_out, folder, files, path)
+    shipped = with_timing_caches(shipped, analysis, folder, files)
     lines = [line_for(build, files) for build in shipped]
     environments = []
     for build in shipped:
