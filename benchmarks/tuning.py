@@ -95,7 +95,7 @@ def one_run(seed):
         yield models[name], spent, *models[name].truth_of(choice.chosen.case.planned.candidate.settings.model_dump())
 
 
-def main(runs=50, first_seed=1000):
+def main(runs=100, first_seed=5000):
     results = [result for seed in range(first_seed, first_seed + runs) for result in one_run(seed)]
     models, builds, chosen_seconds, latencies = zip(*results, strict=True)
     spent = sum(map(sum, builds))

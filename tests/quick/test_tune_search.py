@@ -41,7 +41,7 @@ def test_a_lucky_first_build_does_not_count_and_the_search_goes_on_from_the_next
     analysis = tune(builder)
     assert chosen(analysis) == {"net": "level 2"}
     assert findings(analysis)["level 1"] == "past-a-margin"
-    assert builder.tried().count(1) == 2
+    assert builder.tried().count(1) == 3
 
 
 def test_a_build_that_is_slower_than_the_best_is_ended_and_is_no_failure():

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from statistics import fmean
+from statistics import fmean, median
 
 from versus.config.metrics import STATUS, Check
 from versus.config.rules import Rules
@@ -16,6 +16,8 @@ from versus.plan.case import Case, Pair
 from versus.plan.trial import TrialStep
 from versus.store.sample import Diagnostic, Sample
 
+FAR_PAST_A_MARGIN = 1.1
+"""A build whose figure is this many times the most that passes was not merely unlucky."""
 _NOISE_OF_ONE_BUILD = 1.03
 """The factor by which a single build may lie past a margin, and its settings still be worth another."""
 _PAIRS_FOR_A_SPREAD = 6
@@ -105,9 +107,13 @@ def _cannot_pass(row: Row, rules: Rules) -> bool:
     pairs = values_in(paired(*row.samples), row.metric)
     if not row.is_open or row.metric.check is not Check.RATIO or not pairs:
         return False
-    too_much = excess(row, row.samples.baseline)
+    limit = most_that_passes(row, fmean(pair.baseline for pair in pairs))
     if len(pairs) < FIRST_LOOK:
-        return too_much > _NOISE_OF_ONE_BUILD
+        # One slow engine may be bad luck, unless it is far too slow. A second one is not.
+        least_worse = min(row.metric.times_worse(math.exp(log_ratio(pair, row.metric.floor))) for pair in pairs)
+        if len(pairs) == 1:
+            return least_worse > limit * FAR_PAST_A_MARGIN
+        return least_worse > limit * _NOISE_OF_ONE_BUILD
     logs = [log_ratio(pair, row.metric.floor) for pair in pairs]
     rounds = max(rules.round_limit, len(pairs))
     spread = math.sqrt(variance(logs))
@@ -115,7 +121,7 @@ def _cannot_pass(row: Row, rules: Rules) -> bool:
         # One odd engine among a few makes the spread look larger than it will turn out to be.
         spread = min(spread, _USUAL_SPREAD)
     uncertainty = critical(PASS_RISK, rounds - 1) * spread / math.sqrt(rounds)
-    limit = most_that_passes(row, fmean(pair.baseline for pair in pairs))
     # The rounds so far may have been unlucky.
-    hoped_for = math.log(row.times_worse) - spread / math.sqrt(len(pairs))
+    times_worse = min(row.times_worse, row.metric.times_worse(math.exp(median(logs))))
+    hoped_for = math.log(times_worse) - spread / math.sqrt(len(pairs))
     return hoped_for + uncertainty > math.log(limit)

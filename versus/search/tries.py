@@ -19,14 +19,12 @@ from versus.store.sample import Sample
 
 _WORTH_A_CHANGE = {Goal.BUILD: 0.06, Goal.LATENCY: 0.03}
 """The share of its goal's figure that a change must save. Less than that is the noise between two builds."""
-_TO_ADD_TO_A_TRY, _TO_UNSEAT_THE_CONFIRMED = 0.4, 1.2
+_TO_ADD_TO_A_TRY, _TO_UNSEAT_THE_CONFIRMED = 0.4, 1.0
 """Multiples of that share. Small gains add up, and cost nothing while the leader has yet to be confirmed. After that,
 one lucky build must not cost a second confirmation."""
-_TO_BE_WORTH_A_DOUBT = 1.5
+_TO_BE_WORTH_A_DOUBT = 1.2
 """The multiple of that share for a try that lies near a margin, whose confirmation may take many rounds."""
 _NEAR_A_MARGIN = 0.97
-FAR_PAST_A_MARGIN = 1.1
-"""A build whose worst figure is this many times the most that passes was not merely unlucky."""
 _RISK_OF_NO_GAIN = Risks(low=0.05, high=0.05)
 
 
@@ -129,7 +127,7 @@ def _result(case: JudgedCase, as_it_is: JudgedCase, excess: float) -> TryResult:
     if trials.has_a_fault_of_its_own(case.rows, case.samples):
         return TryResult.FAILS
     gets_no_more_builds = is_finished or (trial is not None and trial.step is TrialStep.CACHE)
-    if case.is_bad or excess > FAR_PAST_A_MARGIN or (gets_no_more_builds and excess > 1):
+    if case.is_bad or excess > trials.FAR_PAST_A_MARGIN or (gets_no_more_builds and excess > 1):
         return TryResult.PAST_A_MARGIN
     if is_finished:
         return TryResult.UNDECIDED

@@ -13,12 +13,13 @@ from versus.config.metrics import BUILD, INTERFACE, Check
 from versus.config.settings import Settings
 from versus.config.tuning import Goal, Tuning
 from versus.judge.case import JudgedCase
+from versus.judge.trials import FAR_PAST_A_MARGIN
 from versus.plan.case import Case
 from versus.plan.trial import TrialStep, TuningTrial
 from versus.search import alternatives
 from versus.search.experience import Experience
 from versus.search.levers import Lever, Subject, Value, levers_for
-from versus.search.tries import FAR_PAST_A_MARGIN, TriedSettings, TryResult, leader_of, tries_of
+from versus.search.tries import TriedSettings, TryResult, leader_of, tries_of
 from versus.search.workshop import Workshop
 
 _WORTH_ANOTHER_TRY = 1.15
