@@ -13,7 +13,7 @@ from versus.export.files import Files
 from versus.models.model import Attachment, Model
 from versus.store.folder import RunFolder
 
-_OF_THE_EXPORT = ("build.sh", "build.py", "review.toml", "manifest.json", "models", "caches", "engines")
+_OF_THE_EXPORT = ("build.sh", "build.py", "builder", "review.toml", "manifest.json", "models", "caches", "engines")
 
 
 def with_engine_places(

@@ -17,6 +17,7 @@ from versus.export.choice import LeftOutBuild, Shipped, candidate_of, choose
 from versus.export.files import Files
 from versus.export.manifest import manifest
 from versus.export.places import with_engine_places
+from versus.export.python_script import python_script
 from versus.export.review_file import review
 from versus.export.script import line_for, script
 from versus.export.variables import BuildVariables
@@ -76,6 +77,7 @@ def export(run: str, target: str | None, out: str) -> Exported:
     if shipped:
         texts = {
             "build.sh": script(shipped, lines, left_out, variables),
+            **python_script(analysis, shipped, left_out, files, variables),
             "review.toml": review(folder.run, shipped, left_out, files, variables.cautions()),
             "manifest.json": manifest(analysis, judgement, shipped, lines, left_out, files, variables),
         }
@@ -83,7 +85,8 @@ def export(run: str, target: str | None, out: str) -> Exported:
         with _drafted(path) as draft:
             files.copy_to(draft)
             for name, text in texts.items():
-                mode = 0o777 if name.endswith(".sh") else 0o666
+                mode = 0o777 if name in ("build.sh", "build.py") else 0o666
+                (draft / name).parent.mkdir(exist_ok=True)
                 (draft / name).touch(mode)
                 (draft / name).write_bytes(text.encode())
     candidate = names_of(folder.run)[judgement.candidate]

@@ -33,6 +33,12 @@ def release_of(number: int) -> List[int]:
     return [major, minor, patch]
 
 
+def release_name(version: str) -> str:
+    """A version without its build number, such as 8.6.1. An exported script builds only on the judged release."""
+    numbers = [*re.findall(r"(?:^|(?<=\.))\d+", version), "0", "0"]
+    return ".".join(numbers[:3])
+
+
 def tensorrt_version(of_bindings: str) -> str:
     """The version of the loaded TensorRT library, which may differ from the version that its Python bindings report.
 

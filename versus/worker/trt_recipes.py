@@ -4,11 +4,11 @@ A recipe has `onnx`, `settings` and `profiles`. It may have `calibration`, `make
 """
 
 import time
-from typing import Any, Dict, NamedTuple, Optional, Sequence
+from typing import Any, NamedTuple, Sequence
 
 from . import timing_cache, trt_engine, trt_settings
 from .journal import Json, Unsupported
-from .lifetime import kept_count, release_since
+from .lifetime import keep, kept_count, release_since
 
 
 class Built(NamedTuple):
@@ -29,14 +29,17 @@ class RecipeBuilder:
         if trt.__name__ == "tensorrt_rtx":
             self._product = "rtx"
         self.logger = trt_engine.start(trt, {"plugins": plugins, "verbose": verbose})
-        self._builders: Dict[Optional[int], Any] = {}
-        """A builder for each number of threads, which is the one setting that outlasts a build."""
+        self._first_builder: Any = None
+        """This builder is never freed, so that the libraries which it took seconds to load stay loaded."""
         self._lasting = kept_count()
 
     def build(self, recipe: Json, caches: Sequence[str]) -> Built:
         """Builds a recipe from the first of the timing `caches` that TensorRT takes here, or else cold."""
         trt, request = self._trt, self._request_for(recipe)
-        builder = self._builder_for(request["settings"]["threads"])
+        # A used builder would keep its number of threads, and number the network in the engine's name.
+        builder = keep(trt.Builder(self.logger))
+        if self._first_builder is None:
+            self._first_builder = builder
         network, parser = trt_engine.parse(trt, builder, self.logger, request)
         config = trt_settings.new_config(trt, builder, network, parser, request, report=lambda **_: None)
         is_warm = any(timing_cache.attach_saved(config, path) for path in caches)
@@ -68,11 +71,6 @@ class RecipeBuilder:
             "makes_up_ranges": recipe.get("makes_up_ranges", False),
             "prime": False,
         }
-
-    def _builder_for(self, threads: Optional[int]) -> Any:
-        if threads not in self._builders:
-            self._builders[threads] = self._trt.Builder(self.logger)
-        return self._builders[threads]
 
     def _prepare_cold_build(self, config: Any, settings: Json) -> None:
         """Gives the builder an empty timing cache, as a measured build has, and lets it miss that cache."""
