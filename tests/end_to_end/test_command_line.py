@@ -89,6 +89,7 @@ def test_it_installs_into_a_clean_environment_and_runs_the_main_job(way, inputs,
         shipped = [
             "data/containers/Dockerfile",
             "data/model_lists/zoo.toml",
+            "export/templates/build.py.j2",
             "ticket/templates/repro.py.j2",
             "py.typed",
         ]

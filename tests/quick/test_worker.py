@@ -9,7 +9,8 @@ import pytest
 
 from tests.support.command_line import ROOT
 from tests.support.released import FOLDERS
-from versus.worker import machine, trt_engine
+from versus.config.settings import Settings
+from versus.worker import machine, trt_engine, trt_settings
 from versus.worker.logs import Log
 
 
@@ -64,3 +65,11 @@ def test_the_log_parser_counts_the_tactics_of_real_verbose_logs():
             log.feed((folder / sample["log"]).read_bytes())
             counts.append(log.result()["backends"]["CaskConvolution"]["tactics"])
     assert counts == [1454, 2692]
+
+
+def test_a_recipe_can_hold_every_setting():
+    """The precision and its constraints reach the builder as flags, and the batch size as part of the profiles."""
+    defaults = Settings().for_the_worker()
+    for name in ("precision", "precision_constraints", "batch"):
+        del defaults[name]
+    assert trt_settings.default_settings() == defaults
