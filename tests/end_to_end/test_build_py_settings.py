@@ -74,6 +74,19 @@ def test_the_double_is_given_the_same(release, monkeypatch):
     check_that_the_builder_gets_the_same(spied_double(release), tables)
 
 
+def test_int8_scales_and_the_empty_profile_of_a_selection_are_given_the_same():
+    Path("net.cache").write_text("TRT-8601-EntropyCalibration2\nx: 3c010a14\n")
+    tables = []
+    for number, keys in enumerate([{"calibration": "net.cache"}, {"batch": 4}]):
+        path = scripted(Path(f"m{number}.onnx"), node_names=LAYERS[:2], item=(8 + number,))
+        tables.append({"path": str(path), "precision": "int8", **keys})
+    ends = [value("image", [1, 3, 16, 16])], [value("y", [4, "found"], onnx.TensorProto.INT64)]
+    onnx.save(model([make_node("NonZero", ["image"], ["y"])], *ends), "selection.onnx")
+    check_that_the_builder_gets_the_same(spied_double("8.6"), [*tables, {"path": "selection.onnx"}])
+    script = Path("up/build.py").read_text()
+    assert all(f'"{key}": ' in script for key in ("calibration", "makes_up_ranges", "needs_profile"))
+
+
 @pytest.mark.network
 def test_real_rtx_is_given_the_same_and_makes_the_same_engines():
     chance, tables = random.Random(0), []
