@@ -30,7 +30,7 @@ _MACHINE = os.environ.get("DOUBLE_MACHINE", "")
 _KERNEL_SECONDS = 1 if _MACHINE == "slow-kernel-library" else 0
 _NAMED = (
     "num_io_tensors get_tensor_name get_tensor_mode get_tensor_dtype get_tensor_shape is_shape_inference_io "
-    "get_tensor_location infer_shapes"
+    "get_tensor_location infer_shapes get_tensor_profile_shape"
 )
 _TIMING_CACHE = "create_timing_cache set_timing_cache get_timing_cache"
 _ENQUEUE_V3 = "TensorIOMode IOutputAllocator set_output_allocator set_input_shape set_tensor_address execute_async_v3"
@@ -253,7 +253,8 @@ class INetworkDefinition(_Strict):
         pass
 
     def get_output(self, index):
-        plain = {"name": "y", "dtype": "FLOAT", "shape": [-1] if self._script.get("keeps") else [1]}
+        like_input = next((spec["shape"] for spec in self._script["inputs"]), [1])
+        plain = {"name": "y", "dtype": "FLOAT", "shape": [-1] if self._script.get("keeps") else like_input}
         if self._script.get("unknown_rank"):
             plain["shape"] = None
         return ITensor(self._script.setdefault("output", plain))
@@ -318,7 +319,7 @@ class IOptimizationProfile(_Strict):
 
 
 _CACHE_MAGIC = b"\0\1timings"
-_HERE = {"version": __version__, "gpu": "another" if _MACHINE == "another-gpu" else "usual"}
+_HERE = {"version": __version__, "gpu": {"another-gpu": "another", "sibling-gpu": "sibling"}.get(_MACHINE, "usual")}
 
 
 class ITimingCache(_Strict):
@@ -452,6 +453,8 @@ class Builder(_Strict):
         if _MACHINE == "no-driver" or os.path.exists(_MACHINE):
             _log("W" if _RELEASE >= (8, 5) else "E", "CUDA initialization failure with error: 35")
             raise TypeError("pybind11::init(): factory function returned nullptr")
+        if _MACHINE == "only-runs":
+            raise RuntimeError("no builder may be created on this machine")
         if self._has_kernels:
             time.sleep(_KERNEL_SECONDS)
 
@@ -522,6 +525,8 @@ class Builder(_Strict):
             has_profile=bool(config._profile),
             profiles=config._profiles,
             has_weights=not config._flags & {"STRIP_PLAN", "WEIGHTLESS"},
+            built_by=_HERE,
+            has_host_code="VERSION_COMPATIBLE" in config._flags and "EXCLUDE_LEAN_RUNTIME" not in config._flags,
             is_detailed=bool(verbosity) and verbosity.name == "DETAILED",
         )
         if "timed_layers" in script:
@@ -571,7 +576,37 @@ class Builder(_Strict):
             monitor.phase_finish("Building engine")
 
 
+def _why_it_does_not_load(plan, allows_host_code):
+    """The error that TensorRT logs for a plan which it refuses, or None."""
+    assertion = (
+        "1: [stdArchiveReader.cpp::StdArchiveReader::32] Error Code 1: Serialization (Serialization assertion %s)"
+    )
+    if not plan.startswith(b"{"):
+        return assertion % "magicTagRead == kMAGIC_TAG failed.Magic tag does not match"
+    if not plan.rstrip().endswith(b"}"):
+        return assertion % "sizeRead == static_cast<uint64_t>(mEnd - mCurrent) failed.Size specified in header differs"
+    script = json.loads(plan.decode())
+    version, gpu = script["built_by"]["version"], script["built_by"]["gpu"]
+    if script["has_host_code"] and not allows_host_code:
+        return "Cannot deserialize engine with lean runtime since IRuntime::getEngineHostCodeAllowed() is false."
+    if version != __version__ and _RELEASE < (8, 6):
+        return assertion % "stdVersionRead == serializationVersion failed.Version tag does not match."
+    if version != __version__:
+        return "6: The engine plan file is not compatible with this version of TensorRT, expecting library version " + (
+            "%s got %s, please rebuild." % (__version__, version)
+        )
+    if "needs_symbol" in script and not hasattr(ctypes.CDLL(None), script["needs_symbol"]):
+        return "3: getPluginCreator could not find plugin: Frobnicate version: 1"
+    if gpu != _HERE["gpu"] and "another" in (gpu, _HERE["gpu"]):
+        return "6: The engine plan file is generated on an incompatible device, expecting compute 8.6 got compute 7.5"
+    if gpu != _HERE["gpu"]:
+        _log("W", "Using an engine plan file across different models of devices is not recommended.")
+    return None
+
+
 class Runtime(_Strict):
+    engine_host_code_allowed = False
+
     def __init__(self, logger):
         pass
 
@@ -581,6 +616,11 @@ class Runtime(_Strict):
             os.kill(os.getpid(), signal.SIGSEGV)
 
     def deserialize_cuda_engine(self, plan):
+        error = _why_it_does_not_load(plan, object.__getattribute__(self, "engine_host_code_allowed"))
+        if error:
+            _log("E", error)
+            _log("E", "4: [runtime.cpp::deserializeCudaEngine::66] Error Code 4: Engine deserialization failed.")
+            return None
         return ICudaEngine(plan)
 
 
@@ -643,6 +683,13 @@ class ICudaEngine(_Strict):
     num_optimization_profiles = property(lambda self: max(1, len(self._script["profiles"])))
     get_binding_name = get_tensor_name = lambda self, index: self._specs[index]["name"]
     get_binding_shape = get_tensor_shape = lambda self, key: tuple(self._spec(key)["shape"])
+
+    def get_tensor_profile_shape(self, name, profile):
+        low, high = self._script["profiles"][profile][name]
+        return [tuple(low), tuple(low), tuple(high)]
+
+    def get_profile_shape(self, profile, name):
+        return ICudaEngine.get_tensor_profile_shape(self, name, profile)
 
     def _is_on_host(self, key):
         """With `output_on_host`, `y` is the result of shape arithmetic, and holds the values of the input's shape."""

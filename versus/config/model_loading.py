@@ -11,6 +11,7 @@ from versus.base.files import sha256
 from versus.base.record import short_hash
 from versus.base.units import listing
 from versus.config.cache_kinds import OWN_CACHE, SHARED_CACHE
+from versus.config.engine_files import read_engine_file
 from versus.inputs.users_data import UsersData
 from versus.models import download, shapes, starter, weight_similarity
 from versus.models.inspection import inspect
@@ -185,7 +186,7 @@ class Loader:
         # The path of the ONNX file stands for the model, unless its list gives it more than flags could.
         source = file.path
         has_listed_plugins = not all(plugin.from_flag for plugin in request.plugins)
-        if request.listed_in and (target_files or request.profiles or has_listed_plugins):
+        if request.listed_in and (target_files or request.engines or request.profiles or has_listed_plugins):
             source = request.listed_in
 
         plugins = [_plugin(plugin) for plugin in request.plugins]
@@ -197,6 +198,7 @@ class Loader:
             file=file,
             source=source,
             target_files=target_files,
+            engines={key: read_engine_file(Path(path)) for key, path in request.engines.items()},
             plugins=plugins,
             calibration=calibration,
             target_calibrations={

@@ -267,8 +267,9 @@ def _batching(engines: list[EngineStats]) -> list[Batching]:
 
 
 def _trade_offs(engines: list[EngineStats]) -> list[TradeOff]:
+    built = [engine for engine in engines if not engine.build.is_loaded]
     all_series = _series(
-        engines, lambda settings: settings.without(settings.tuning()), lambda engine: engine.figures[BUILD.name]
+        built, lambda settings: settings.without(settings.tuning()), lambda engine: engine.figures[BUILD.name]
     )
     return [_trade_off(series) for series in all_series]
 

@@ -90,6 +90,8 @@ def _of_the_build(model: Model, case: JudgedCase, names: Names) -> Iterator[str]
     build = case.planned.candidate
     if not any(row.metric.phase is Phase.RUN for row in case.rows):
         yield "it was built and not run, so its outputs and latency are not tested"
+    if case.planned.baseline.is_loaded:
+        yield "it was held against an engine file, so its build time was not compared"
     if not _has_right_outputs(case):
         yield from _of_the_fp16_file(build.file(model))
     if case.left_to_chance:

@@ -144,7 +144,10 @@ def choose(analysis: Analysis, candidate: str) -> tuple[list[Shipped], list[Left
             # In an [[accept]] entry, a * would stand for other names too.
             name = _distinct(title.replace("*", "_"), taken_names)
             cases = passing(group)
-            if not cases:
+            if asked.candidate.is_loaded:
+                reason = "its candidate is an engine file, so no build of it was judged; ship that file itself"
+                left_out.append(LeftOutBuild(name=name, model=model.name, reason=reason, is_undecided=False))
+            elif not cases:
                 left_out.append(_why_not(run, name, group))
             elif not _was_measured_everywhere(run, model.name, candidate):
                 reason = "one of the run's machines has not measured it"

@@ -83,8 +83,19 @@ class Sides:
         return shared | {"by_target": by_target}
 
     def file_keys(self, shipped: Shipped, files: Files) -> Keys:
-        """A model's `files` and `plugins` tables, which give each side its own ONNX file and plugin libraries."""
-        return {"files": self._onnx_files(shipped, files), "plugins": self._plugins(shipped, files)}
+        """A model's `files`, `engines` and `plugins` tables, which give each side its own files."""
+        return {
+            "files": self._onnx_files(shipped, files),
+            "engines": self._engines(shipped, files),
+            "plugins": self._plugins(shipped, files),
+        }
+
+    def _engines(self, shipped: Shipped, files: Files) -> dict[str, str]:
+        """The baseline's engine file by its target key, unless that key would have the candidate load it too."""
+        baseline = shipped.planned.baseline
+        if not baseline.is_loaded or self.means_both.baseline:
+            return {}
+        return {self.keys.baseline: files.path(baseline.engine(shipped.model))}
 
     def _onnx_files(self, shipped: Shipped, files: Files) -> dict[str, str]:
         """The ONNX file of each side by its target key. The table is empty if both build the model's main file."""

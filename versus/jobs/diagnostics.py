@@ -22,7 +22,9 @@ from versus.store.sample import REFEREE, Details, Diagnostic, Purpose, Sample, S
 def explain(bench: Bench, recorder: Recorder, worse: Sequence[JudgedCase]) -> None:
     """Takes a verbose build of both sides of each case whose build became slower, to show where the time went."""
     slower = [case for case in worse if case.has_a_time_to_explain]
-    _take(bench, recorder, [(build, Diagnostic.VERBOSE) for build in _both_sides(slower)])
+    # A build's log tells nothing without the other side's, and an engine file has none.
+    built = _both_sides([case for case in slower if not case.planned.loads_an_engine])
+    _take(bench, recorder, [(build, Diagnostic.VERBOSE) for build in built])
 
 
 def _both_sides(cases: Sequence[JudgedCase]) -> list[Build]:
@@ -38,6 +40,8 @@ def overflow_in(bench: Bench, recorder: Recorder, case: JudgedCase) -> Overflow 
     The result is stored as a sample, so that the search is made only once.
     """
     build, run = case.planned.candidate, recorder.folder.run
+    if build.is_loaded:
+        return None
     asked, file = case.planned.asked.candidate, build.file(run.model(build.model))
     is_in_fp16 = "fp16" in (*asked.reduced_precisions(), *asked.io_types(), *file.rounds_to)
     is_wrong = bool(case.wrong_outputs) and is_in_fp16
@@ -74,7 +78,8 @@ def diagnose(bench: Bench, recorder: Recorder, worse: Sequence[JudgedCase], case
     _take(bench, recorder, _of_inference(recorder, cases) + profiles)
     # It takes another build to learn what a fused layer holds, so that is done only to explain a regression.
     unclear = {sample.build for sample in recorder.samples() if _is_a_profile_with_unnamed_layers(sample)}
-    _take(bench, recorder, [(build, Diagnostic.DETAILED_PROFILE) for build in builds if build.id in unclear])
+    to_build = [build for build in builds if build.id in unclear and not build.is_loaded]
+    _take(bench, recorder, [(build, Diagnostic.DETAILED_PROFILE) for build in to_build])
 
 
 def _needs_layer_times(case: JudgedCase) -> bool:

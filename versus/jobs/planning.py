@@ -31,7 +31,7 @@ def make_plan(run: Run, slot: Slot, probed: Offers | None = None) -> list[Case]:
         return []
     cases = plan(spec, [run.target(name) for name in slot.targets], offers, run.models)
     builds = builds_of(cases)
-    problems = []
+    problems = checks.engine_file_problems(spec, builds, offers)
     for build in builds:
         problems += checks.build_problems(build, run.model(build.model), offers[build.target])
     raise_all([*dict.fromkeys(problems), *pin_problems(builds, run)])

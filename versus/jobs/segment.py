@@ -207,7 +207,7 @@ def _take_rounds(bench: Bench, recorder: Recorder, restrict: Restriction | None,
             measure(list(dict.fromkeys(overflowing)), _Rule(recorder, bench.listener), fail_fast)
             cases = list(finished_cases())
         for case in cases:
-            if with_remedies and needs_a_cure(case):
+            if with_remedies and needs_a_cure(case) and not case.planned.candidate.is_loaded:
                 workshop = BenchWorkshop(bench, recorder, case, measure_more)
                 search(Cure(case, workshop), workshop)
         if spec.goal:
@@ -267,13 +267,16 @@ def plan_with_copies(bench: Bench, recorder: Recorder, environments: dict[str, E
     """Plans a slot's cases, and makes the FP16 copies that they need. Raises if the engines to keep would not fit."""
     folder, slot, offers = recorder.folder, recorder.slot, offers_of(environments)
     cases = make_plan(folder.run, slot, offers)
+    for build in builds_of(cases):
+        if build.is_loaded:
+            bench.check_engine_file(build)
     has_new_copies = make_copies(bench, folder, builds_of(cases))
     has_new_checks = check_own_files(bench, folder, [case.candidate for case in cases if not case.unsupported])
     if has_new_copies or has_new_checks:
         cases = make_plan(folder.run, slot, offers)
     if folder.run.spec.keep_engines:
         engines = [build for build in builds_of(cases) if offers[build.target].product.makes_engines]
-        refuse_without_room(folder.run, engines, folder.path)
+        refuse_without_room(folder.run, [build for build in engines if not build.is_loaded], folder.path)
         if not engines:
             bench.listener.warn("ONNX Runtime makes no engines, so --keep-engines keeps none")
     return cases

@@ -97,7 +97,9 @@ class BenchWorkshop(Workshop):
     def pins_for_the_wrong_part(self) -> Pinned:
         case, row = self._case.planned, self._case.wrong_outputs
         # A part is cut from one file, which both sides must build.
-        if case.files_differ or not row or not row.outcome.is_bad or not self._bench.referee():
+        if case.files_differ or case.loads_an_engine:
+            return Pinned()
+        if not row or not row.outcome.is_bad or not self._bench.referee():
             return Pinned()
         nodes = case.wrong_part
         if nodes is None:

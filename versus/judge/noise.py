@@ -27,9 +27,14 @@ _LEAST_VARIANCE = 0.01**2
 def cases_for_pooled_noise(slot: Slot) -> list[Case]:
     """The cases whose spread estimates this machine's noise.
 
-    Reused cases are left out, as they ran on another day. So are those of `versus tune`, which may have a single pair.
+    Reused cases are left out, as they ran on another day. So are those of `versus tune`, which may have a single pair,
+    and those with an engine file, which lack the spread between builds.
     """
-    return [case for case in slot.pairings if not (case.is_alternative or case.reuse or case.unsupported or case.trial)]
+    cases = []
+    for case in slot.pairings:
+        if not (case.is_alternative or case.reuse or case.unsupported or case.trial or case.loads_an_engine):
+            cases.append(case)
+    return cases
 
 
 class PooledNoise:

@@ -20,6 +20,8 @@ def not_tested(cases: list[JudgedCase], not_run: list[str]) -> list[Note]:
         notes += [Note("inference-not-run"), Note("metric-not-measured", metric=OUTPUTS)]
     elif not_run:
         notes.append(Note("models-not-run", models=not_run))
+    if loaded := titles_where(lambda case: case.planned.loads_an_engine, cases):
+        notes.append(Note("build-not-compared", cases=loaded))
     if excused := titles_where(_has_an_accepted_failure, cases):
         notes.append(Note("failure-accepted", cases=excused))
     notes += _metrics_that_the_baseline_lacks(cases)

@@ -17,7 +17,12 @@ BUILDS_AGAINST_CHANCE = 8
 
 
 def independent_builds(samples: Sequence[Sample]) -> int:
-    """How many times the builder chose its tactics. Builds from one timing cache all repeat one choice."""
+    """How many times the builder chose its tactics. Builds from one timing cache all repeat one choice.
+
+    All runs of an engine file are one build.
+    """
+    if any(sample.details.is_loaded for sample in samples):
+        return 1
     return sum(not sample.details.repeats_cache for sample in samples)
 
 
@@ -26,6 +31,9 @@ def passes_as_the_builder_chose(candidate: Build, rows: Sequence[Row]) -> bool:
 
     Only outputs that count for the verdict are considered.
     """
+    if candidate.is_loaded:
+        # The engine that was run is the one that ships, and there is no next build to go wrong.
+        return False
     has_referee = False
     for row in rows:
         if not (row.outputs and row.gates):

@@ -12,6 +12,7 @@ from versus.config.placement import Placement
 from versus.config.spec import Terms
 from versus.measure import kept_engines, timing_caches
 from versus.measure.canary import canary_model, canary_task
+from versus.measure.engine_files import EngineFiles
 from versus.measure.open_target import ENGINE, OpenTarget, Task
 from versus.measure.output_checks import OutputChecker
 from versus.measure.output_store import OutputStore
@@ -53,6 +54,7 @@ class Bench:
         self._closers: dict[str, ExitStack] = {}
         """The exit stack that ends each supervisor, by the id of the target for which it was started."""
         self._canary_replies: dict[str, Reply] = {}
+        self._engine_files = EngineFiles()
         self._staged: dict[str, _Staged] = {}
         self._progress = WorkerProgress(listener)
         self._referee: Referee | None = None
@@ -224,7 +226,7 @@ class Bench:
                     part,
                     built,
                     reply,
-                    engine_file=engine_file,
+                    engine_file=self._engine_to_run(task, engine_file),
                     baselines=baselines,
                     referee=referee,
                     may_be_kept=is_wanted,
@@ -271,7 +273,8 @@ class Bench:
         """Runs the engine left by the timed rounds. It builds one after a resume, and for a detailed profile."""
         is_detailed = step is Diagnostic.DETAILED_PROFILE
         engine_file = ENGINE if is_detailed else _kept_engine(task.build)
-        if is_detailed or not self._targets[task.build.target].holds(engine_file):
+        is_there = task.build.is_loaded or self._targets[task.build.target].holds(engine_file)
+        if is_detailed or not is_there:
             built = self._build(task, recorder, engine_file=engine_file, names_nodes=is_detailed)
             if built.end is not End.OK:
                 return built
@@ -304,9 +307,21 @@ class Bench:
     def _build(self, task: Task, recorder: Recorder, fresh_cache: bool = False, **wanted: Any) -> Reply:
         """Builds an engine, after filling its timing cache if it needs one. `wanted` are `BuildRequest` fields."""
         target = self._targets[task.build.target]
+        if task.build.is_loaded:
+            return self._engine_files.as_built(target, task)
         if task.build.settings.warm_cache and (failure := timing_caches.warm_up(target, task, recorder, fresh_cache)):
             return failure
         return target.build(task, **wanted)
+
+    def check_engine_file(self, build: Build) -> None:
+        """Raises unless a side's engine file loads on its target, and fits the model."""
+        self._engine_files.as_built(self._targets[build.target], self._task(build))
+
+    def _engine_to_run(self, task: Task, built_as: str) -> str:
+        """The worker's path of the task's engine: the user's file, or else the name under which it was built."""
+        if task.build.is_loaded:
+            return self._targets[task.build.target].connection.stage(task.build.engine(task.model))
+        return built_as
 
     def _run(
         self,
@@ -322,7 +337,7 @@ class Bench:
         target = self._targets[task.build.target]
         runs = {}
         for name, part in task.by_process().items():
-            runs[name] = after_each(part, target.infer(part, mode, engine_file))
+            runs[name] = after_each(part, target.infer(part, mode, self._engine_to_run(task, engine_file)))
         return built.with_runs(runs)
 
     def _refereed(self, task: Task, recorder: Recorder) -> str | None:

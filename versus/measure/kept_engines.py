@@ -32,9 +32,9 @@ def refuse_without_room(run: Run, builds: Sequence[Build], folder: Path) -> None
 
 
 def is_wanted(recorder: Recorder, build: Build) -> bool:
-    """Whether --keep-engines was given, and the build's target is a product that makes engine files."""
+    """Whether --keep-engines was given, and the build makes an engine file."""
     slot = recorder.slot
-    if not recorder.folder.run.spec.keep_engines:
+    if not recorder.folder.run.spec.keep_engines or build.is_loaded:
         return False
     return slot.environments[build.target].capabilities.product.makes_engines
 

@@ -12,7 +12,7 @@ from versus.config.spec import Sampling
 from versus.inputs.feeds import Feeds, InputSet
 from versus.inputs.sweep_feeds import points_to_sweep, write_feeds_at, write_sweep_feeds
 from versus.measure.status import error_of, status_of, was_crowded_out
-from versus.measure.wire import BuildRequest, End, InferRequest, Mode, ProbeRequest, Reply, Request
+from versus.measure.wire import BuildRequest, DescribeRequest, End, InferRequest, Mode, ProbeRequest, Reply, Request
 from versus.models.model import Model, Point
 from versus.plan.case import Build
 from versus.plan.workloads import Workload
@@ -116,10 +116,14 @@ class OpenTarget:
         build, model = task.build, task.model
         return self._common(task.sampling.timeout_seconds) | {
             "model": self.connection.stage(build.file(model)),
-            "plugins": [self.connection.stage(model.plugins[index]) for index in build.plugins],
+            "plugins": self._plugins(task),
             "settings": build.settings.for_the_worker(),
             "profiles": [model.sizes_at(build.settings.batch, name) for name in model.profiles],
         }
+
+    def _plugins(self, task: Task) -> list[str]:
+        """Sends the task's plugin libraries to the target, and returns their paths there."""
+        return [self.connection.stage(task.model.plugins[index]) for index in task.build.plugins]
 
     def _to_build(self, task: Task) -> dict[str, Any]:
         """Returns the fields that every build request for this task has."""
@@ -214,6 +218,16 @@ class OpenTarget:
         if reply.end is End.OK and request.engine_file:
             self._files.add(request.engine_file)
         return reply
+
+    def describe(self, task: Task) -> Reply:
+        """Loads the engine file of a side that builds nothing, and asks for its size, interface and profiles."""
+        build, model = task.build, task.model
+        request = DescribeRequest(
+            **self._common(task.sampling.timeout_seconds),
+            engine_file=self.connection.stage(build.engine(model)),
+            plugins=self._plugins(task),
+        )
+        return self._ask(request)
 
     def infer(self, task: Task, mode: Mode, engine_file: str) -> Reply:
         sampling, feeds = task.sampling, self.feeds(task)

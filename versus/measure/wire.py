@@ -32,6 +32,14 @@ class ProbeRequest(Request):
     action: Literal["probe"] = "probe"
 
 
+class DescribeRequest(Request):
+    """Asks what an engine file takes and gives, without running it."""
+
+    action: Literal["describe"] = "describe"
+    engine_file: str
+    """The path of the engine file, as the worker sees it."""
+
+
 class _AboutModel(Request):
     model: str
     """The path of the ONNX file, as the worker sees it."""
@@ -154,6 +162,8 @@ class Reply(Record):
     saved_outputs: list[SavedOutput] | None = None
     sets_done: int = 0
     """The number of sets of inputs that the worker finished, when it ran the engine at several shapes."""
+    engine_ranges: list[dict[str, list[list[int]]]] = []
+    """For each profile of an engine file, the minimum, optimum and maximum shape of each dynamic input, if known."""
     is_over_our_memory_limit: bool = False
     facts: dict[str, str] = {}
     variables: dict[str, str] = {}

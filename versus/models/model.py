@@ -167,6 +167,10 @@ class CalibrationCache(Attachment):
     """The calibration algorithm in the cache's first line, such as MinMaxCalibration. Older runs did not record it."""
 
 
+class EngineFile(Attachment):
+    """A serialized engine that one side loads in place of building the model."""
+
+
 class InputFile(Attachment):
     name: str | None = None
     """The name of the model input that the file is for, if the user gave one."""
@@ -268,6 +272,8 @@ class Model(Record):
     source: str
     """The argument of the -m flag that gives this model again."""
     target_files: dict[str, ModelFile] = {}
+    engines: dict[str, EngineFile] = {}
+    """The engine files that some releases load in place of building the model, keyed by those releases."""
     plugins: list[Plugin] = []
     calibration: CalibrationCache | None = None
     """The calibration cache for INT8."""
@@ -302,7 +308,7 @@ class Model(Record):
     def needed_by_workers(self) -> list[Attachment]:
         calibrations = [*filter(None, [self.calibration]), *self.target_calibrations.values()]
         timing_caches = [cache for cache in self.timing_caches.values() if isinstance(cache, Attachment)]
-        return [*self.files(), *self.plugins, *calibrations, *timing_caches]
+        return [*self.files(), *self.plugins, *calibrations, *timing_caches, *self.engines.values()]
 
     def attachments(self) -> list[Attachment]:
         return [*self.needed_by_workers(), *self.input_files, *filter(None, [self.score_script])]
@@ -345,6 +351,7 @@ class Model(Record):
             target_calibrations={key: cache.path for key, cache in self.target_calibrations.items()},
             timing_caches={key: path_or_word(cache) for key, cache in self.timing_caches.items()},
             files={key: file.path for key, file in self.target_files.items()},
+            engines={key: file.path for key, file in self.engines.items()},
             plugins=[
                 PluginRequest(target=plugin.target, path=plugin.path, from_flag=plugin.from_flag)
                 for plugin in self.plugins

@@ -109,6 +109,8 @@ class ModelRequest(Record):
     """Named optimization profiles of one engine, each on top of `shapes`. With none, `shapes` is the only one."""
     files: dict[str, str] = {}
     """The paths of ONNX files that replace the model's own file on some releases, keyed by those releases."""
+    engines: dict[str, str] = {}
+    """The paths of engine files that some releases load in place of building the model, keyed by those releases."""
     plugins: list[PluginRequest] = []
     calibration: str | None = None
     """The path of an INT8 calibration cache."""

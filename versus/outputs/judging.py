@@ -1,6 +1,7 @@
 """Judges each output of a model on its own. The worst output decides the outcome."""
 
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 
 from versus.base.outcome import Outcome
 from versus.config.output_rules import OutputRule, rule_for
@@ -19,11 +20,15 @@ def judge_outputs(
     rules: Sequence[OutputRule],
     tolerance: float,
     judge_one: Callable[[OutputEvidence], Judgement] = judge_output,
+    *,
+    baseline_is_one_build: bool = False,
+    candidate_is_one_build: bool = False,
 ) -> tuple[Outcome, OutputsJudged]:
     """Returns the outcome of the model's worst output, and a report on every output.
 
     `old` and `new` have a check for each build of that side, and `baseline` is the id of the baseline's build. With no
-    `old`, the candidate is compared with ONNX Runtime. `judge_one` is the function that judges one output.
+    `old`, the candidate is compared with ONNX Runtime. `judge_one` is the function that judges one output. A side that
+    is one build has a check for each run of its one engine.
     """
 
     def gaps_of(name: str, by_build: Iterable[dict[str, Gap]]) -> list[Gap]:
@@ -59,16 +64,32 @@ def judge_outputs(
             has_guessed_inputs=bool(first.guessed),
             knows_own_spread=len(old) != 1,
         )
-        judged.append(judge_one(evidence))
+        if baseline_is_one_build and old:
+            # Runs of one engine do not show how much builds differ. The candidate's builds do, if they agree.
+            spread = evidence.errors(gaps_of(name, (check.from_own_first for check in new)))
+            evidence = replace(evidence, knows_own_spread=bool(spread) and max(spread) <= evidence.limit)
+        outcome, report = judge_one(evidence)
+        if baseline_is_one_build:
+            report = report.but(wrong_baseline_builds=min(report.wrong_baseline_builds, 1))
+        if candidate_is_one_build:
+            report = report.but(builds_off=min(report.builds_off, 1))
+        judged.append((outcome, report))
     judged.sort(key=worst_first)
     worst_outcome, _ = judged[0]
     return worst_outcome, OutputsJudged(
         outputs=[report for _, report in judged],
         samples=first.samples,
-        builds=len(new),
-        baseline_builds=len(old),
+        builds=_builds(new, candidate_is_one_build),
+        baseline_builds=_builds(old, baseline_is_one_build),
         generated=first.generated,
         guessed=first.guessed,
         real=[name for name in model.real_inputs if name not in first.generated],
         against_referee=not old,
     )
+
+
+def _builds(checks: list[OutputCheck], are_of_one_build: bool) -> int:
+    """The number of builds that these checks are of."""
+    if are_of_one_build:
+        return min(len(checks), 1)
+    return len(checks)

@@ -35,9 +35,21 @@ def subject_of(analysis: Analysis, name: str | None) -> Explained:
         raise InputError("nothing was measured in this run\n  finish it first, with `versus resume`")
     for explained in cases:
         if name in (None, explained.case.planned.model):
+            _refuse_engine_files(explained.case)
             return explained
     names = [model.name for model in analysis.run.models]
     raise InputError(f"the run has no model {name!r}{suggest(str(name), names)}\n  choose from: {listing(names, 12)}")
+
+
+def _refuse_engine_files(case: JudgedCase) -> None:
+    """Raises if a side of the case loaded an engine file, since nothing says how to build that engine again."""
+    for build in case.planned.builds:
+        if build.is_loaded:
+            raise InputError(
+                f"{build.target} loaded the engine of {build.model} from a file, "
+                "and a ticket or a reduction must build both sides\n"
+                "  compare that model in a review without engines, and use that run"
+            )
 
 
 def as_built(run: Run, case: JudgedCase, purpose: str) -> Model:

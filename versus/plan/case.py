@@ -8,7 +8,7 @@ from typing_extensions import NamedTuple
 from versus.base.record import Record, TextEnum
 from versus.config.settings import Settings
 from versus.models.copy_records import Converted, Simulated
-from versus.models.model import CalibrationCache, Model, ModelFile
+from versus.models.model import CalibrationCache, EngineFile, Model, ModelFile
 from versus.plan.trial import TuningTrial
 
 T = TypeVar("T")
@@ -50,6 +50,18 @@ class Build(Record):
     """The key of the calibration cache for this target, if it has one of its own."""
     cold_case: str | None = None
     """For a build with a warm timing cache, the `case` that it would have with a cold one."""
+    engine_key: str | None = None
+    """The key of the model's engine file that this release loads, if it builds nothing."""
+
+    @property
+    def is_loaded(self) -> bool:
+        """Whether the engine comes from a file, so that every sample is a run of the same build."""
+        return self.engine_key is not None
+
+    def engine(self, model: Model) -> EngineFile:
+        """The engine file that this side loads. Only a side that `is_loaded` has one."""
+        assert self.engine_key is not None
+        return model.engines[self.engine_key]
 
     def calibration(self, model: Model) -> CalibrationCache | None:
         """The INT8 calibration cache that this build uses, if it uses one."""
@@ -64,7 +76,7 @@ class Build(Record):
 
         Such an engine can be timed, but its outputs mean nothing.
         """
-        is_quantized = self.is_calibrated or "int8" in self.file(model).precisions
+        is_quantized = self.is_loaded or self.is_calibrated or "int8" in self.file(model).precisions
         return "int8" in self.settings.reduced_precisions() and not is_quantized
 
     def file(self, model: Model) -> ModelFile:
@@ -93,6 +105,7 @@ class Quirk(TextEnum):
     CONVERSION_FAILED = "conversion-failed"
     OWN_FILE_SIMULATED = "own-file-simulated"
     OWN_FILE_IS_WRONG = "own-file-is-wrong"
+    ONE_BUILD = "one-build"
 
 
 class PlanNote(Record):
@@ -166,6 +179,11 @@ class Case(Record):
     @property
     def builds(self) -> Pair[Build]:
         return Pair(self.baseline, self.candidate)
+
+    @property
+    def loads_an_engine(self) -> bool:
+        """Whether either side loads an engine file in place of building the model."""
+        return self.baseline.is_loaded or self.candidate.is_loaded
 
     @property
     def change_label(self) -> str:

@@ -1,6 +1,7 @@
 """Finds requests that would quietly build something other than what was asked, so that they can be refused."""
 
 import math
+from collections import defaultdict
 from collections.abc import Sequence
 from itertools import product
 
@@ -74,6 +75,27 @@ def build_problems(build: Build, model: Model, offers: Capabilities) -> list[str
             problems.append(
                 f"{model.name} has {count(len(ports), port)}, and {text} is {len(formats_in(text))} formats\n"
                 f"  give one for all, or one each for {listing([tensor.name for tensor in ports], 12)}"
+            )
+    return problems
+
+
+def engine_file_problems(spec: Spec, builds: Sequence[Build], offers: Offers) -> list[str]:
+    """The error messages for sides that are to load an engine file where that would give a false result."""
+    problems = []
+    precisions: dict[tuple[str, str], set[str | None]] = defaultdict(set)
+    for build in builds:
+        if not build.is_loaded:
+            continue
+        where = f"{build.model} has an engine file for {build.target}"
+        precisions[build.model, build.target].add(build.settings.precision)
+        if not offers[build.target].product.makes_engines:
+            problems.append(f"{where}, which loads no engines\n  name the release that built it in the key of engines")
+        elif spec.goal:
+            problems.append(f"{where}, and tuning weighs builds against a build\n  take engines out of its table")
+        elif len(precisions[build.model, build.target]) > 1:
+            problems.append(
+                f"{where}, and several precisions, of which the file has one\n"
+                "  give that side the precision that the engine was built with, under by_target"
             )
     return problems
 

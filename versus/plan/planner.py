@@ -59,7 +59,10 @@ class _Template:
         baseline, candidate = self.sides
         old, new = baseline.build(model), candidate.build(model)
         files_differ = old.file(model).digest != new.file(model).digest
-        notes = [*baseline.lacks(old), *candidate.lacks(new), *self.notes]
+        notes = [*baseline.lacks(old), *candidate.lacks(new)]
+        if not new.is_loaded:
+            notes += self.notes
+        notes += [PlanNote(quirk=Quirk.ONE_BUILD, target=build.target) for build in (old, new) if build.is_loaded]
         if files_differ:
             notes.append(PlanNote(quirk=Quirk.FILES_DIFFER))
         if candidate.target.varies == baseline.target.id and (old.case, old.conversion) == (new.case, new.conversion):

@@ -12,6 +12,12 @@ from versus.targets.capabilities import Capabilities
 from versus.targets.keys import most_exact
 from versus.targets.target import Product, Target
 
+_FLAGS_FOR_RUNNING = ("FP16", "BF16", "INT8", "FP8", "INT4", "STRIP_PLAN", "WEIGHTLESS")
+"""The builder flags that still matter for an engine file: they tell its precision, or that it needs its weights.
+
+VERSION_COMPATIBLE must stay out, since a worker that is given it lets the engine's host code run.
+"""
+
 
 def as_found(target: Target, offers: Capabilities) -> Target:
     """The target with its actual product and version, which a review file's per-release keys are matched against."""
@@ -81,13 +87,47 @@ class Side:
         pins = settings.layer_output_type | settings.layer_precision
         return Conversion(key=CONVERTED + short_hash(file.digest, pins, settings.batch), source_key=key, pins=pins)
 
+    def _engine_key(self, model: Model) -> str | None:
+        """Picks the engine file that this release loads, or None if it builds.
+
+        A variation of a release always builds, since no file has the change that makes the variation.
+        """
+        if self.target.varies:
+            return None
+        return most_exact(filter(self.target.is_called, model.engines))
+
+    def _loading(self, model: Model, engine_key: str, file_key: str | None, plugins: list[int]) -> Build:
+        """Plans to load an engine file. Of the builder settings, only those remain that say how to run and judge it."""
+        asked = self.settings
+        settings = Settings(
+            precision=asked.precision,
+            input_format=asked.input_format,
+            output_format=asked.output_format,
+            batch=asked.batch,
+            flags={name: on for name, on in asked.flags.items() if name in _FLAGS_FOR_RUNNING},
+        )
+        digests = [model.engines[engine_key].digest, *(model.plugins[index].digest for index in plugins)]
+        case = short_hash(model.file_for(file_key).digest, digests, model.shape_identity(), settings)
+        return Build(
+            id=short_hash(self.target.id, model.name, case),
+            target=self.target.id,
+            model=model.name,
+            case=case,
+            settings=settings,
+            file_key=file_key,
+            plugins=plugins,
+            engine_key=engine_key,
+        )
+
     def build(self, model: Model, file_key: str | None = None) -> Build:
         """Plans this release's build of a model. Until an FP16 copy has been made, the build has the file to copy."""
         key = file_key or self._file_key(model)
+        plugins = [index for index, plugin in enumerate(model.plugins) if self.target.is_called(plugin.target)]
+        if engine_key := self._engine_key(model):
+            return self._loading(model, engine_key, key, plugins)
         conversion = self._conversion(model, key)
         if conversion and conversion.key in model.target_files:
             key = conversion.key
-        plugins = [index for index, plugin in enumerate(model.plugins) if self.target.is_called(plugin.target)]
         file = model.file_for(key)
         digests = [model.plugins[index].digest for index in plugins]
         settings = self._with_flags_for(file)
@@ -123,6 +163,8 @@ class Side:
     def obstacle(self, model: Model, build: Build) -> PlanNote | None:
         """The reason why this release cannot build the model as it was asked for, or None if it can."""
         name, offers, settings, file = self.target.id, self.offers, self.settings, build.file(model)
+        if build.is_loaded:
+            return None
         if file.converted and file.converted.problem:
             return PlanNote(quirk=Quirk.CONVERSION_FAILED, target=name, converted=file.converted)
         if file.simulated and file.simulated.is_shown_wrong:
@@ -147,6 +189,8 @@ class Side:
 
         Layer precisions are not among them if a converted copy of the model holds them in its tensor types.
         """
+        if build.is_loaded:
+            return []
         notes = []
         for part in self.settings.tuning():
             if build.conversion and (part.pinned_names() or part.precision_constraints):

@@ -197,6 +197,8 @@ class Details(Record):
     engine_digest: str | None = None
     repeats_cache: bool = False
     """Whether an earlier sample was built from the same timing cache, and so with the same tactics."""
+    is_loaded: bool = False
+    """Whether the engine came from a file. All such samples of a side are runs of one build."""
     refused_cache: bool = False
     """Whether the release did not take the timing cache that it was given, and so started from an empty one."""
     saved_cache_bytes: int | None = None

@@ -35,6 +35,8 @@ def serve(request: Json, journal: Journal) -> None:
         adapter_name = "ort"
     elif request["action"] == "infer":
         adapter_name = "trt_infer"
+    elif request["action"] in ("probe", "describe"):
+        adapter_name = "trt_file"
     else:
         adapter_name = "trt_build"
     adapter = importlib.import_module("." + adapter_name, __package__)

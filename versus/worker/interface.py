@@ -1,6 +1,6 @@
 """Describes an engine's input and output tensors.
 
-Most facts are read from the network, since an engine cannot be loaded without its GPU.
+Of a build, most facts are read from the network, since an engine cannot be loaded without its GPU.
 """
 
 from typing import Any, List, Optional
@@ -16,8 +16,26 @@ def of_network(trt: Any, network: Any) -> List[Json]:
     outputs = [network.get_output(index) for index in range(network.num_outputs)]
     ports = []
     for index, tensor in enumerate(inputs + outputs):
-        ports.append(_port(trt, tensor, index, is_input=index < len(inputs)))
+        port = _port(tensor.name, index < len(inputs), tensor.dtype, tensor.shape, _format(trt, tensor))
+        ports.append(dict(port, index=index))
     return ports
+
+
+def of_engine(trt: Any, engine: Any) -> List[Json]:
+    """Describes each of a loaded engine's inputs, and then each of its outputs, as `of_network` does."""
+    ports = []
+    for binding, name in enumerate(binding_order(engine)):
+        if hasattr(engine, "num_io_tensors"):
+            is_input = engine.get_tensor_mode(name) == trt.TensorIOMode.INPUT
+            dtype, shape = engine.get_tensor_dtype(name), engine.get_tensor_shape(name)
+            layout = engine.get_tensor_format(name)
+        else:
+            is_input = engine.binding_is_input(binding)
+            dtype, shape = engine.get_binding_dtype(binding), engine.get_binding_shape(binding)
+            layout = engine.get_binding_format(binding)
+        ports.append(_port(name, is_input, dtype, shape, name_of(layout).lower()))
+    ports.sort(key=lambda port: not port["is_input"])
+    return [dict(port, index=index) for index, port in enumerate(ports)]
 
 
 def binding_order(engine: Any) -> List[str]:
@@ -29,36 +47,28 @@ def binding_order(engine: Any) -> List[str]:
     return [engine.get_binding_name(index) for index in range(count)]
 
 
-def _port(trt: Any, tensor: Any, index: int, is_input: bool) -> Json:
+def _port(name: str, is_input: bool, data_type: Any, shape: Any, layout: str) -> Json:
     """Describes one input or output tensor. Its rank and sizes are None if the rank is unknown."""
-    kind, sizes = name_of(tensor.dtype), _sizes(tensor)
+    kind, sizes = name_of(data_type), _sizes(shape)
     dtype = kind.lower()
     if kind in TYPES:
         dtype, _ = TYPES[kind]
     rank = None
     if sizes is not None:
         rank = len(sizes)
-    return {
-        "name": tensor.name,
-        "is_input": is_input,
-        "dtype": dtype,
-        "rank": rank,
-        "sizes": sizes,
-        "index": index,
-        "format": _format(trt, tensor),
-    }
+    return {"name": name, "is_input": is_input, "dtype": dtype, "rank": rank, "sizes": sizes, "format": layout}
 
 
-def _sizes(tensor: Any) -> Optional[List[Optional[int]]]:
-    """The tensor's shape, with None for each dynamic axis. Returns None if even the rank is unknown."""
+def _sizes(shape: Any) -> Optional[List[Optional[int]]]:
+    """A tensor's shape, with None for each dynamic axis. Returns None if even the rank is unknown."""
     try:
-        rank = len(tensor.shape)
+        rank = len(shape)
     except ValueError:
         # TensorRT gives an unknown rank as -1, which `len` refuses.
         return None
     sizes: List[Optional[int]] = []
     for axis in range(rank):
-        size = tensor.shape[axis]
+        size = shape[axis]
         if size >= 0:
             sizes.append(size)
         else:

@@ -20,7 +20,8 @@ def new_runtime(trt: Any, logger: Any, request: Json) -> Any:
     return runtime
 
 
-def _report_machine(request: Json, journal: Journal) -> None:
+def report_machine(request: Json, journal: Journal) -> None:
+    """Reports the facts of this machine, its environment variables and its GPU."""
     gpu = nvml.find(request["gpu"])
     gpu_description = None
     if gpu:
@@ -108,7 +109,7 @@ def _tiny_build(trt: Any, builder: Any, request: Json) -> float:
 def build(trt: Any, request: Json, journal: Journal) -> None:
     """Builds one engine from the request's ONNX file, and reports the time of each stage and the engine's size."""
     if request["probes"]:
-        _report_machine(request, journal)
+        report_machine(request, journal)
         version = libraries.tensorrt_version(trt.__version__)
     with journal.stage("builder") as stage:
         logger = trt_engine.start(trt, request)

@@ -136,7 +136,7 @@ class Io:
                 tensors.append(IoTensor(name, is_input, engine.get_tensor_dtype(name)))
         else:
             # The bindings API has a copy of every binding for each profile.
-            for index in range(engine.num_bindings // len(self._request["profiles"])):
+            for index in range(engine.num_bindings // max(1, engine.num_optimization_profiles)):
                 name = engine.get_binding_name(index)
                 tensors.append(IoTensor(name, engine.binding_is_input(index), engine.get_binding_dtype(index)))
         return tensors

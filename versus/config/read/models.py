@@ -126,6 +126,7 @@ def request_for(
         ],
         profiles=entry.profiles,
         files=_converted_files(model) | exports,
+        engines=entry.engines,
         plugins=plugins,
         calibration=calibration,
         target_calibrations=_target_calibrations(sections),

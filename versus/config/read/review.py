@@ -66,6 +66,8 @@ class Entry(Record):
     starter: str | None = None
     files: dict[str, str] = {}
     """The absolute paths of ONNX files, or folders of them, that some targets build instead, by target key."""
+    engines: dict[str, str] = {}
+    """The absolute paths of the engine files that some targets load in place of building, by target key."""
     save_engine: str | None = None
     """The absolute path at which the team keeps the model's engine."""
     profiles: dict[str, ShapeRequest] = {}
@@ -268,7 +270,7 @@ class _ReviewReader:
         if called:
             where += f" ({called})"
         earlier_problems = len(self._problems)
-        section = self.section(where, table, beside=[*_PLACE_KEYS, "files", "save_engine", "profiles"])
+        section = self.section(where, table, beside=[*_PLACE_KEYS, "files", "engines", "save_engine", "profiles"])
         profiles = {}
         for name, profile in self._inner_tables(where, table, "profiles", "profiles.decode.dims = { sequence = 1 }"):
             place = f"{where}, profile {name}"
@@ -314,6 +316,8 @@ def _misplaced(key: str, known: list[str]) -> str:
         return f"{key} is about the whole run\n  move it to the top of the file, above the first table"
     if key == "save_engine":
         return f"{key} is the place of one model's engine\n  move it to that model's table"
+    if key == "engines":
+        return f'{key} names the engine files of one model\n  write, in its table: engines = {{ "8.6" = "model.plan" }}'
     if option is OPTIONS["plugin"]:
         return f'{key} has a table of targets of its own\n  write, for the model: plugins = {{ "10" = "libnew.so" }}'
     if option:
@@ -328,6 +332,7 @@ def _place(table: Table, folder: Path) -> Entry:
     fields = {key: table[key] for key in _PLACE_KEYS if key in table}
     if "name" in fields:
         fields["name"] = as_text("name", fields["name"])
+    fields["engines"] = _paths_by_target(table, "engines", folder, '{ "8.6" = "model.plan" }')
     try:
         entry = Entry(**fields, files=_files(table, folder), save_engine=_engine_place(table, folder))
     except ValidationError as error:
@@ -358,9 +363,14 @@ def _engine_place(table: Table, folder: Path) -> str | None:
 
 def _files(table: Table, folder: Path) -> dict[str, str]:
     """Reads a table's `files` key into absolute paths, by target key."""
-    given = table.get("files", {})
+    return _paths_by_target(table, "files", folder, '{ "11" = "converted" }')
+
+
+def _paths_by_target(table: Table, key: str, folder: Path, example: str) -> dict[str, str]:
+    """Reads a key that holds a path for each target key, and makes the paths absolute."""
+    given = table.get(key, {})
     if isinstance(given, dict):
         paths = dict(flattened(given))
         if all(isinstance(path, str) for path in paths.values()):
-            return {key: str(absolute(path, folder)) for key, path in paths.items()}
-    raise InputError(f'files cannot be {shown(given)}\n  write, for example: files = {{ "11" = "converted" }}')
+            return {target: str(absolute(path, folder)) for target, path in paths.items()}
+    raise InputError(f"{key} cannot be {shown(given)}\n  write, for example: {key} = {example}")

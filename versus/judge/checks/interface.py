@@ -41,6 +41,9 @@ def row(metric: Metric, series: Series) -> Row:
         return series.row_without_pairs(metric, Pair(bool(old), bool(new)))
 
     before, after = _as_clients_see_them(old, new)
+    if series.planned.loads_an_engine:
+        has_orders = len(_binding_orders(old)) == 1 and bool(_binding_orders(new))
+        before, after = _beside(before, after, has_orders), _beside(after, before, has_orders)
     ports = [*_matched(before, after, are_inputs=True), *_matched(before, after, are_inputs=False)]
     changes = [change for change in ports if _has_changed(change)]
     evidence = ComparedInterface(ports=ports, changes=changes, has_sizes_and_order=has_sizes_and_order)
@@ -95,6 +98,23 @@ def _as_clients_see_them(old: list[Details], new: list[Details]) -> Pair[list[Po
             new_order = order
             break
     return Pair(_numbered(old[0].interface, old_order), _numbered(new[0].interface, new_order))
+
+
+def _beside(ports: list[Port], others: list[Port], has_orders: bool) -> list[Port]:
+    """One side's inputs and outputs, without what a network and an engine file tell in different ways.
+
+    A network names every format that it allows, of which an engine has one. Its order need not be its engine's.
+    """
+    formats = {port.name: port.format for port in others}
+    comparable = []
+    for port in ports:
+        if formats.get(port.name) in port.format.split("+"):
+            port = port.but(format=formats[port.name])
+        # With one input and one output there is only one order.
+        if not has_orders and len(ports) > 2:
+            port = port.but(index=None)
+        comparable.append(port)
+    return comparable
 
 
 def _binding_orders(records: list[Details]) -> list[tuple[str, ...]]:

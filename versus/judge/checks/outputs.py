@@ -38,7 +38,17 @@ def row(metric: Metric, series: Series) -> Row:
     lacking = series.row_without_pairs(metric, Pair(bool(old), bool(new)))
     if not are_compared and lacking.lack is not Lack.BASELINE:
         return _without_outputs(lacking, series)
-    outcome, judged = judge_outputs(old, new, case.baseline.id, model, rules.outputs, tolerance, old_rules.judge_one)
+    outcome, judged = judge_outputs(
+        old,
+        new,
+        case.baseline.id,
+        model,
+        rules.outputs,
+        tolerance,
+        old_rules.judge_one,
+        baseline_is_one_build=case.baseline.is_loaded,
+        candidate_is_one_build=case.candidate.is_loaded,
+    )
     worst = judged.outputs[0]
     # The baseline's failure excuses the comparison, but not a candidate that is wrong or untested.
     if not are_compared and worst.finding is Finding.NO_COUNTERPART:
@@ -57,6 +67,9 @@ def row(metric: Metric, series: Series) -> Row:
     progress = Progress(usable_rounds=len(old))
     if series.can_grow(metric):
         to_confirm = _to_confirm(outcome, judged, len(old), figures.pairs)
+        if case.baseline.is_loaded and to_confirm.baseline:
+            # Another run of an engine file confirms nothing, so it is the candidate that must show the same again.
+            to_confirm = Pair(False, figures.pairs == 1)
         progress = progress._replace(can_grow=len(old) == 1 and not outcome.is_bad, to_confirm=to_confirm)
     evidence = ComparedOutputs(result=judged, figures=figures, margin=worst.allowed)
     return series.row(metric, outcome, evidence, progress=progress)

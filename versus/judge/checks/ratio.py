@@ -24,6 +24,8 @@ _FIRST_FORMAT_WITH_KINDS = 4
 
 def row(metric: Metric, series: Series) -> Row:
     """Compares the two releases on a time, a size or a rate."""
+    if series.planned.loads_an_engine and metric.phase is Phase.BUILD and metric is not SIZE:
+        return replace(series.row_not_applicable(metric, Note("not-built")), gates=False)
     if metric.needs_engines and not all(product.makes_engines for product in series.products):
         return series.row_not_applicable(metric, Note("not-applicable"))
     measured = _measured(metric, series)

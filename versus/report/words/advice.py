@@ -144,6 +144,8 @@ def _costs(tried: Remedy, mentioned_rows: list[Row], baseline: str) -> list[str]
 def _why_no_setting_helps(case: JudgedCase) -> str | None:
     """The reason that no builder setting can cure a case's fault, or None if one might."""
     failure = case.worst.failure
+    if case.planned.candidate.is_loaded:
+        return "the candidate is an engine file, which no builder setting changes"
     if case.has_only_changed_interface:
         return "it is the client that must change"
     if failure and failure.status is Status.GPU_REJECTED:
@@ -157,7 +159,7 @@ def _why_no_setting_helps(case: JudgedCase) -> str | None:
 
 def _other_releases(case: JudgedCase) -> str:
     """Advises another release when no setting helps. A changed interface is intended, so it gets no such advice."""
-    if case.has_only_changed_interface:
+    if case.has_only_changed_interface or case.planned.candidate.is_loaded:
         return ""
     failure = case.worst.failure
     if not case.is_bad or (failure and failure.status is Status.GPU_REJECTED):
@@ -191,6 +193,8 @@ def fix(explained: Explained, names: Names, were_asked_for: bool, verdict: Verdi
 def has_remedies(explained: Explained) -> bool:
     """Whether --try-remedies would have anything to try for this case."""
     case = explained.case
+    if case.planned.candidate.is_loaded:
+        return False
     if explained.overflow:
         return True
     product = case.slot.environments[case.candidate_id].capabilities.product

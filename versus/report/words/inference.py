@@ -28,7 +28,10 @@ def start_up(engine: EngineStats) -> Sentence:
         text += f", as long as {runs:,.0f} inferences, so keep it between calls"
     if "next_context_seconds" in figures:
         text += f". Each further one takes {show_seconds(figures['next_context_seconds'])}"
-    text += f". From the ONNX file to the first result takes {show_seconds(figures['first_result_seconds'])}."
+    source = "the ONNX file"
+    if engine.build.is_loaded:
+        source = "the engine file"
+    text += f". From {source} to the first result takes {show_seconds(figures['first_result_seconds'])}."
     return Sentence("start-up-cost", text, is_minor=runs < _WORTH_KEEPING_RUNS or figures[key] < _NOTICED_SECONDS)
 
 

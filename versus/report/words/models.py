@@ -72,12 +72,14 @@ def _short(run: Run, path: str) -> str:
 
 
 def _files(run: Run, model: Model) -> list[str]:
-    """A line for each of a model's ONNX files, plugins and calibration caches."""
+    """A line for each of a model's ONNX files, engine files, plugins and calibration caches."""
     if not model.file.is_checked:
         return ["to download"]
     lines = [_short(run, model.file.path)]
     for target, file in model.target_files.items():
         lines.append(f"{target}: {_short(run, file.path)}")
+    for target, engine in model.engines.items():
+        lines.append(f"engine for {target.replace('*', 'all')}: {_short(run, engine.path)}")
     for plugin in model.plugins:
         lines.append(f"plugin for {plugin.target.replace('*', 'all')}: {_short(run, plugin.path)}")
     if model.calibration:

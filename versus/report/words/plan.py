@@ -40,6 +40,10 @@ QUIRKS = {
     ),
     Quirk.OWN_FILE_SIMULATED: "{releases:list} build{releases:s} your FP16 file, and its engine is not run. {more}",
     Quirk.OWN_FILE_IS_WRONG: "your FP16 file for {target:name} is wrong, and was not built. {more}",
+    Quirk.ONE_BUILD: (
+        "The side of {target:name} is ONE build, loaded from an engine file. Each sample runs it in a fresh process, "
+        "and none tells how another build would do. Its precision is taken to be what the model's settings say."
+    ),
     Quirk.CONVERSION_FAILED: "the FP16 copy for {target:name} was not built, since {more}",
     Quirk.PRECISION_FLAG_DROPPED: (
         "A strongly typed build takes no {setting:upper} flag, so it {was} dropped, as trtexec drops it. "

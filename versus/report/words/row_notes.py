@@ -58,6 +58,7 @@ ROW_NOTES: dict[str, Wording] = {
     "missing-on-candidate": "the candidate gave no value",
     "missing-on-both": "neither side gets that far",
     "not-applicable": "these two cannot be compared on it",
+    "not-built": "an engine file is loaded, and not built",
     "no-graph": "neither engine can be captured in a graph, as with loops and sizes that depend on the data",
     "beside-neighbour": "something else was on the GPU in {rounds} of {of} rounds, which do not count",
     "interface-changed": what_changed,

@@ -216,6 +216,7 @@ VERDICT_NOTES: dict[str, Wording] = {
     "inference-not-run": "inference",
     "models-not-run": "inference and outputs of {models:list}",
     "failure-accepted": "{cases:list} (past an accepted failure)",
+    "build-not-compared": "build time of {cases:list} (an engine file stands for a side)",
     "metric-not-measured": "{metric.title}",
     "baseline-lacks": "{metrics:titles} of {cases:list} (the baseline does not get that far)",
     "outputs-ignored": "outputs of {cases:list} (all ignored)",
