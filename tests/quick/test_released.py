@@ -98,6 +98,8 @@ def test_a_folder_of_format_3_is_exported_as_its_release_did_it():
     restore("converted-and-scored")
     assert in_process("export", "run", "--out", "again") == 0
     (old,), (new,) = (manifest(folder)["models"] for folder in ("upgraded", "again"))
+    # That release named the user's files by absolute paths.
+    old = json.loads(json.dumps(old).replace(str(Path.cwd()), ".."))
     for key in ("name", "settings", "file", "original", "inputs", "score_script", "profiles"):
         assert new[key] == old[key]
     assert new["measured"][0]["engine"]["sha256"] == old["measured"][0]["engine"]["sha256"]

@@ -113,7 +113,8 @@ def test_a_metric_that_is_added_to_the_table_is_judged_and_leaves_old_folders_al
 
 def test_a_migrated_run_holds_no_sentence_of_the_plan():
     in_process("report", FOLDERS["interrupted-slurm"], "--out", "slurm")
-    assert RunFolder.open("slurm").run == RunFolder.open(FOLDERS["interrupted-slurm"]).run
+    copy, original = (RunFolder.open(path).run for path in ("slurm", FOLDERS["interrupted-slurm"]))
+    assert copy.but(place=original.place, spec=copy.spec.but(out=original.spec.out)) == original
     in_process("report", FOLDERS["shard-1"], "--out", "run")
     assert "timing cache does nothing" in " ".join(versus.load_run("run").report()["caveats"])
     assert "does nothing" not in Path("run/run.json").read_text()

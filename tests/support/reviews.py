@@ -1,5 +1,7 @@
 """Review files over models that the fake runtime builds."""
 
+import os
+from dataclasses import replace
 from pathlib import Path
 
 from tests.support.command_line import in_process
@@ -9,6 +11,7 @@ from versus.config.options import Options
 from versus.config.read.command import read_spec
 from versus.jobs.dry_run import dry_run
 from versus.plan.case import builds_of
+from versus.store.path_fields import with_paths
 
 
 def written(text, *models, name="review.toml"):
@@ -18,8 +21,10 @@ def written(text, *models, name="review.toml"):
 
 
 def plan_of(*arguments, **options):
+    """The plan of a dry run. Its paths have no `..`, so that those of two review files can be compared."""
     with faked(World()):
-        return dry_run(read_spec(arguments, Options(**options)), Listener())
+        plan = dry_run(read_spec(arguments, Options(**options)), Listener())
+    return replace(plan, run=with_paths(plan.run, lambda _, path: os.path.normpath(path)))
 
 
 def builds(*arguments, **options):

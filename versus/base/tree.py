@@ -49,7 +49,7 @@ def tree_around(folder: Path, projects: Iterable[Path] = (), files: Iterable[str
     with `..` to name one of these or one of `files`.
     """
     real_folder = real(folder)
-    ancestors = [path for path in (real_folder, *real_folder.parents) if not _holds_unrelated_things(path)]
+    ancestors = [path for path in (real_folder, *real_folder.parents) if not holds_unrelated_things(path)]
     # A submodule has a `.git` of its own, and moves with the checkout around it.
     for ancestor in reversed(ancestors):
         if os.path.lexists(ancestor / ".git"):
@@ -80,7 +80,7 @@ def _split_after_last_climb(path: Path) -> tuple[Path, tuple[str, ...]]:
     return real(Path(*parts[:end])), parts[end:]
 
 
-def _holds_unrelated_things(folder: Path) -> bool:
+def holds_unrelated_things(folder: Path) -> bool:
     """Whether a folder is the home folder, that of temporary files, or above either. Nobody moves those as a whole."""
     shared_folders = (os.path.expanduser("~"), tempfile.gettempdir())
     return any(real(shared).is_relative_to(folder) for shared in shared_folders)

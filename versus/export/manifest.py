@@ -101,7 +101,7 @@ def _model(run: Run, shipped: Shipped, line: BuildLine, files: Files) -> Entry:
         "plugins": [_file(model.plugins[index], files) for index in build.plugins],
         "calibration": _file(build.calibration(model), files),
         "inputs": [_file(file, files) for file in model.input_files],
-        "score": run.spec.terms_for(model.name).sampling_if_run.score or None,
+        "score": files.score(model),
         "score_script": _file(model.score_script, files),
         "profiles": _profiles(model, build.settings.batch),
         "engine_path": shipped.engine_path,

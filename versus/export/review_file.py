@@ -14,6 +14,7 @@ from versus.export.keys import run_keys, shape_keys, terms_keys
 from versus.export.sides import Sides
 from versus.models.model import ONLY_PROFILE
 from versus.store.run import Run
+from versus.targets.names import with_path
 
 _HEAD = """\
 # What build.sh builds, held against the baseline. To judge it again: versus compare review.toml
@@ -26,7 +27,8 @@ def review(
 ) -> str:
     """The text of `review.toml`. Its comments give the `cautions`, and name the builds that were left out."""
     sides = Sides.of(run, shipped[0].planned)
-    top = {"format": FORMAT, "targets": list(sides.names), **run_keys(run.spec)}
+    targets = [with_path(name, files.path_to) for name in sides.names]
+    top = {"format": FORMAT, "targets": targets, **run_keys(run.spec)}
     omissions = [build.sentence for build in left_out]
     parts = [_HEAD + _comments(cautions + omissions) + _lines(top)]
     for build in shipped:
@@ -65,6 +67,9 @@ def _table(run: Run, shipped: Shipped, sides: Sides, files: Files) -> Keys:
     old, new = (as_reviewed(run.terms_for(model.name, build.target)) for build in shipped.planned.builds)
     profiles = {name: shape_keys(model, name) for name in model.profiles}
     sampling = new.sampling.but(timeout_seconds=max(old.sampling.timeout_seconds, new.sampling.timeout_seconds))
+    if model.score_script:
+        sampling = sampling.but(score=files.score(model))
+    input_files = [file.but(path=files.path(file)) for file in model.input_files]
     return {
         "name": shipped.name,
         "path": files.path(model.file),
@@ -74,7 +79,7 @@ def _table(run: Run, shipped: Shipped, sides: Sides, files: Files) -> Keys:
         **profiles.pop(ONLY_PROFILE, {}),
         "profiles": profiles,
         **sides.setting_keys(shipped, files, old.may_drop_workspace and new.may_drop_workspace),
-        **terms_keys(new.but(sampling=sampling), model),
+        **terms_keys(new.but(sampling=sampling), model.but(input_files=input_files)),
     }
 
 

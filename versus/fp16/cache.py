@@ -56,7 +56,11 @@ def _key(job: Job) -> str:
     """A hash of all that decides which nodes stay in FP32."""
     model, rules = job.model, job.terms.rules
     inputs = [(file.digest, file.name) for file in model.input_files]
-    score = job.terms.sampling.score, model.score_script and model.score_script.digest, rules.margin(SCORE)
+    score_name = job.terms.sampling.score
+    if score_name and model.score_script:
+        # The script's path changes when its checkout moves.
+        score_name = score_name.rpartition(":")[2]
+    score = score_name, model.score_script and model.score_script.digest, rules.margin(SCORE)
     judging = rules.tolerance, rules.outputs, score
     building = job.batch, job.pins, job.has_tf32
     return short_hash(job.source.digest, inputs, model.shape_identity(), judging, building, _EDITION)

@@ -34,6 +34,8 @@ def report(
         return spec.rejudged(changes)
 
     parts = [RunFolder.open(path) for path in paths]
+    if out:
+        parts = [part.bound_for(out) for part in parts]
     folder = parts[0]
     junit_destination(junit, out or folder.path)
     if changes.outputs and (out or len(parts) == 1):

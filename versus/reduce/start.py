@@ -6,6 +6,7 @@ from versus.base.errors import InputError
 from versus.base.paths import absolute
 from versus.config.metrics import BUILD, INTERFACE, OUTPUTS, SCORE, STATUS, TOTAL
 from versus.explain.analysis import Explained, analyse
+from versus.jobs.conversions import restore_copies
 from versus.judge.case import JudgedCase
 from versus.judge.row import Row
 from versus.parts.one_case import run_to_reduce, subject_of
@@ -23,7 +24,8 @@ def folder_for(path: str | Path, name: str | None, out: str | Path | None) -> Ru
         raise InputError(f"{path} is a reduction already\n  go on with it: versus resume {path}")
     subject = subject_of(analyse(source.run, source.samples), name)
     row = _worst_row(subject.case)
-    run = run_to_reduce(source.run, subject.case, row, _suspects(subject, row))
+    restore_copies(source.run)
+    run = run_to_reduce(source.run, subject.case, row, _suspects(subject, row)).but(place=source.run.place)
     place = source.path / f"reduced-{subject.case.planned.id}"
     if out:
         place = absolute(out)

@@ -16,9 +16,13 @@ from versus.base.errors import InputError
 from versus.base.files import copy_whole, write_text
 from versus.base.paths import absolute
 from versus.base.printable import printable
+from versus.base.tree import Tree, real
 from versus.models.model import Model, ModelFile
 from versus.store import migration
 from versus.store.new_folder import LOCK, default_name, drafted, writers_lock
+from versus.store.path_fields import as_stored, placed, with_paths
+from versus.store.recognition import hashed_files
+from versus.store.relocation import found_again, moved_to
 from versus.store.run import FORMAT, KeptCache, KeptEngine, Run, Slot
 from versus.store.sample import Diagnostic, Sample
 
@@ -32,6 +36,8 @@ class RunFolder:
         self.making_a_copy = threading.Lock()
         """A thread holds this lock from looking for a model's copy until `add_file`, so the copy is made only once."""
         self._made = False
+        self._stored: bytes | None = None
+        """The contents of `run.json` as this instance last read or wrote them."""
 
     @classmethod
     def create(cls, out: str | Path | None, run: Run, parts: Sequence["RunFolder"] = ()) -> "RunFolder":
@@ -39,8 +45,9 @@ class RunFolder:
         path = absolute(out or default_name(run.targets[0].id, run.targets[-1].id))
         is_ours = not path.exists()
         with drafted(path) as draft:
-            folder = cls(draft, run, [])
+            folder = cls(draft, placed(run, path), [])
             folder.absorb(parts)
+            folder._take_made_files(parts)
             folder.change()
         folder.path, folder._made = path, is_ours
         return folder
@@ -53,7 +60,14 @@ class RunFolder:
             path = path.parent
         if not (path / "run.json").is_file() or not (path / "samples.jsonl").is_file():
             raise InputError(f"{typed} is not a run folder\n  name the folder that holds run.json and samples.jsonl")
-        return cls(path, _read_run(path / "run.json"), _read_samples(path / "samples.jsonl"))
+        stored = (path / "run.json").read_bytes()
+        folder = cls(path, _read_run(path, stored), _read_samples(path / "samples.jsonl"))
+        folder._stored = stored
+        return folder
+
+    def bound_for(self, out: str | Path) -> "RunFolder":
+        """Returns this folder with its run as a copy in `out` is to have it, to be one of the `parts` of `create`."""
+        return RunFolder(self.path, moved_to(self.run, absolute(out)), self.samples)
 
     @contextmanager
     def writing(self) -> Iterator[None]:
@@ -62,15 +76,19 @@ class RunFolder:
             samples = self.path / "samples.jsonl"
             # A crash can leave the last line torn.
             os.truncate(samples, samples.read_bytes().rfind(b"\n") + 1)
-            self.run, self.samples = _read_run(self.path / "run.json"), _read_samples(samples)
+            stored = (self.path / "run.json").read_bytes()
+            if stored != self._stored:
+                self.run, self._stored = _read_run(self.path, stored), stored
+            self.samples = _read_samples(samples)
             yield
 
     def change(self, **changes: Any) -> None:
         """Changes these fields of the run, and saves it."""
         with self._mutex:
             run = self.run.but(**changes)
-            write_text(self.path / "run.json", run.model_dump_json(indent=1) + "\n")
-            self.run = run
+            text = as_stored(run).model_dump_json(indent=1) + "\n"
+            write_text(self.path / "run.json", text)
+            self.run, self._stored = run, text.encode()
 
     def change_slot(self, name: str, **changes: Any) -> Slot:
         with self._mutex:
@@ -155,6 +173,28 @@ class RunFolder:
                     self.take_kept(part, slot.engines.values(), slot.caches.values())
         write_text(self.path / "samples.jsonl", "".join(sample.line() for sample in self.samples))
 
+    def _take_made_files(self, parts: Sequence["RunFolder"]) -> None:
+        """Copies the files that other runs made in their folders, such as folded models, so that this one is whole."""
+        place = self.run.place
+        assert place
+        copies = {}
+        former_folders = set(place.former_folders)
+        for part in parts:
+            assert part.run.place
+            former_folders.update(part.run.place.former_folders)
+            # A Slurm job's folder stays inside that of its run.
+            if Path(place.folder).is_relative_to(real(part.path)):
+                continue
+            for file in hashed_files(self.run):
+                if Tree(real(part.path)).place_of(file.path) and all(path.is_file() for path in file.paths()):
+                    inside = Path("made-models", file.digest[:12], Path(file.path).name)
+                    copies[file.path] = str(place.folder / inside)
+                    copy = file.but(path=str(self.path / inside))
+                    for source, destination in zip(file.paths(), copy.paths(), strict=True):
+                        copy_whole(source, destination)
+        run = with_paths(self.run, lambda _, path: copies.get(path, path))
+        self.run = run.but(place=place.but(former_folders=sorted(former_folders)))
+
     def _copy_log(self, source: "RunFolder", sample: Sample) -> str | None:
         """Copies a sample's log from another run folder. Returns its new name, or None if the sample has no log."""
         log = source.log(sample)
@@ -203,9 +243,14 @@ def _read_log(folder: Path, sample: Sample) -> str:
     return ""
 
 
-def _read_run(path: Path) -> Run:
+def _read_run(folder: Path, stored: bytes) -> Run:
+    """Parses the contents of a folder's `run.json`, and gives the run's files the paths that they have now."""
+    return found_again(_parse_run(folder / "run.json", stored), folder)
+
+
+def _parse_run(path: Path, stored: bytes) -> Run:
     try:
-        document = json.loads(path.read_bytes())
+        document = json.loads(stored)
         if document["format"] > FORMAT:
             raise InputError(
                 f"{path} has format {document['format']}, and this versus reads {FORMAT}\n  upgrade versus"

@@ -17,7 +17,7 @@ from versus.runtimes.locks import owner, owner_is_dead
 
 LOCK = ".lock"
 _DRAFT = ".versus-draft-"
-_RUN_ENTRIES = ("logs", "engines", "caches", "samples.jsonl", "run.json")
+_RUN_ENTRIES = ("logs", "engines", "caches", "made-models", "samples.jsonl", "run.json")
 """A draft's entries, in the order in which they move into an existing folder. `run.json` marks it as complete."""
 
 

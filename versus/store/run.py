@@ -15,6 +15,7 @@ from versus.models.model import Attachment, Model
 from versus.plan.case import Build, Case
 from versus.plan.side import as_found
 from versus.plan.timing_caches import cache_choice
+from versus.store.place import Place
 from versus.store.reduction import Reduction
 from versus.targets.capabilities import Capabilities
 from versus.targets.hardware import Gpu
@@ -197,6 +198,8 @@ class Run(Record):
     """Cases × candidates × hosts, over all shards. The risk of a false NO-GO is divided among these."""
     slots: list[Slot]
     reduction: Reduction | None = None
+    place: Place | None = None
+    """Where the run's files lie. In `run.json` it is where they lay, and formats 1 to 3 did not record it."""
     judged_on: date = Field(default_factory=date.today, exclude=True)
     """The day on which the run was opened, which decides whether `[[accept]]` entries have expired. Never stored."""
 

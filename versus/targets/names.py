@@ -4,8 +4,9 @@ import os
 import re
 import shutil
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
+from urllib.parse import unquote
 
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
@@ -70,13 +71,28 @@ def read_targets(names: Sequence[str], registry: str | None = None, as_wheels: b
 
 def relative_to(folder: Path, name: str) -> str:
     """Makes any path in the name of a target absolute, starting from the folder of the file that names it."""
+    return with_path(name, lambda path: str(absolute(path, folder)))
+
+
+def local_wheel(requirement: str) -> str | None:
+    """The path of the file that a requirement such as `name @ file:///path.whl` installs, or None for any other."""
+    _, _, address = requirement.partition(" @ file://")
+    if address.startswith("/") and address.endswith(".whl"):
+        return unquote(address)
+    return None
+
+
+def with_path(name: str, change: Callable[[str], str]) -> str:
+    """Applies `change` to the path in the name of a target, if it has one."""
     if name.strip().lower().endswith(".sif"):
-        return str(absolute(name.strip(), folder))
+        return change(name.strip())
     prefix, _, rest = name.strip().partition(":")
     is_interpreter_path = prefix == "python" and "/" in rest
     is_wheel_path = prefix == "pip" and rest.endswith(".whl") and "://" not in rest
     if is_interpreter_path or is_wheel_path:
-        return f"{prefix}:{absolute(rest, folder)}"
+        return f"{prefix}:{change(rest)}"
+    if prefix == "pip" and (wheel := local_wheel(rest)) and change(wheel) != wheel:
+        return f"pip:{change(wheel)}"
     return name
 
 

@@ -12,6 +12,7 @@ from versus.base.events import Listener, Stop
 from versus.base.files import sha256, written_whole
 from versus.config.placement import Placement
 from versus.explain.analysis import Analysis, Explained, analyse
+from versus.jobs.conversions import restore_copies
 from versus.judge.case import JudgedCase
 from versus.measure.bench import Bench
 from versus.models import graph, weights
@@ -104,6 +105,7 @@ def ticket(path: str, wanted: Wanted, listener: Listener) -> Packed:
 
 def _check_files_of(model_name: str, folder: RunFolder) -> None:
     """Raises if a model's files have changed since the run. Its score script is not packed, so that may change."""
+    restore_copies(folder.run)
     models = [model for model in folder.run.models_on_disk() if model.name == model_name]
     refuse_if_changed(model.but(score_script=None) for model in models)
 

@@ -64,6 +64,9 @@ def _paths_of(run: Run) -> list[str]:
     paths += [path for path in (run.spec.out, run.spec.junit, run.spec.review) if path]
     paths += [model.source for model in run.models]
     paths += [target.source for target in run.targets if target.origin in (Origin.PYTHON, Origin.SIF)]
+    if run.place:
+        # The logs were written before any move. Only the folder of each path is of use.
+        paths += [os.path.join(folder, "file") for folder in run.place.former_folders]
     return paths
 
 
