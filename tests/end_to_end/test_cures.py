@@ -47,7 +47,7 @@ class TestOnTheDoubleOfAGpu:
         assert "y is wrong on both sides: it is constant" in said
         assert "fp16-overflow" in report()["findings_codes"]
         versus("export", "run", "--out", "upgraded")
-        assert "--layerPrecisions=grow:fp32,shrink:fp32" in Path("upgraded/build.sh").read_text()
+        assert "--layerPrecisions='grow:fp32,shrink:fp32'" in Path("upgraded/build.sh").read_text()
 
     @pytest.mark.slow
     def test_engines_that_may_be_right_by_chance_are_built_until_one_is_not_and_then_pinned(self, trt, tmp_path):

@@ -31,7 +31,8 @@ def test_an_overflow_is_exported_with_its_pins_and_is_then_a_go(trt):
     remedy = [f"--layerPrecisions={pins}", f"--layerOutputTypes={pins}", "--precisionConstraints=obey"]
     assert os.access("up/build.sh", os.X_OK)
     (call,), _ = run_script()
-    assert call[1:-3] == ["trtexec", "--onnx=../t5.onnx", *shapes, "--fp16", *remedy]
+    assert call[1:-4] == ["trtexec", "--onnx=../t5.onnx", *shapes, "--fp16", *remedy]
+    assert Path("t5.engine").is_file()
     (measured,) = manifest()["models"][0]["measured"]
     assert (measured["version"], measured["gpu"]["name"]) == ("8.6.3", "Fake T4")
     gating = {each["metric"]: each["outcome"] for each in measured["rows"] if each["gating"]}

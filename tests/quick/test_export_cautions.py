@@ -1,13 +1,13 @@
 """All that a run knew of a build goes into its export: the terminal, build.sh, review.toml and the manifest."""
 
-import subprocess
+import json
 from pathlib import Path
 from unittest import mock
 
 import numpy as np
 import pytest
 
-from tests.support.exports import exported, manifest, overflowing
+from tests.support.exports import exported, manifest, overflowing, run_script
 from tests.support.fake_runtime import Behaviour, World, by_side
 from tests.support.reviews import compared, plan_of, written
 from versus.store.folder import RunFolder
@@ -21,7 +21,8 @@ def assert_is_said_everywhere(text, capsys):
     capsys.readouterr()
     assert exported() == 0
     assert text in " ".join(capsys.readouterr().out.split())
-    for name in ("build.sh", "review.toml", "manifest.json"):
+    assert text in run_script()[1]
+    for name in ("review.toml", "manifest.json"):
         assert text in Path("up", name).read_text(), name
 
 
@@ -51,7 +52,7 @@ def test_a_copy_whose_engine_was_not_run_is_said_to_be_only_simulated(infer):
         flags = ["--precision", "fp16", "--convert", *["--infer"] * infer]
         assert compared(World(), "8.6", "11.1", "-m", "a.onnx", *flags) == 0
     assert exported() == 0
-    assert ("its FP16 file was not checked on a GPU" in Path("up/build.sh").read_text()) != infer
+    assert ("its FP16 file was not checked on a GPU" in run_script()[1]) != infer
     fp16 = manifest()["models"][0]["fp16"]
     assert (fp16["in_fp32"], fp16["shown_to_pass"]) == ({"overflow": ["one", "two"]}, True)
 
@@ -66,8 +67,8 @@ def test_the_variables_that_change_a_build_are_set_or_named_and_no_secret_leaves
     folder.change_slot(slot.id, environments=slot.environments | {"10.8": probed})
     assert_is_said_everywhere("NVIDIA_API_KEY", capsys)
     assert manifest()["variables"] == {"NVIDIA_TF32_OVERRIDE": "0", "TRT_SWITCH": "1", "NVIDIA_API_KEY": None}
-    trtexec = 'trtexec() { echo "$NVIDIA_TF32_OVERRIDE $TRT_SWITCH"; }; export -f trtexec; bash up/build.sh'
-    assert subprocess.run(["bash", "-c", trtexec], capture_output=True, text=True, check=True).stdout == "0 1\n"
+    environment = json.loads(Path("up/built/a.engine").read_text())["environment"]
+    assert (environment["NVIDIA_TF32_OVERRIDE"], environment["TRT_SWITCH"]) == ("0", "1")
     assert digests["NVIDIA_API_KEY"] not in Path("up/manifest.json").read_text()
 
 

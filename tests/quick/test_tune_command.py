@@ -57,7 +57,7 @@ def test_the_export_has_one_engine_for_each_model_and_passes_as_a_review(targets
     assert tune("--opt-level", "0,1,3", targets=targets) == 0
     assert command("export", "run", "--out", "tuned") == 0
     script = Path("tuned/build.sh").read_text()
-    assert script.count("--saveEngine") == script.count("--builderOptimizationLevel=1") == 2
+    assert script.count("--onnx") == script.count("--builderOptimizationLevel=1") == 2
     assert command("compare", "tuned/review.toml", "--out", "again") == 0
 
 
@@ -157,7 +157,7 @@ def test_one_model_without_a_choice_makes_status_1_and_the_others_are_exported()
     assert choices() == {"a": "level 1", "b": None}
     assert "b has no settings that pass" in Path("junit.xml").read_text()
     assert command("export", "run", "--out", "tuned") == 1
-    assert Path("tuned/build.sh").read_text().count("--saveEngine") == 1
+    assert Path("tuned/build.sh").read_text().count("--onnx") == 1
 
 
 def test_a_list_on_the_command_line_leaves_the_reference_as_the_review_file_has_it():

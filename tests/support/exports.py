@@ -13,11 +13,8 @@ from onnx.helper import make_node
 from tests.inputs.make_models import constant, model, value
 from tests.support.command_line import in_process
 
-_RECORDER = f"""#!{sys.executable} -S
-import json, os, sys
-with open(os.environ["CALLS"], "a") as file:
-    print(json.dumps([os.getcwd(), os.path.basename(sys.argv[0]), *sys.argv[1:]]), file=file)
-"""
+BASH = os.environ.get("VERSUS_TEST_BASH", "bash")
+_TOOLS = Path(__file__).parents[1] / "doubles" / "tools"
 
 
 def overflowing(path, names, release):
@@ -49,18 +46,25 @@ def shipped(folder="up"):
     return {each["name"]: each["remedy"] for each in manifest(folder)["models"]}
 
 
-def run_script(folder="up", expect=0):
-    """Each call that build.sh makes of a double of trtexec, as its folder and words; and what it says meanwhile."""
+def with_tools(folder="up", **variables):
+    """The environment in which build.sh finds doubles of nvidia-smi and of the candidate's trtexec."""
     programs, calls = Path("programs").absolute(), Path("calls").absolute()
     programs.mkdir(exist_ok=True)
     calls.write_text("")
-    for name in ("trtexec", "tensorrt_rtx"):
-        (programs / name).write_text(_RECORDER)
+    for name, double in {"trtexec": "trtexec", "tensorrt_rtx": "trtexec", "nvidia-smi": "nvidia_smi"}.items():
+        (programs / name).write_text(f"#!{sys.executable} -S\n{(_TOOLS / f'{double}.py').read_text()}")
         (programs / name).chmod(0o755)
-    variables = os.environ | {"PATH": f"{programs}:{os.environ['PATH']}", "CALLS": str(calls)}
-    done = subprocess.run(["bash", "--", Path(folder, "build.sh")], env=variables, capture_output=True, text=True)
+    version = manifest(folder)["models"][0]["measured"][0]["version"]
+    usual = {"PATH": f"{programs}:{os.environ['PATH']}", "CALLS": str(calls), "DOUBLE_VERSION": version}
+    return os.environ | usual | variables
+
+
+def run_script(folder="up", expect=0, **variables):
+    """Each build that build.sh asks of a double of trtexec, as its folder and words; and what it says meanwhile."""
+    command = [BASH, "--", Path(folder, "build.sh")]
+    done = subprocess.run(command, env=with_tools(folder, **variables), capture_output=True, text=True)
     assert done.returncode == expect, done.stderr
-    return list(map(json.loads, calls.read_text().splitlines())), done.stderr
+    return list(map(json.loads, Path("calls").read_text().splitlines())), done.stderr
 
 
 def contents(folder):

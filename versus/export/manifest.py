@@ -6,9 +6,9 @@ from typing import Any
 
 from versus.base.version import __version__
 from versus.explain.analysis import Analysis
+from versus.export.build_line import BuildLine
 from versus.export.choice import ExportedCache, LeftOutBuild, Shipped
 from versus.export.files import Files
-from versus.export.script import BuildLine
 from versus.export.sides import without_credentials
 from versus.export.variables import BuildVariables
 from versus.judge.case import JudgedCase

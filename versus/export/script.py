@@ -1,116 +1,146 @@
-"""Writes an export's `build.sh`, which has a trtexec command for each shipped build."""
+"""Writes an export's `build.sh`: the functions of `shell/` that it needs, its checks, and a paragraph for each build.
 
-import shlex
+`versus init` can read the builds back, so the script keeps to the subset of bash that it follows.
+"""
+
+import posixpath
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 from pathlib import Path
 
-from versus.base.printable import on_one_line
-from versus.base.units import listing
-from versus.config.model_loading import read_calibration_cache
+from versus.config.cache_kinds import SHARED_CACHE
+from versus.export.build_line import BuildLine
 from versus.export.choice import LeftOutBuild, Shipped
 from versus.export.files import Files
+from versus.export.shell_text import array, command, comment, flags_and_lists, message, quoted
 from versus.export.variables import BuildVariables
-from versus.models.model import CalibrationCache, Model
-from versus.plan.case import Build
-from versus.report.trtexec import BuildFiles, line_that_fills_the_cache, timed_shapes, trtexec_call
+from versus.models.model import Attachment
+from versus.report.trtexec import ERROR_ON_MISS
+from versus.targets.capabilities import Capabilities
+from versus.targets.target import Product, dotted, numbers
 
 _HEAD = """\
 #!/usr/bin/env bash
-# Builds what passed on {release}, into built/. Run it with that release, on the GPU that you deploy on.
-# Written by `versus export`. manifest.json says what was measured.
+{purpose}\
+# Each engine is replaced only by a whole new one. The status is 0 if all were built, and else 1.
+# Written by `versus export`. manifest.json says what was measured. The models are at the end.
+# shellcheck disable=SC1003,SC1112,SC2016 # Names are text, whatever they hold.
 set -euo pipefail
 unset CDPATH
-cd -- "$(dirname -- "$0")"
 """
-
-
-@dataclass(frozen=True)
-class BuildLine:
-    """The trtexec command for one shipped build."""
-
-    words: list[str]
-    """The program and its arguments. The list is empty if trtexec cannot make this build."""
-    cautions: list[str]
-    """Warnings about the command, or the reason that there is none."""
-    filling: list[str] = field(default_factory=list)
-    """A command that fills the timing cache first, for a build that is set to fail on a cache miss."""
-
-
-def line_for(shipped: Shipped, files: Files) -> BuildLine:
-    """The trtexec command for a shipped build. There is none if trtexec lacks a flag for any of its settings."""
-    build, model, offers = shipped.build, shipped.model, shipped.offers.candidate
-    if not offers.product.makes_engines:
-        return BuildLine([], [f"no line builds it, since {offers.product.full_name} makes no engine"])
-    cache = build.calibration(model)
-    if cache and cache.algorithm is None:
-        model = _with_algorithm(model, build, cache)
-    plugins = [files.path(model.plugins[index]) for index in build.plugins]
-    cache_path = files.path(cache) if cache else None
-    paths = BuildFiles(files.path(build.file(model)), plugins, cache_path)
-    # The number of threads changes only how long the build takes.
-    build = build.but(settings=build.settings.but(threads=None))
-    call = trtexec_call(build, model, offers, paths, None, shipped.cases[0].samples.candidate)
-    if call.lacking:
-        lacks = f"{call.words[0]} has no flag for {listing(call.lacking, len(call.lacking))}"
-        caution = f"NO LINE BUILDS IT, since {lacks}; build it through the API, with the manifest's settings"
-        return BuildLine([], [caution])
-    engine = f"--saveEngine={shipped.engine_path}"
-    cautions = []
-    if build.makes_up_ranges(model):
-        cautions.append("it is INT8 with no calibration, so its engine's outputs are of no use")
-    return BuildLine(
-        [*call.words, *timed_shapes(build, model, offers), engine],
-        cautions,
-        line_that_fills_the_cache(build, call.words),
-    )
-
-
-def _with_algorithm(model: Model, build: Build, cache: CalibrationCache) -> Model:
-    """The model with the algorithm of a calibration cache filled in, which run folders up to format 3 lack."""
-    known = cache.but(algorithm=read_calibration_cache(Path(cache.path)).algorithm)
-    if build.calibration_key is None:
-        return model.but(calibration=known)
-    return model.but(target_calibrations=model.target_calibrations | {build.calibration_key: known})
+_FINDS_A_PROGRAM = """
+# Set {variable} to use another program.
+{name}=${{{variable}:-{default}}}
+if [[ ${name} == [!/]*/* ]]; then {name}=$PWD/${name}; fi
+"""
+_ENTERS_ITS_FOLDER = """
+# Paths start from this file's folder.
+cd -- "$(dirname -- "$(readlink -f -- "$0")")"
+"""
+_GIVEN_BY_THE_SCRIPT = ("--saveEngine=", "--timingCacheFile=")
+_BANNER_SINCE = (8, 0)
 
 
 def script(
-    shipped: Sequence[Shipped], lines: Sequence[BuildLine], left_out: Sequence[LeftOutBuild], variables: BuildVariables
+    shipped: Sequence[Shipped],
+    lines: Sequence[BuildLine],
+    left_out: Sequence[LeftOutBuild],
+    files: Files,
+    variables: BuildVariables,
 ) -> str:
-    """The text of `build.sh`. The script exits with status 1 if any shipped build has no command."""
-    head = _HEAD.format(release=on_one_line(shipped[0].offers.candidate.full_name))
-    for name, value in variables.known.items():
-        head += f"export {name}={shlex.quote(value)}\n"
-    for caution in variables.cautions():
-        head += _warning(caution)
-    parts = [head]
-    for build, line in zip(shipped, lines, strict=True):
-        parts.append(_paragraph(build, line))
-    if left_out:
-        parts.append("".join(_warning(omitted.sentence) for omitted in left_out))
-    if not all(line.words for line in lines):
-        parts.append("exit 1\n")
+    """The text of `build.sh`."""
+    offers = shipped[0].offers.candidate
+    with_a_line = [build for build, line in zip(shipped, lines, strict=True) if line.words]
+    program = next((line.words[0] for line in lines if line.words), None)
+    needs_python = offers.product.makes_engines and len(with_a_line) < len(shipped)
+
+    purpose = f"Builds the engines that passed on {offers.full_name}. Run it on the GPU that you deploy on."
+    head = _HEAD.format(purpose=comment(purpose))
+    functions, checks = ["common"], f"count={len(shipped)}\n"
+    if program:
+        default = f"$(command -v {program} || echo /usr/src/tensorrt/bin/{program})"
+        head += _FINDS_A_PROGRAM.format(name="trtexec", variable="TRTEXEC", default=default)
+        functions.append("trtexec")
+        checks += _release_check(offers)
+    if any(_cache_commands(build, files) for build in with_a_line):
+        functions.append("caches")
+        checks += "find_gpu\n"
+    if needs_python:
+        head += _FINDS_A_PROGRAM.format(name="python", variable="PYTHON", default="python3")
+        functions.append("python")
+
+    parts = [head + _ENTERS_ITS_FOLDER]
+    parts += [(Path(__file__).parent / "shell" / f"{name}.sh").read_text() for name in functions]
+    parts.append(f"# What was judged\n{_environment(variables)}{checks}{_file_checks(shipped, files)}")
+    parts += [_paragraph(build, line, files) for build, line in zip(shipped, lines, strict=True)]
+    parts.append("".join(message(omitted.sentence) for omitted in left_out) + "finish\n")
     return "\n".join(parts)
 
 
-def _paragraph(shipped: Shipped, line: BuildLine) -> str:
+def _environment(variables: BuildVariables) -> str:
+    """The commands that set the variables with which the builds were judged, and warn of those that they cannot."""
+    text = "".join(f"export {name}={quoted(value)}\n" for name, value in variables.known.items())
+    return text + "".join(map(message, variables.cautions()))
+
+
+def _release_check(offers: Capabilities) -> str:
+    """The commands that refuse the trtexec of another release. The source of TensorRT-RTX's tool is not public."""
+    has_banner = "no"
+    if offers.product is Product.TENSORRT and numbers(offers.version) >= _BANNER_SINCE:
+        has_banner = "yes"
+    product = quoted(offers.product.full_name)
+    return f"product={product} release={_to_the_patch(offers.version)} has_banner={has_banner}\ncheck_release\n"
+
+
+def _to_the_patch(version: str) -> str:
+    """A version as trtexec's banner gives it: 8.6.1.6 is 8.6.1."""
+    return dotted((*numbers(version), 0, 0)[:3])
+
+
+def _file_checks(shipped: Sequence[Shipped], files: Files) -> str:
+    """The commands that refuse a file of a model that is not the judged one, or a place that cannot be written."""
+    checks = []
+    for build in shipped:
+        sources: list[Attachment | None] = [build.build.file(build.model), build.build.calibration(build.model)]
+        sources += [build.model.plugins[index] for index in build.build.plugins]
+        for source in filter(None, sources):
+            path = files.path(source)
+            external = [posixpath.join(posixpath.dirname(path), location) for location in source.external]
+            checks.append(command("require", [source.digest, path, *external]))
+    checks += [command("require_place", [build.engine_path]) for build in shipped]
+    return "".join(dict.fromkeys(checks))
+
+
+def _paragraph(shipped: Shipped, line: BuildLine, files: Files) -> str:
     """The lines of `build.sh` for one build: a comment with its name, its warnings, and its commands."""
-    title = shipped.name
+    title = f"Model {shipped.name}"
     if shipped.remedy:
         title += f", with the remedy: {shipped.remedy}"
-    text = f"# {on_one_line(title)}\n"
+    text = comment(title)
     for caution in (*shipped.cautions, *line.cautions):
-        text += _warning(f"{shipped.name}: {caution}")
-    if line.words and shipped.build.settings.warm_cache:
-        text += "# Its build time was judged with a warm timing cache. The first run fills that.\n"
-    if line.filling:
-        text += shlex.join(line.filling) + "\n"
-    if line.words:
-        text += shlex.join(["mkdir", "-p", "--", str(Path(shipped.engine_path).parent)]) + "\n"
-        text += shlex.join(line.words) + "\n"
+        text += message(f"{shipped.name}: {caution}")
+    name_and_place = [shipped.name, shipped.engine_path]
+    if not shipped.offers.candidate.product.makes_engines:
+        return text + command("fail", [*name_and_place, "there is no engine to build"])
+    if not line.words:
+        return text + command("build_in_python", name_and_place)
+
+    flags, lists = flags_and_lists([word for word in line.words[1:] if not word.startswith(_GIVEN_BY_THE_SCRIPT)])
+    if ERROR_ON_MISS in flags and shipped.build.settings.warm_cache:
+        # The build that fills an empty cache would fail with it.
+        flags[flags.index(ERROR_ON_MISS)] = f"${{cache:+{ERROR_ON_MISS}}}"
+    text += _cache_commands(shipped, files) + lists + array("flags", flags)
+    return text + command("build", name_and_place, last='"${flags[@]}"')
+
+
+def _cache_commands(shipped: Shipped, files: Files) -> str:
+    """The commands that offer a build its exported timing caches, and let it keep one if the team builds with one."""
+    text = ""
+    for cache in dict.fromkeys(shipped.timing_caches.values()):
+        # A cache fits no machine for sure if the run did not learn the name of its GPU.
+        text += command("offer_cache", [cache.path, _to_the_patch(cache.release), cache.gpu or "", cache.sha256])
+    if shipped.build.settings.warm_cache or shipped.was_tuned_without_its_cache:
+        name = files.stems[shipped.name]
+        if isinstance(choice := files.timing_cache(shipped.build), Attachment) or choice == SHARED_CACHE:
+            name = SHARED_CACHE
+        text += command("keep_cache", [name])
     return text
-
-
-def _warning(text: str) -> str:
-    """A shell command that prints a text to standard error."""
-    return f"printf '%s\\n' {shlex.quote(on_one_line(text))} >&2\n"

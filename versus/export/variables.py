@@ -9,7 +9,7 @@ from versus.worker.machine import digest_of
 
 _SWITCHES = {digest_of(value): value for value in ("", *map(str, range(257)))}
 """Maps digests back to small numbers. A run stores only digests of variables, since a value may be secret."""
-_SAY_WHERE_OR_WHAT = re.compile(r".*(PATH|_HOME|_ROOT|_VERSION)|CUDA_CACHE_DISABLE|CUDA_MODULE_LOADING")
+_SAY_WHERE_OR_WHAT = re.compile(r".*(PATH|_HOME|_ROOT|_VERSION)|TRTEXEC|CUDA_CACHE_DISABLE|CUDA_MODULE_LOADING")
 """Matches variables that are not exported: they describe an installation, or versus sets them for its timings."""
 
 

@@ -12,6 +12,7 @@ from tempfile import TemporaryDirectory
 from versus.base.errors import InputError, MachineError
 from versus.base.paths import absolute
 from versus.explain.analysis import analyse
+from versus.export.build_line import line_for
 from versus.export.caches import with_timing_caches
 from versus.export.choice import LeftOutBuild, Shipped, candidate_of, choose
 from versus.export.files import Files
@@ -19,7 +20,7 @@ from versus.export.manifest import manifest
 from versus.export.places import with_engine_places
 from versus.export.python_script import python_script
 from versus.export.review_file import review
-from versus.export.script import line_for, script
+from versus.export.script import script
 from versus.export.variables import BuildVariables
 from versus.jobs.conversions import restore_copies
 from versus.report.words.targets import names_of
@@ -76,7 +77,7 @@ def export(run: str, target: str | None, out: str) -> Exported:
         remarks += [f"{build.name}: {caution}" for caution in (*build.cautions, *line.cautions)]
     if shipped:
         texts = {
-            "build.sh": script(shipped, lines, left_out, variables),
+            "build.sh": script(shipped, lines, left_out, files, variables),
             **python_script(analysis, shipped, left_out, files, variables),
             "review.toml": review(folder.run, shipped, left_out, files, variables.cautions()),
             "manifest.json": manifest(analysis, judgement, shipped, lines, left_out, files, variables),

@@ -23,7 +23,7 @@ _CALIBRATION_SHAPES_SINCE = (7, 1)
 _ALGORITHM_OF_TRTEXEC = "EntropyCalibration2"
 """The only calibration algorithm whose cache trtexec reads. With any other, it calibrates on random values."""
 _SCALARS_SINCE = (10, 0)
-_ERROR_ON_MISS = "--errorOnTimingCacheMiss"
+ERROR_ON_MISS = "--errorOnTimingCacheMiss"
 _CONFLICTS = (
     ("--fp8", "--int8", "FP8 beside INT8"),
     ("--pluginInstanceNorm", "--versionCompatible", "the InstanceNorm plugin beside version compatibility"),
@@ -75,20 +75,13 @@ def trtexec_line(
     paths = BuildFiles(onnx, plugins, cache_name)
     call = trtexec_call(build, model, offers, paths, inference, samples)
     remarks = []
-    if line_that_fills_the_cache(build, call.words):
-        remarks.append(f"run it first without {_ERROR_ON_MISS}, to fill the cache")
+    if build.settings.warm_cache and ERROR_ON_MISS in call.words:
+        remarks.append(f"run it first without {ERROR_ON_MISS}, to fill the cache")
     elif build.settings.warm_cache:
         remarks.append("run it twice, for a warm cache")
     if call.lacking:
         remarks.append(f"has no flag for {', '.join(call.lacking)}")
     return "  # ".join([shlex.join([*call.words, "--verbose"]), *remarks])
-
-
-def line_that_fills_the_cache(build: Build, words: list[str]) -> list[str]:
-    """The command to run first, if the one in `words` would fail on an empty timing cache. Otherwise it is empty."""
-    if not build.settings.warm_cache or _ERROR_ON_MISS not in words:
-        return []
-    return [word for word in words if word != _ERROR_ON_MISS]
 
 
 def trtexec_call(

@@ -1,0 +1,7 @@
+# build_in_python NAME ENGINE: has build.py make a build for which there are no flags.
+build_in_python() {
+  number=$((number + 1)) building=$1
+  say "[$number/$count] $1: handing it to build.py"
+  "$python" build.py -- "$1" || fail "$1" "$2" "$python build.py ended with status $?"
+  building=''
+}
