@@ -10,7 +10,7 @@ from tests.support.exports import exported, manifest, run_script
 from tests.support.fake_runtime import World
 from tests.support.nasty_text import NASTY
 from tests.support.reviews import compared, plan_of
-from tests.support.scripted_models import scripted
+from tests.support.scripted_models import double, scripted
 from versus.base import toml_text
 
 
@@ -49,15 +49,17 @@ def test_names_that_differ_only_in_case_or_punctuation_get_engines_of_their_own(
     assert {path.name for path in Path("up/built").iterdir()} == {"a-b.engine", "A-b-2.engine", "a-b-3.engine"}
 
 
-def test_a_build_that_trtexec_cannot_say_is_not_built_otherwise():
+def test_a_build_that_trtexec_cannot_say_is_handed_to_build_py_whose_release_is_checked_first():
     path = str(scripted(Path("m.onnx"), node_names=["a,b"]))
     export_of({"name": "pinned", "path": path, "layer_precision": {"a,b": "fp32"}}, {"name": "plain", "path": path})
-    # With no TensorRT to import, build.py fails.
-    calls, said = run_script(expect=1, PYTHON="false")
+    calls, said = run_script(expect=1, PYTHON=double(Path("old").absolute(), "8.5").removeprefix("python:"))
+    assert not calls
+    assert "the builds were judged on 8.6.3" in said
+
+    calls, said = run_script(PYTHON=double(Path("new").absolute(), "8.6").removeprefix("python:"))
     assert len(calls) == 1
-    assert [path.name for path in Path("up/built").iterdir()] == ["plain.engine"]
+    assert {path.name for path in Path("up/built").iterdir()} == {"pinned.engine", "plain.engine"}
     assert "pinned: trtexec has no flag for" in said
-    assert said.endswith("NOT BUILT: pinned\n")
 
 
 def test_threads_are_not_dropped_in_silence():
@@ -123,6 +125,6 @@ def test_no_line_is_written_for_a_cache_that_trtexec_would_pass_over(is_recorded
         del run["models"][0]["calibration"]["algorithm"]
         Path("run/run.json").write_text(json.dumps(run))
     exported()
-    calls, said = run_script(expect=1, PYTHON="false")
+    calls, said = run_script(PYTHON="true")
     assert not calls
     assert "trtexec has no flag for a cache of MinMaxCalibration" in said

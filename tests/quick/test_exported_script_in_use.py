@@ -124,6 +124,7 @@ def assert_is_refused(text, **variables):
     ("targets", "version", "text"),
     [
         (("8.5", "8.6"), "8.5.3", "is of 8.5.3, and these builds were judged on TensorRT 8.6.3"),
+        (("8.5", "8.6"), "8.6.1", "is of 8.6.1"),
         (("8.5", "8.6"), "10.8.0", "is of 10.8.0"),
         (("8.5", "8.6"), "7.2.3", "names no version"),
         (("10.0", "10.1"), "10.10.0", "is of 10.10.0"),
@@ -140,12 +141,16 @@ def test_a_release_with_no_banner_is_built_with_a_warning():
     assert "NOT CHECKED" in run_script()[1]
 
 
-def test_another_patch_builds_cold_with_a_warning():
+def test_a_trtexec_that_was_compiled_with_other_headers_can_be_vouched_for():
     export_of()
-    _, said = run_script(DOUBLE_VERSION="8.6.1")
-    assert "NOT THE PATCH THAT WAS JUDGED" in said
-    assert "building cold, since its timing cache is for 8.6.3, and not 8.6.1" in said
-    assert engine(OLD)["timings"] == ""
+    assert_is_refused("set TRTEXEC_VERSION=8.6.3", DOUBLE_VERSION="8.6.1", TRTEXEC_VERSION="8.6.2")
+    assert "NOT CHECKED" in run_script(DOUBLE_VERSION="8.6.1", TRTEXEC_VERSION="8.6.3")[1]
+
+
+def test_an_override_of_tf32_that_was_not_judged_is_set_aside():
+    export_of()
+    assert "NVIDIA_TF32_OVERRIDE is set aside" in run_script(NVIDIA_TF32_OVERRIDE="0")[1]
+    assert "NVIDIA_TF32_OVERRIDE" not in engine(OLD)["environment"]
 
 
 def test_a_missing_or_broken_trtexec_is_refused():

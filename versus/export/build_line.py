@@ -11,6 +11,8 @@ from versus.models.model import CalibrationCache, Model
 from versus.plan.case import Build
 from versus.report.trtexec import BuildFiles, timed_shapes, trtexec_call
 
+USELESS_INT8 = "it is INT8 with no calibration, so its engine's outputs are of no use"
+
 
 @dataclass(frozen=True)
 class BuildLine:
@@ -48,7 +50,7 @@ def line_for(shipped: Shipped, files: Files) -> BuildLine:
             "build.py builds with them"
         )
     if build.makes_up_ranges(model):
-        cautions.append("it is INT8 with no calibration, so its engine's outputs are of no use")
+        cautions.append(USELESS_INT8)
     return BuildLine(
         [*call.words, *timed_shapes(build, model, offers), f"--saveEngine={shipped.engine_path}"], cautions
     )

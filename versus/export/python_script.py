@@ -1,19 +1,17 @@
 """Writes an export's `build.py`, which has a table for each shipped build, and the modules that it imports."""
 
-import posixpath
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from versus.explain.analysis import Analysis
+from versus.export.build_line import USELESS_INT8
 from versus.export.choice import LeftOutBuild, Shipped
 from versus.export.files import Files
+from versus.export.sources import sources_of
 from versus.export.variables import BuildVariables
-from versus.models.model import Attachment
 from versus.report.pages import page
 from versus.report.recipes import python_text, recipe_of, worker_copies
-
-_USELESS_INT8 = "it is INT8 with no calibration, so its engine's outputs are of no use"
 
 
 def python_script(
@@ -28,12 +26,9 @@ def python_script(
     if not offers.product.makes_engines:
         return {}
     module = offers.product.package.replace("-", "_")
-    environment: dict[str, str | None] = dict(variables.known)
-    if "NVIDIA_TF32_OVERRIDE" not in variables.unknown:
-        environment.setdefault("NVIDIA_TF32_OVERRIDE", None)
     tables = {
         "release": {"name": offers.product.full_name, "version": offers.version, "module": module},
-        "variables": environment,
+        "variables": variables.known | dict.fromkeys(variables.to_unset),
         "cautions": variables.cautions(),
         "left_out": {build.name: build.sentence for build in left_out},
     }
@@ -47,14 +42,12 @@ def _table(shipped: Shipped, files: Files) -> dict[str, Any]:
     """The table of one build in `build.py`, without the keys that would be empty."""
     build, model = shipped.build, shipped.model
     plugins = [model.plugins[index] for index in build.plugins]
-    sources: list[Attachment] = [build.file(model), *plugins]
     calibration_path = None
     if calibration := build.calibration(model):
         calibration_path = files.path(calibration)
-        sources.append(calibration)
     cautions = list(shipped.cautions)
     if build.makes_up_ranges(model):
-        cautions.append(_USELESS_INT8)
+        cautions.append(USELESS_INT8)
     caches = []
     for cache in dict.fromkeys(shipped.timing_caches.values()):
         caches.append({"path": cache.path, "release": cache.release, "gpu": cache.gpu, "sha256": cache.sha256})
@@ -67,11 +60,4 @@ def _table(shipped: Shipped, files: Files) -> dict[str, Any]:
         "timing_caches": caches,
     }
     table |= {key: value for key, value in optional.items() if value}
-    return table | {"checksums": [_checksum(source, files) for source in sources]}
-
-
-def _checksum(file: Attachment, files: Files) -> dict[str, Any]:
-    """The paths of a file and of its external data, and the SHA-256 of their contents, one after another."""
-    path = files.path(file)
-    external = [posixpath.join(posixpath.dirname(path), location) for location in file.external]
-    return {"files": [path, *external], "sha256": file.digest}
+    return table | {"checksums": [source._asdict() for source in sources_of(shipped, files)]}

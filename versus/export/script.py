@@ -3,7 +3,6 @@
 `versus init` can read the builds back, so the script keeps to the subset of bash that it follows.
 """
 
-import posixpath
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -12,6 +11,7 @@ from versus.export.build_line import BuildLine
 from versus.export.choice import LeftOutBuild, Shipped
 from versus.export.files import Files
 from versus.export.shell_text import array, command, comment, flags_and_lists, message, quoted
+from versus.export.sources import sources_of
 from versus.export.variables import BuildVariables
 from versus.models.model import Attachment
 from versus.report.trtexec import ERROR_ON_MISS
@@ -67,6 +67,7 @@ def script(
     if needs_python:
         head += _FINDS_A_PROGRAM.format(name="python", variable="PYTHON", default="python3")
         functions.append("python")
+        checks += "check_python\n"
 
     parts = [head + _ENTERS_ITS_FOLDER]
     parts += [(Path(__file__).parent / "shell" / f"{name}.sh").read_text() for name in functions]
@@ -79,6 +80,10 @@ def script(
 def _environment(variables: BuildVariables) -> str:
     """The commands that set the variables with which the builds were judged, and warn of those that they cannot."""
     text = "".join(f"export {name}={quoted(value)}\n" for name, value in variables.known.items())
+    for name in variables.to_unset:
+        text += f"if [[ -n ${{{name}:-}} ]]; then\n"
+        text += "  " + message(f"{name} is set aside, since the builds were judged without it")
+        text += f"fi\nunset {name}\n"
     return text + "".join(map(message, variables.cautions()))
 
 
@@ -100,12 +105,7 @@ def _file_checks(shipped: Sequence[Shipped], files: Files) -> str:
     """The commands that refuse a file of a model that is not the judged one, or a place that cannot be written."""
     checks = []
     for build in shipped:
-        sources: list[Attachment | None] = [build.build.file(build.model), build.build.calibration(build.model)]
-        sources += [build.model.plugins[index] for index in build.build.plugins]
-        for source in filter(None, sources):
-            path = files.path(source)
-            external = [posixpath.join(posixpath.dirname(path), location) for location in source.external]
-            checks.append(command("require", [source.digest, path, *external]))
+        checks += [command("require", [source.sha256, *source.files]) for source in sources_of(build, files)]
     checks += [command("require_place", [build.engine_path]) for build in shipped]
     return "".join(dict.fromkeys(checks))
 
@@ -136,8 +136,9 @@ def _cache_commands(shipped: Shipped, files: Files) -> str:
     """The commands that offer a build its exported timing caches, and let it keep one if the team builds with one."""
     text = ""
     for cache in dict.fromkeys(shipped.timing_caches.values()):
-        # A cache fits no machine for sure if the run did not learn the name of its GPU.
-        text += command("offer_cache", [cache.path, _to_the_patch(cache.release), cache.gpu or "", cache.sha256])
+        # The machines of a run may have had different patches. A cache whose GPU has no known name fits none.
+        if _to_the_patch(cache.release) == _to_the_patch(shipped.offers.candidate.version):
+            text += command("offer_cache", [cache.path, cache.gpu or "", cache.sha256])
     if shipped.build.settings.warm_cache or shipped.was_tuned_without_its_cache:
         name = files.stems[shipped.name]
         if isinstance(choice := files.timing_cache(shipped.build), Attachment) or choice == SHARED_CACHE:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from versus.store.run import Environment
 from versus.worker.machine import digest_of
 
+_TF32 = "NVIDIA_TF32_OVERRIDE"
 _SWITCHES = {digest_of(value): value for value in ("", *map(str, range(257)))}
 """Maps digests back to small numbers. A run stores only digests of variables, since a value may be secret."""
 _SAY_WHERE_OR_WHAT = re.compile(r".*(PATH|_HOME|_ROOT|_VERSION)|TRTEXEC|CUDA_CACHE_DISABLE|CUDA_MODULE_LOADING")
@@ -35,6 +36,13 @@ class BuildVariables:
                 unknown.append(name)
         return cls(known, unknown)
 
+    @property
+    def to_unset(self) -> list[str]:
+        """The variables that are known to change an engine, and that were not set for the judged builds."""
+        if _TF32 in self.known or _TF32 in self.unknown:
+            return []
+        return [_TF32]
+
     def cautions(self) -> list[str]:
         """Warnings that tell the user to set the same variables when building and running the engines."""
         lines = []
@@ -57,6 +65,6 @@ def _set_in(environment: Environment) -> dict[str, str | None]:
         for name, digest in environment.variables.items():
             if not _SAY_WHERE_OR_WHAT.fullmatch(name):
                 values[name] = _SWITCHES.get(digest)
-    if "NVIDIA_TF32_OVERRIDE" in environment.facts:
-        values["NVIDIA_TF32_OVERRIDE"] = environment.facts["NVIDIA_TF32_OVERRIDE"]
+    if _TF32 in environment.facts:
+        values[_TF32] = environment.facts[_TF32]
     return values

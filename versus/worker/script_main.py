@@ -30,14 +30,14 @@ def main(
     options = _read_command_line(models, left_out)
     chosen = {name: models[name] for name in options.names or models}
     folder = script_files.as_text(os.path.dirname(os.path.realpath(script)))
-    for caution in cautions:
-        _say(caution)
+    warnings = list(cautions)
     for name, model in chosen.items():
-        for caution in model.get("cautions", []):
-            _say(f"{name}: {caution}")
+        warnings += [f"{name}: {caution}" for caution in model.get("cautions", [])]
     if not options.names:
-        for sentence in left_out.values():
-            _say(sentence)
+        warnings += left_out.values()
+    if not options.check:
+        for warning in warnings:
+            _say(warning)
 
     _set_variables(variables)
     # As on Ctrl-C, the build is then stopped, and its unfinished file is removed.
@@ -47,6 +47,9 @@ def main(
     try:
         script_files.check(folder, chosen.values())
         with contextlib.closing(BuildProcess(release, options.verbose)) as process:
+            if options.check:
+                process.prepare([])
+                return 0
             failed = _build_all(process, folder, chosen)
     except Refused as error:
         for line in str(error).split("\n"):
@@ -71,6 +74,7 @@ def _read_command_line(models: Dict[str, Json], left_out: Dict[str, str]) -> arg
     """Reads the names and options. Exits with status 2 if a name is not that of one of the models."""
     parser = argparse.ArgumentParser(description=_USAGE, allow_abbrev=False)
     parser.add_argument("names", nargs="*", metavar="NAME", help="build only these models")
+    parser.add_argument("--check", action="store_true", help="check the release and the files, and build nothing")
     parser.add_argument("--verbose", action="store_true", help="show TensorRT's verbose log")
     words = [script_files.as_text(word) for word in sys.argv[1:]]
     # A model's name may look like an option.

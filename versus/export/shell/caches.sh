@@ -1,13 +1,11 @@
-# offer_cache FILE RELEASE GPU SHA256: the next build starts from this timing cache, if it fits.
+# offer_cache FILE GPU SHA256: the next build starts from this timing cache, if it fits.
 offer_cache() {
   uses_cache=yes why_cold=${why_cold:-"it has no timing cache for this GPU, $gpu"}
   if [[ -z $gpu ]]; then
     why_cold='nvidia-smi does not tell which model of GPU builds it'
-  elif [[ $gpu != "$3" ]]; then
+  elif [[ $gpu != "$2" ]]; then
     return 0
-  elif [[ $version != "$2" ]]; then
-    why_cold="its timing cache is for $2, and not $version"
-  elif [[ -f $1 ]] && has_checksum "$4" "$1"; then
+  elif [[ -f $1 ]] && has_checksum "$3" "$1"; then
     cache=$1
   else
     why_cold="$1 has changed or gone"
@@ -18,7 +16,7 @@ offer_cache() {
 keep_cache() {
   uses_cache=yes why_cold="${why_cold:-it has no timing cache}; later runs will have one"
   if [[ -z $cache ]]; then
-    own_cache=built/$1.$version.${gpu//[^A-Za-z0-9]/-}.cache
+    own_cache=built/$1.$release.${gpu//[^A-Za-z0-9]/-}.cache
     if [[ -s $own_cache ]]; then cache=$own_cache; fi
   fi
 }

@@ -1,3 +1,8 @@
+check_python() {
+  "$python" build.py --check ||
+    refuse "$python cannot run build.py" 'mend what it says, or set PYTHON to another interpreter'
+}
+
 # build_in_python NAME ENGINE: has build.py make a build for which there are no flags.
 build_in_python() {
   number=$((number + 1)) building=$1

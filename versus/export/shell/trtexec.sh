@@ -1,21 +1,22 @@
-# check_release: refuses another release. Its banner has the version of the headers that trtexec was
-# compiled with: v8601 is 8.6.1, and v100800 is 10.8.0.
+# check_release: refuses another release, or another patch of it. The program's banner has the version of
+# the headers that it was compiled with: v8601 is 8.6.1, and v100800 is 10.8.0.
 check_release() {
-  local program=$trtexec fix="set TRTEXEC to the program of $product $release" help digits
+  local program=$trtexec fix="set TRTEXEC to the program of $product $release" help digits version
   local banner='\[TensorRT[^ ]* v([1-9][0-9]{3,5})\]'
   command -v -- "$program" >/dev/null || refuse "there is no program $program" "$fix"
   help=$("$trtexec" --help 2>&1) || true
-  if [[ $help =~ $banner ]]; then
+  if [[ ${TRTEXEC_VERSION:-} == "$release" ]]; then
+    say "NOT CHECKED: TRTEXEC_VERSION says that $program loads $product $release."
+  elif [[ $help =~ $banner ]]; then
     digits=${BASH_REMATCH[1]}
     if [[ $digits -lt 10000 ]]; then
       version=$((digits / 1000)).$((digits / 100 % 10)).$((digits % 100))
     else
       version=$((digits / 10000)).$((digits / 100 % 100)).$((digits % 100))
     fi
-    [[ ${version%.*} == "${release%.*}" ]] ||
-      refuse "$program is of $version, and these builds were judged on $product $release" "$fix"
     [[ $version == "$release" ]] ||
-      say "NOT THE PATCH THAT WAS JUDGED: $program is of $version, and not $release. Verify its engines."
+      refuse "$program is of $version, and these builds were judged on $product $release" \
+        "$fix. If this one loads that library all the same, set TRTEXEC_VERSION=$release"
   elif [[ $has_banner == yes ]]; then
     refuse "$program names no version of $product. It says: ${help%%$'\n'*}" "$fix"
   else
@@ -62,4 +63,4 @@ replace() {
   mkdir -p -- "${place%/*}/" && mv -fT -- "$2" "$place"
 }
 
-version='' uses_cache='' cache='' own_cache='' why_cold=''
+uses_cache='' cache='' own_cache='' why_cold=''
