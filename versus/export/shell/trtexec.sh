@@ -6,7 +6,7 @@ check_release() {
   command -v -- "$program" >/dev/null || refuse "there is no program $program" "$fix"
   help=$("$trtexec" --help 2>&1) || true
   if [[ ${TRTEXEC_VERSION:-} == "$release" ]]; then
-    say "NOT CHECKED: TRTEXEC_VERSION says that $program loads $product $release."
+    say "NOT CHECKED: you have said that $program loads $product $release."
   elif [[ $help =~ $banner ]]; then
     digits=${BASH_REMATCH[1]}
     if [[ $digits -lt 10000 ]]; then
