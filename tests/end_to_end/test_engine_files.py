@@ -155,3 +155,12 @@ def test_a_variation_builds_although_its_release_has_a_file(trt):
     build_engine(release, scripted(Path("net.onnx")), "model.plan")
     compare(review([release], '"8.6" = "model.plan"', infer="false"), "--vs", "opt-level=0")
     assert {"build" in sample["stages"] for sample in samples()} == {True, False}
+
+
+def test_the_baselines_file_may_be_the_place_of_the_new_engine(trt):
+    old, new = trt("8.5", "8.6")
+    scripted(Path("net.onnx"))
+    build_engine(old, "net.onnx", "model.plan")
+    compare(review([old, new], more=f'{SHAPES}\nsave_engine = "model.plan"', infer="false"))
+    assert "replaces the baseline's file" in " ".join(versus("export", "run", "--out", "up").split())
+    assert manifest()["models"][0]["engine_path"] == "../model.plan"

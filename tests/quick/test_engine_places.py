@@ -112,3 +112,14 @@ def test_init_takes_the_place_from_a_triton_repository(config, name):
     lines = [f"{key}: {json.dumps(value)}\n" for key, value in config.items()]
     Path("repository/net/config.pbtxt").write_text("".join(lines))
     assert saved_by_init("repository") == [f"../repository/net/3/{name}"]
+
+
+def test_init_does_not_miss_the_model_of_an_engine_that_a_script_builds():
+    files("a")
+    for path in (Path(PLAN), Path("repository/other/1/model.plan")):
+        path.parent.mkdir(parents=True)
+        path.write_text("engine")
+    Path("build.sh").write_text(f"trtexec --onnx=a.onnx --saveEngine=./{PLAN}\n")
+    assert saved_by_init(".") == [f"../{PLAN}"]
+    text = Path("reviews/review.toml").read_text()
+    assert [f"{name}: Triton has only its engine" in text for name in ("net", "other")] == [False, True]

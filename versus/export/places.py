@@ -36,8 +36,11 @@ def with_engine_places(
         if obstacle:
             caution = f"its engine goes to {default}, NOT TO {files.path_to(wanted)}, since {obstacle}"
             placed.append(replace(build, engine_path=default, cautions=[*build.cautions, caution]))
-        else:
-            placed.append(replace(build, engine_path=files.path_to(wanted), has_the_teams_place=True))
+            continue
+        cautions = list(build.cautions)
+        if any(real(engine.path) == real(wanted) for engine in build.model.engines.values()):
+            cautions.append("its engine replaces the baseline's file; to judge it again, name a copy of that file")
+        placed.append(replace(build, engine_path=files.path_to(wanted), has_the_teams_place=True, cautions=cautions))
     return placed
 
 
@@ -56,6 +59,8 @@ def _obstacle(model: Model, wanted: Path, folder: RunFolder, reserved: Sequence[
     sources = [Path(path) for path in (run.spec.review, *(request.listed_in for request in run.spec.models)) if path]
     for other in run.models:
         sources += _sources_of(other)
+        if other.name != model.name:
+            sources += [Path(engine.path) for engine in other.engines.values()]
     if any(_overlap(place, real(path)) for path in sources):
         return "that would overwrite a file which the review reads"
     if any(_overlap(place, real(path)) for path in reserved):

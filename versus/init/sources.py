@@ -124,7 +124,12 @@ def _add_source(source: str, hints: Hints, findings: Findings) -> None:
         for plan in absolute(source).rglob("*.plan"):
             if model_folder := triton.triton_model(plan):
                 with_engines.add(model_folder)
+        built = set()
+        for draft in findings.drafts:
+            built |= {triton.triton_model(Path(os.path.normpath(place))) for place in draft.engine_places}
         for folder in sorted(with_engines - served.keys()):
+            if Path(os.path.normpath(folder)) in built:
+                continue
             findings.unread.append(f"{folder.name}: Triton has only its engine; add its ONNX file")
 
 
