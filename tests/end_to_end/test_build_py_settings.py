@@ -8,7 +8,7 @@ import pytest
 from onnx.helper import make_node
 
 from tests.inputs.make_models import model, value, weights
-from tests.support.command_line import in_process, python_of
+from tests.support.command_line import in_process, python_of, versus
 from tests.support.exports import exported, manifest
 from tests.support.option_samples import SAMPLES
 from tests.support.python_scripts import run_build_py, spied_double, spied_rtx, take_builds
@@ -52,7 +52,7 @@ def by_model(builds):
 def check_that_the_builder_gets_the_same(target, tables):
     write_review(tables)
     options = ["--gate", "interface", "--rounds", "1", "--keep-engines", "--out", "run"]
-    in_process("compare", target, target, "review.toml", *options)
+    versus("compare", target, target, "review.toml", *options)
     measured = by_model(take_builds())
     exported()
     run_build_py(target, variables={"NVIDIA_TF32_OVERRIDE": "1"})
@@ -77,7 +77,7 @@ def test_the_double_is_given_the_same(release, monkeypatch):
 def test_int8_scales_and_the_empty_profile_of_a_selection_are_given_the_same():
     Path("net.cache").write_text("TRT-8601-EntropyCalibration2\nx: 3c010a14\n")
     tables = []
-    for number, keys in enumerate([{"calibration": "net.cache"}, {"batch": 4}]):
+    for number, keys in enumerate([{"calibration": "net.cache"}, {}]):
         path = scripted(Path(f"m{number}.onnx"), node_names=LAYERS[:2], item=(8 + number,))
         tables.append({"path": str(path), "precision": "int8", **keys})
     ends = [value("image", [1, 3, 16, 16])], [value("y", [4, "found"], onnx.TensorProto.INT64)]
@@ -85,6 +85,13 @@ def test_int8_scales_and_the_empty_profile_of_a_selection_are_given_the_same():
     check_that_the_builder_gets_the_same(spied_double("8.6"), [*tables, {"path": "selection.onnx"}])
     script = Path("up/build.py").read_text()
     assert all(f'"{key}": ' in script for key in ("calibration", "makes_up_ranges", "needs_profile"))
+
+
+@pytest.mark.usefixtures("gpu")
+def test_a_batch_size_is_given_the_same():
+    table = {"path": str(scripted(Path("m.onnx"))), "infer": True, "batch": 4}
+    check_that_the_builder_gets_the_same(spied_double("8.6"), [table])
+    assert "[[4, 8], [4, 8], [4, 8]]" in Path("up/build.py").read_text()
 
 
 @pytest.mark.network

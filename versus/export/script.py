@@ -16,7 +16,8 @@ from versus.export.variables import BuildVariables
 from versus.models.model import Attachment
 from versus.report.trtexec import ERROR_ON_MISS
 from versus.targets.capabilities import Capabilities
-from versus.targets.target import Product, dotted, numbers
+from versus.targets.target import Product, numbers
+from versus.worker.libraries import release_name
 
 _HEAD = """\
 #!/usr/bin/env bash
@@ -93,12 +94,7 @@ def _release_check(offers: Capabilities) -> str:
     if offers.product is Product.TENSORRT and numbers(offers.version) >= _BANNER_SINCE:
         has_banner = "yes"
     product = quoted(offers.product.full_name)
-    return f"product={product} release={_to_the_patch(offers.version)} has_banner={has_banner}\ncheck_release\n"
-
-
-def _to_the_patch(version: str) -> str:
-    """A version as trtexec's banner gives it: 8.6.1.6 is 8.6.1."""
-    return dotted((*numbers(version), 0, 0)[:3])
+    return f"product={product} release={release_name(offers.version)} has_banner={has_banner}\ncheck_release\n"
 
 
 def _file_checks(shipped: Sequence[Shipped], files: Files) -> str:
@@ -137,7 +133,7 @@ def _cache_commands(shipped: Shipped, files: Files) -> str:
     text = ""
     for cache in dict.fromkeys(shipped.timing_caches.values()):
         # The machines of a run may have had different patches. A cache whose GPU has no known name fits none.
-        if _to_the_patch(cache.release) == _to_the_patch(shipped.offers.candidate.version):
+        if release_name(cache.release) == release_name(shipped.offers.candidate.version):
             text += command("offer_cache", [cache.path, cache.gpu or "", cache.sha256])
     if shipped.build.settings.warm_cache or shipped.was_tuned_without_its_cache:
         name = files.stems[shipped.name]
