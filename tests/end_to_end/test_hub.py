@@ -1,3 +1,5 @@
+import hashlib
+import shutil
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
@@ -5,7 +7,9 @@ from pathlib import Path
 import pytest
 
 from tests.inputs import make_models
-from tests.support.command_line import compare, rows, samples
+from tests.support.command_line import compare, in_process, rows, samples
+from tests.support.fake_runtime import World
+from tests.support.reviews import compared
 
 MODEL = make_models.conv().SerializeToString()
 GRAPH, WEIGHTS = make_models.split_weights("model.onnx_data")
@@ -32,6 +36,16 @@ def server(tmp_path, monkeypatch):
         threading.Thread(target=served.serve_forever, daemon=True).start()
         yield served
         served.shutdown()
+
+
+def test_an_export_downloads_again_what_the_cache_of_its_machine_lacks(server, monkeypatch, tmp_path):
+    digest = hashlib.sha256(MODEL).hexdigest()
+    Path("list.toml").write_text(f'[[model]]\nurl = "{server.url}/a.onnx"\nsha256 = "{digest}"\n')
+    assert compared(World(), "8.6", "10.8", "-m", "list.toml") == 0
+    shutil.rmtree("cache")
+    monkeypatch.setenv("VERSUS_CACHE", str(tmp_path / "other-cache"))
+    assert in_process("export", "run", "--out", "up") == 0
+    assert [path.read_bytes() for path in Path("up").rglob("*.onnx")] == [MODEL]
 
 
 @pytest.mark.network

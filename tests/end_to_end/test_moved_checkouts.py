@@ -11,6 +11,7 @@ from onnx.helper import make_node
 from tests.inputs.buried import write_buried_pool
 from tests.inputs.make_models import model, value, weights
 from tests.support.command_line import compare, report, samples, versus
+from tests.support.engines import build_engine
 from tests.support.exports import contents
 from tests.support.scripted_models import double, scripted
 from versus.store.folder import RunFolder
@@ -38,6 +39,21 @@ def test_interpreters_inside_the_checkout_move_with_it(old, monkeypatch, tmp_pat
     versus("export", "run", "--out", "up")
     assert str(tmp_path) not in Path("up/review.toml").read_text()
     versus("compare", "up/review.toml", "--dry-run")
+
+
+def test_an_engine_file_and_the_place_of_the_next_are_those_of_the_copy(old, gpu, monkeypatch, tmp_path):
+    targets = [double(tmp_path, release) for release in ("8.5", "8.6")]
+    build_engine(targets[0], scripted(Path("net.onnx")), "shipped/model.plan")
+    keys = 'engines = { "8.5" = "shipped/model.plan" }\nsave_engine = "next/model.plan"\ndims = { batch = [1, 2, 4] }'
+    Path("review.toml").write_text(f'[[model]]\npath = "net.onnx"\n{keys}\n')
+    compare(*targets, "review.toml", "--gate", "size", "--rounds", "1", expect=(0, 3))
+    monkeypatch.chdir(shutil.copytree(old, tmp_path / "new"))
+    Path(old, "shipped/model.plan").write_text("another engine")
+    versus("resume", "run", "--max-rounds", "4")
+    versus("export", "run", "--out", "up")
+    exported_review = Path("up/review.toml").read_text()
+    assert '"8.5" = "../shipped/model.plan"' in exported_review
+    assert 'save_engine = "../next/model.plan"' in exported_review
 
 
 @pytest.mark.network

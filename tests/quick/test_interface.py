@@ -9,6 +9,7 @@ from tests.support.fake_runtime import Behaviour, by_side, faked, files, measure
 from tests.support.made_up_runs import INTERFACE, judged, reported
 from versus import load_run
 from versus.base.errors import InputError
+from versus.base.events import Listener
 from versus.reduce.start import folder_for
 from versus.report import html
 
@@ -147,4 +148,4 @@ def test_it_has_no_margin_and_cannot_be_reduced():
     with pytest.raises(InputError, match="has no margin"):
         measure(by_side({}), margin=["interface=5%"])
     with pytest.raises(InputError, match="only the interface of net has changed"):
-        folder_for(measure(by_side(WIDER)).path, None, None)
+        folder_for(measure(by_side(WIDER)).path, None, None, Listener())

@@ -24,6 +24,7 @@ from tests.support.scripted_models import scripted
 from versus.explain.analysis import analyse
 from versus.jobs import workshop
 from versus.models import model as model_records
+from versus.models import starter
 from versus.report.commands import repeat_command
 from versus.store import recognition
 from versus.store.folder import RunFolder
@@ -191,6 +192,17 @@ def test_a_missing_file_is_named_with_the_places_where_it_was_sought(old, monkey
     assert resumed(RUN) == 2
     said = capsys.readouterr().err
     assert str(tmp_path / "new/models/b.onnx") in said
+    assert str(old / "models/b.onnx") in said
+
+
+def test_an_export_says_where_it_sought_a_missing_file(old, monkeypatch, tmp_path, capsys):
+    assert resumed(RUN) == 0
+    monkeypatch.chdir(old.rename(tmp_path / "new"))
+    Path("lib/all.so").unlink()
+    assert exported(run=RUN) == 2
+    said = capsys.readouterr().err
+    assert f"{tmp_path}/new/lib/all.so has changed or gone" in said
+    assert f"it is not at {old}/lib/all.so either" in said
 
 
 def test_another_projects_file_of_the_same_name_does_not_displace_the_measured_one(monkeypatch, tmp_path):
@@ -246,6 +258,25 @@ def test_an_fp16_copy_is_made_again_in_the_cache_of_another_machine(command, mon
     monkeypatch.setenv("VERSUS_CACHE", str(tmp_path / "other-cache"))
     assert in_process(*command) == 0
     assert not Path("cache").exists()
+
+
+def test_a_generated_model_is_made_again_in_the_cache_of_another_machine(monkeypatch, tmp_path):
+    monkeypatch.setitem(starter.GENERATORS, "resnet18", lambda: onnx.load(scripted(Path("small.onnx"))))
+    monkeypatch.setenv("VERSUS_CACHE", str(tmp_path / "cache"))
+    Path("list.toml").write_text('[[model]]\nstarter = "resnet18"\n')
+    assert compared(World(), "8.6", "10.8", "-m", "list.toml") == 0
+    shutil.rmtree("cache")
+    monkeypatch.setenv("VERSUS_CACHE", str(tmp_path / "other-cache"))
+    assert exported() == 0
+    assert Path("up", manifest()["models"][0]["file"]["path"]).read_bytes() == Path("small.onnx").read_bytes()
+
+
+def test_without_git_an_export_names_the_files_to_which_the_review_climbed(monkeypatch, tmp_path):
+    shutil.rmtree(check_out("project") / ".git")
+    monkeypatch.chdir("project/ci")
+    assert compared(World(), "review.toml") == 0
+    assert exported() == 0
+    assert manifest()["models"][0]["original"]["path"].startswith("../../models/")
 
 
 def test_a_ticket_hides_the_folders_that_the_run_has_left(monkeypatch, tmp_path):

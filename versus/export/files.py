@@ -7,7 +7,6 @@ from pathlib import Path
 
 from versus.base.errors import InputError, raise_all
 from versus.base.paths import cache
-from versus.base.tree import Tree, tree_around
 from versus.export.choice import Shipped
 from versus.judge.case import JudgedCase
 from versus.judge.one_engine import kept_engine_of
@@ -15,6 +14,7 @@ from versus.models.model import CONVERTED, FOLDED, Attachment, Model, ModelFile
 from versus.plan.case import Build
 from versus.report.words import rows
 from versus.store.folder import RunFolder
+from versus.store.path_fields import tree_for
 from versus.store.run import Run
 
 _LONGEST_STEM = 100
@@ -29,7 +29,7 @@ class Files:
     def __init__(self, folder: RunFolder, shipped: Sequence[Shipped], export_folder: Path) -> None:
         self._folder = folder
         self._export_folder = export_folder
-        self._tree = _tree_of(export_folder, folder.run)
+        self._tree = tree_for(export_folder, folder.run)
         self._taken: set[str] = set()
         self._used: dict[tuple[str, str], Attachment] = {}
         """The user's files that stay where they are, keyed by path and digest."""
@@ -88,10 +88,6 @@ class Files:
         if not (is_ours or path.is_relative_to(cache())):
             self._used[file.path, file.digest] = file
         elif file.digest not in self._copies:
-            # The run folder holds some of them, and may have been moved.
-            in_the_run = self._folder.path / "models" / path.name
-            if in_the_run.is_file():
-                file = file.but(path=str(in_the_run))
             # Each has a folder of its own, since it names its external data.
             stem = self._free_stem(f"{self.stems[shipped.name]}.{kind}")
             self._copies[file.digest] = file, f"models/{stem}/{stem}.onnx"
@@ -167,29 +163,21 @@ class Files:
         for file, _ in self._copies.values():
             if not all(path.is_file() for path in file.paths()):
                 changed.append(file)
-        raise_all([_has_changed(file) for file in changed])
+        raise_all([_has_changed(file, self._folder.run) for file in changed])
         for file, place in self._copies.values():
             copy = file.but(path=str(folder / place))
             for source, destination in zip(file.paths(), copy.paths(), strict=True):
                 destination.parent.mkdir(parents=True, exist_ok=True)
                 shutil.copyfile(source, destination)
             if not copy.is_unchanged():
-                raise InputError(_has_changed(file))
+                raise InputError(_has_changed(file, self._folder.run))
 
 
-def _tree_of(export_folder: Path, run: Run) -> Tree | None:
-    """The tree in which an export of the run lies, or None if it lies in none."""
-    projects = []
-    if run.spec.review:
-        projects.append(Path(run.spec.review).parent)
-    paths = []
-    for model in run.models:
-        paths += [file.path for file in model.attachments()]
-    return tree_around(export_folder, projects, paths)
-
-
-def _has_changed(file: Attachment) -> str:
+def _has_changed(file: Attachment, run: Run) -> str:
     what = file.path
     if file.external:
         what += ", or its external data,"
-    return f"{what} has changed or gone since the run measured it\n  put it back, or compare again with --reuse"
+    lines = [f"{what} has changed or gone since the run measured it"]
+    if run.place and (search := run.place.search_for(file.path)):
+        lines.append(search)
+    return "\n  ".join([*lines, "put it back, or compare again with --reuse"])

@@ -10,6 +10,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from versus.base.errors import InputError, MachineError
+from versus.base.events import Listener
 from versus.base.paths import absolute
 from versus.explain.analysis import analyse
 from versus.export.build_line import line_for
@@ -22,7 +23,7 @@ from versus.export.python_script import python_script
 from versus.export.review_file import review
 from versus.export.script import script
 from versus.export.variables import BuildVariables
-from versus.jobs.conversions import restore_copies
+from versus.jobs.restoring import restore_files
 from versus.report.words.targets import names_of
 from versus.runtimes.locks import owner, owner_is_dead
 from versus.store.folder import RunFolder
@@ -82,7 +83,7 @@ def export(run: str, target: str | None, out: str) -> Exported:
             "review.toml": review(folder.run, shipped, left_out, files, variables.cautions()),
             "manifest.json": manifest(analysis, judgement, shipped, lines, left_out, files, variables),
         }
-        restore_copies(folder.run)
+        restore_files(folder.run, [build.model.name for build in shipped], Listener())
         with _drafted(path) as draft:
             files.copy_to(draft)
             for name, text in texts.items():

@@ -10,9 +10,9 @@ from versus.config.rules import DEFAULT_ROUND_LIMIT, HIGHEST_ROUND_LIMIT, RuleCh
 from versus.config.spec import Spec
 from versus.explain.analysis import is_partial, judge_all, stopped_at_a_fault
 from versus.jobs.bisect import search
-from versus.jobs.conversions import restore_copies
 from versus.jobs.judged_run import JudgedRun, conclude
 from versus.jobs.prepare import prepare
+from versus.jobs.restoring import restore_files
 from versus.jobs.schedulers.table import scheduler_of
 from versus.judge.sequential import FIRST_LOOK
 from versus.models.model import refuse_if_changed
@@ -56,7 +56,7 @@ def resume(
     junit_destination(junit, folder.path)
     if folder.run.kind is RunKind.JOINED:
         raise InputError(f"{path} joins other runs\n  resume those, and join them again")
-    restore_copies(folder.run)
+    restore_files(folder.run, [model.name for model in folder.run.models], listener)
     refuse_if_changed(folder.run.models_on_disk())
 
     def work() -> None:

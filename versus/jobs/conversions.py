@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable
 from functools import partial
-from pathlib import Path
 
 from versus.fp16 import cache, conversion
 from versus.fp16.job import Job, job_for
@@ -10,7 +9,7 @@ from versus.jobs.scores import with_score_script
 from versus.measure.bench import Bench
 from versus.models.inspection import inspect
 from versus.models.model import ModelFile, is_made
-from versus.plan.case import Build, builds_of
+from versus.plan.case import Build
 from versus.report.words.copies import of_a_copy
 from versus.store.folder import RunFolder
 from versus.store.run import Run
@@ -69,18 +68,3 @@ def check_own_files(bench: Bench, folder: RunFolder, builds: Iterable[Build]) ->
             folder.add_file(model.name, build.file_key, file.but(simulated=simulated))
             was_any_checked = True
     return was_any_checked
-
-
-def restore_copies(run: Run) -> None:
-    """Makes a run's FP16 copies again if the cache has lost or damaged them. Their digests are not checked here."""
-    conversions = {}
-    for slot in run.slots:
-        for build in builds_of(slot.pairings):
-            conversions[build.model, build.file_key] = build.conversion
-    for (name, _), wanted in conversions.items():
-        model = run.model(name)
-        if not wanted or wanted.key not in model.target_files:
-            continue
-        copy, source = model.target_files[wanted.key], model.file_for(wanted.source_key)
-        if copy.converted and not copy.is_unchanged() and source.is_unchanged():
-            cache.restore(Path(copy.path), Path(source.path), copy.converted)

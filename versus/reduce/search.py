@@ -39,7 +39,7 @@ def reduce_run(
     path: str | Path, listener: Listener, *, name: str | None, out: str | None, budget_seconds: float | None
 ) -> JudgedRun:
     """Starts the reduction of a run's worst case, or resumes it if its folder exists already."""
-    stop, folder = Stop(budget_seconds), folder_for(path, name, out)
+    stop, folder = Stop(budget_seconds), folder_for(path, name, out, listener)
     refuse_if_changed(folder.run.models_on_disk())
     return conclude(folder, lambda: reduce_in(folder, listener, stop), discard_if_empty=False, junit=None)
 

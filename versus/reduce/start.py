@@ -3,10 +3,11 @@
 from pathlib import Path
 
 from versus.base.errors import InputError
+from versus.base.events import Listener
 from versus.base.paths import absolute
 from versus.config.metrics import BUILD, INTERFACE, OUTPUTS, SCORE, STATUS, TOTAL
 from versus.explain.analysis import Explained, analyse
-from versus.jobs.conversions import restore_copies
+from versus.jobs.restoring import restore_files
 from versus.judge.case import JudgedCase
 from versus.judge.row import Row
 from versus.parts.one_case import run_to_reduce, subject_of
@@ -17,14 +18,14 @@ from versus.store.sample import Status
 _MOST_SUSPECTS = 3
 
 
-def folder_for(path: str | Path, name: str | None, out: str | Path | None) -> RunFolder:
+def folder_for(path: str | Path, name: str | None, out: str | Path | None, listener: Listener) -> RunFolder:
     """Creates the run folder for a reduction, or opens it if it already holds this same reduction."""
     source = RunFolder.open(path)
     if source.run.reduction:
         raise InputError(f"{path} is a reduction already\n  go on with it: versus resume {path}")
     subject = subject_of(analyse(source.run, source.samples), name)
     row = _worst_row(subject.case)
-    restore_copies(source.run)
+    restore_files(source.run, [subject.case.planned.model], listener)
     run = run_to_reduce(source.run, subject.case, row, _suspects(subject, row)).but(place=source.run.place)
     place = source.path / f"reduced-{subject.case.planned.id}"
     if out:

@@ -1,5 +1,7 @@
 """The record of where a run's files lay, by which they are found again after a move."""
 
+from pydantic import Field
+
 from versus.base.record import Record
 
 
@@ -14,3 +16,11 @@ class Place(Record):
     """The folder in the cache of versus that holds downloaded models and FP16 copies."""
     former_folders: list[str] = []
     """The folders that held the run's files before any move. Its logs may name them, so a ticket hides them."""
+    also_sought: dict[str, list[str]] = Field(default={}, exclude=True)
+    """For the path of each file that was not found after a move, the other paths that were tried. Never stored."""
+
+    def search_for(self, path: str) -> str | None:
+        """Tells the user where else a file was sought in vain, or returns None if it was found or has not moved."""
+        if not self.also_sought.get(path):
+            return None
+        return f"it is not at {' or '.join(self.also_sought[path])} either; run versus in the checkout that has it"

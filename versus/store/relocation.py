@@ -155,6 +155,7 @@ class _Paths:
         """The move that applies to the files which are written outside the run folder."""
         self._files = {file.path: file for file in hashed_files(run)}
         self._former_folders: set[str] = set()
+        self._also_sought: dict[str, list[str]] = {}
 
     def run_now(self) -> Run:
         """Returns the run with the present paths, and with the record of its present place."""
@@ -170,7 +171,8 @@ class _Paths:
                 run = run.but(spec=run.spec.but(out=str(self._folder)))
         if self._of_tree:
             place = place.but(tree=str(self._of_tree.new))
-        place = place.but(former_folders=sorted(self._former_folders.union(place.former_folders)))
+        former_folders = sorted(self._former_folders.union(place.former_folders))
+        place = place.but(former_folders=former_folders, also_sought=self._also_sought)
         return placed(run.but(place=place), self._folder)
 
     def _path(self, field: str, old: str) -> str:
@@ -196,7 +198,11 @@ class _Paths:
             recognised = [path for path in places if path != old and seems_to_be_at(self._files[old], path)]
             if recognised or os.path.exists(old):
                 return [*recognised, old][0]
-        return next(filter(os.path.exists, places), places[0])
+        for path in places:
+            if os.path.exists(path):
+                return path
+        self._also_sought[places[0]] = places[1:]
+        return places[0]
 
     def _places(self, old: str) -> list[str]:
         """Lists the paths at which a file is sought."""

@@ -12,7 +12,7 @@ from versus.base.events import Listener, Stop
 from versus.base.files import sha256, written_whole
 from versus.config.placement import Placement
 from versus.explain.analysis import Analysis, Explained, analyse
-from versus.jobs.conversions import restore_copies
+from versus.jobs.restoring import restore_files
 from versus.judge.case import JudgedCase
 from versus.measure.bench import Bench
 from versus.models import graph, weights
@@ -79,6 +79,7 @@ def ticket(path: str, wanted: Wanted, listener: Listener) -> Packed:
         subject = subject_of(analysis, None)
     with_model = wanted.include_model or wanted.stand_in or wanted.reduce
     if with_model or wanted.include_inputs:
+        restore_files(folder.run, [subject.case.planned.model], listener)
         _check_files_of(subject.case.planned.model, folder)
     context = pages.context_of(
         original_analysis,
@@ -105,7 +106,6 @@ def ticket(path: str, wanted: Wanted, listener: Listener) -> Packed:
 
 def _check_files_of(model_name: str, folder: RunFolder) -> None:
     """Raises if a model's files have changed since the run. Its score script is not packed, so that may change."""
-    restore_copies(folder.run)
     models = [model for model in folder.run.models_on_disk() if model.name == model_name]
     refuse_if_changed(model.but(score_script=None) for model in models)
 
