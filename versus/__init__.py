@@ -2,12 +2,23 @@
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from versus.api import Fp16Copy, Result, compare, convert, load_run, tune
+    from versus.api import Fp16Copy, Result, compare, convert, load_run, tune, verify
     from versus.base.errors import VersusError
     from versus.base.version import __version__
     from versus.config.options import Options
 
-__all__ = ["Fp16Copy", "Options", "Result", "VersusError", "__version__", "compare", "convert", "load_run", "tune"]
+__all__ = [
+    "Fp16Copy",
+    "Options",
+    "Result",
+    "VersusError",
+    "__version__",
+    "compare",
+    "convert",
+    "load_run",
+    "tune",
+    "verify",
+]
 _MODULES = {"Options": "config.options", "VersusError": "base.errors", "__version__": "base.version"}
 
 

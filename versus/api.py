@@ -12,16 +12,18 @@ from versus.explain.analysis import Analysis, analyse
 from versus.jobs import compare as jobs
 from versus.jobs import convert as conversion_job
 from versus.jobs.convert import WrittenCopy
+from versus.jobs.judged_run import JudgedRun
 from versus.report import json_report, samples_table
 from versus.report.words.copies import of_a_copy
 from versus.store.folder import RunFolder
+from versus.verifying import running
 
 if TYPE_CHECKING:
     import pandas as pd
 
 
 class Result:
-    """A run with its verdict, as `compare`, `tune` and `load_run` return it."""
+    """A run with its verdict, as `compare`, `tune`, `verify` and `load_run` return it."""
 
     def __init__(self, path: Path, analysis: Analysis) -> None:
         self.path = path
@@ -52,8 +54,16 @@ def tune(targets: Sequence[str], options: Options | None = None, goal: str = "bu
     return _measured(read_tuning(targets, options or Options(), goal))
 
 
+def verify(export: str | Path, target: str | None = None, options: Options | None = None) -> Result:
+    """Does what `versus verify` does, silently. The verdict is `go` if the engines are fit to deploy."""
+    return _result_of(running.verify(export, target, options or Options(), Listener()))
+
+
 def _measured(spec: Spec) -> Result:
-    judged = jobs.compare(spec, Listener())
+    return _result_of(jobs.compare(spec, Listener()))
+
+
+def _result_of(judged: JudgedRun) -> Result:
     if judged.stopped:
         raise judged.stopped
     return Result(judged.folder.path, judged.analysis)

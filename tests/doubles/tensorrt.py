@@ -586,8 +586,10 @@ def _why_it_does_not_load(plan, allows_host_code):
     if not plan.rstrip().endswith(b"}"):
         return assertion % "sizeRead == static_cast<uint64_t>(mEnd - mCurrent) failed.Size specified in header differs"
     script = json.loads(plan.decode())
-    version, gpu = script["built_by"]["version"], script["built_by"]["gpu"]
-    if script["has_host_code"] and not allows_host_code:
+    # The engines among the fixtures of older formats do not say who built them.
+    built_by = script.get("built_by", _HERE)
+    version, gpu = built_by["version"], built_by["gpu"]
+    if script.get("has_host_code") and not allows_host_code:
         return "Cannot deserialize engine with lean runtime since IRuntime::getEngineHostCodeAllowed() is false."
     if version != __version__ and _RELEASE < (8, 6):
         return assertion % "stdVersionRead == serializationVersion failed.Version tag does not match."
@@ -819,7 +821,9 @@ class IExecutionContext(_Strict):
             time.sleep(script.get("wall_ms", 0) / 1000)
         if self._runs % script.get("wrong_every", self._runs + 1) == 1 and "wrong_every" in script:
             script["scale"] = 2
-        if script.get("fails_to_run"):
+        if script.get("fails_to_run") or (
+            "fails_from_batch" in script and self._shape[0] >= script["fails_from_batch"]
+        ):
             _log("E", "Cuda Runtime (an illegal memory access was encountered)")
             return False
         if script.get("in_place") and source != destination:

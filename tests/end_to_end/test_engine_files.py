@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.command_line import compare, report, row, rows, samples, versus
-from tests.support.engines import build_engine
+from tests.support.engines import build_engine, with_a_plugins_operator
 from tests.support.exports import manifest
 from tests.support.scripted_models import double, scripted
 
@@ -48,6 +48,8 @@ def test_a_kept_engine_is_the_baseline_of_the_next_review(trt):
     assert (outputs["outputs"]["baseline_builds"], outputs["outputs"]["builds"]) == (1, 3)
     assert [path.name for path in Path("run/engines").iterdir() if "8.5" in path.name] == []
 
+    # The engine in production may be replaced by then.
+    Path("model.plan").unlink()
     versus("export", "run", "--out", "up")
     assert 'engines = { "8.5" = "../model.plan" }' in Path("up/review.toml").read_text()
     assert any("engine file" in caution for caution in manifest()["models"][0]["cautions"])
@@ -76,6 +78,22 @@ def test_a_go_for_an_engine_file_rests_on_one_build_and_exports_no_script(trt):
     assert len(of_target("8.6")) == 3
     assert (rests_on["fewest_builds"], rests_on["most_builds"]) == (1, 1)
     assert "no build of it was judged" in versus("export", "run", "--out", "up", expect=1)
+
+
+@pytest.mark.slow
+def test_runs_of_the_file_confirm_no_difference_and_two_builds_that_agree_do(trt):
+    old, new = trt("8.5", "8.6")
+    # With an operator that the referee lacks, only the two sides can tell anything.
+    with_a_plugins_operator(scripted(Path("net.onnx"), {"8.6": {"scale": 2}}))
+    build_engine(old, "net.onnx", "model.plan")
+    compare(review([old, new]), expect=1)
+    assert row(metric="outputs")["outcome"] == "regressed"
+
+    lines = Path("run/samples.jsonl").read_text().splitlines(keepends=True)
+    later_builds = [sample for sample in of_target("8.6") if sample["round"] > 1]
+    Path("run/samples.jsonl").write_text("".join(line for line in lines if json.loads(line) not in later_builds))
+    versus("report", "run", expect=3)
+    assert row(metric="outputs")["outcome"] == "undecided"
 
 
 def test_without_inference_only_size_and_interface_are_judged(trt):

@@ -99,7 +99,9 @@ def test_the_workflows_steps_leave_a_summary_and_a_junit_file_after_a_no_go():
     Path("review.toml").write_text(
         'targets = ["rtx-1.4", "rtx-1.7"]\ngate = "size"\n[[model]]\npath = "model.onnx"\ndims = { batch = "1:2:4" }'
     )
-    _install, *steps = re.findall(r"^ +run: (.*)", block("ci.md", "yaml"), re.MULTILINE)
+    # The second job needs a GPU, so the tests of `verify` run its last step.
+    first_job = block("ci.md", "yaml").partition("  engines:")[0]
+    _install, *steps = re.findall(r"^ +run: (.*)", first_job, re.MULTILINE)
     variables = os.environ | {"GITHUB_STEP_SUMMARY": "summary.md", "PYTHONPATH": str(ROOT)}
     assert [subprocess.run(["bash", "-e", "-c", step], env=variables, check=False).returncode for step in steps] == [
         1,

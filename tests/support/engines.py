@@ -4,6 +4,8 @@ import json
 import subprocess
 from pathlib import Path
 
+import onnx
+
 _SCRIPT = """
 import json, os, sys
 import tensorrt as trt
@@ -30,3 +32,17 @@ def build_engine(target, model, engine, flags=(), largest_batch=4):
     Path(engine).parent.mkdir(parents=True, exist_ok=True)
     request = json.dumps([str(model), str(engine), list(flags), largest_batch])
     subprocess.run([target.removeprefix("python:"), "-c", _SCRIPT, request], check=True)
+
+
+def alter_engine(engine, **script):
+    """Makes an engine of the double behave as these keys of a model's script say, such as `ms` or `scale`."""
+    plan = json.loads(Path(engine).read_text()) | script
+    Path(engine).write_bytes(json.dumps(plan).encode().ljust(plan.get("bytes", 4096)))
+
+
+def with_a_plugins_operator(path):
+    """Gives a scripted model an operator that ONNX Runtime lacks. The double of TensorRT still builds it."""
+    model = onnx.load(path)
+    model.graph.node[0].op_type, model.graph.node[0].domain = "Frobnicate", "team"
+    model.opset_import.add(domain="team", version=1)
+    onnx.save(model, path)

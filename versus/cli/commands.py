@@ -1,20 +1,20 @@
 """The commands. Each imports what it needs when it runs, so that --help is quick."""
 
 from contextlib import closing
-from typing import TYPE_CHECKING, Annotated, NoReturn
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from versus.base.version import __version__
-from versus.cli import machine_commands
+from versus.cli import handover_commands, machine_commands
+from versus.cli.ending import end_with
 from versus.cli.exit_status import Finished
-from versus.cli.flags import GroupedHelp, with_options
+from versus.cli.flags import GroupedHelp, ModelName, RunPath, with_options
 from versus.config.option_row import Affects
 from versus.config.options import COMMON, SHAPE_OPTIONS, Options
 
 if TYPE_CHECKING:
     from versus.config.spec import Spec
-    from versus.jobs.judged_run import JudgedRun
 
 app = typer.Typer(
     help="GO or NO-GO for a TensorRT upgrade, measured on your own ONNX models.\n\n"
@@ -25,10 +25,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120},
 )
 command = app.command(cls=GroupedHelp)
-_STATUSES = {"go": 0, "no-go": 1, "inconclusive": 3}
-RunPath = Annotated[str, typer.Argument(metavar="RUN")]
 DryRunFlag = Annotated[bool, typer.Option("--dry-run", help="Print the plan, and stop.", rich_help_panel=COMMON)]
-ModelName = Annotated[str | None, typer.Option("-m", "--model", metavar="NAME", help="Default: the worst case's.")]
 
 
 def _version(asked: bool) -> None:
@@ -44,34 +41,6 @@ def _root(
     ] = False,
 ) -> None:
     pass
-
-
-def _end(judged: "JudgedRun", searching: bool = False) -> NoReturn:
-    """Prints a run's results, and exits with the status of its verdict.
-
-    With `searching`, a bisection or a reduction exits by whether it found what it looked for.
-    """
-    import shlex
-
-    from versus.cli.screen import console, line
-    from versus.cli.summary import short, show_run
-
-    analysis = judged.analysis
-    show_run(analysis, judged.folder.path)
-    if judged.stopped:
-        line(console(errors=True), f"To go on: versus resume {shlex.quote(short(judged.folder.path))}")
-        raise judged.stopped
-    if searching and analysis.bisection:
-        _end_search(is_found=bool(analysis.bisection.first_bad))
-    if searching and analysis.reduced:
-        _end_search(is_found=analysis.reduced.is_found)
-    raise Finished(_STATUSES[analysis.verdict])
-
-
-def _end_search(is_found: bool) -> NoReturn:
-    if is_found:
-        raise Finished(0)
-    raise Finished(3)
 
 
 @command
@@ -146,7 +115,7 @@ def _measure(spec: "Spec", dry_run: bool) -> None:
         from versus.jobs import compare as jobs
 
         judged = jobs.compare(spec, screen)
-    _end(judged)
+    end_with(judged)
 
 
 @command
@@ -238,7 +207,7 @@ def resume(
             go_on_reducing=reduce_in,
             try_remedies=options.try_remedies,
         )
-    _end(judged, searching=True)
+    end_with(judged, searching=True)
 
 
 @command
@@ -260,7 +229,7 @@ def report(
     accepted = None
     if accept is not None:
         accepted = read_accepted(absolute(accept))
-    _end(rejudge.report(runs, rule_changes_of(read_flags(options)), accepted, out, options.junit))
+    end_with(rejudge.report(runs, rule_changes_of(read_flags(options)), accepted, out, options.junit))
 
 
 @command
@@ -283,7 +252,7 @@ def bisect(
 
     with closing(Screen()) as screen:
         judged = jobs.compare(read_bisection(ends, options), screen, RunKind.BISECT)
-    _end(judged, searching=True)
+    end_with(judged, searching=True)
 
 
 @command
@@ -305,78 +274,12 @@ def reduce(
     budget = read_flags(options).get("budget_seconds")
     with closing(Screen()) as screen:
         judged = reduce_run(run, screen, name=model, out=out, budget_seconds=budget)
-    _end(judged, searching=True)
+    end_with(judged, searching=True)
 
 
-@command
-def export(
-    run: RunPath,
-    out: Annotated[str, typer.Option(metavar="DIR", help="A new folder.", show_default=False)],
-    target: Annotated[
-        str | None, typer.Option(metavar="ID", help="The candidate. Default: the only or the recommended one.")
-    ] = None,
-) -> None:
-    """Write what passed: a build script, a review file and a manifest.
-
-    \b
-      versus export review --out upgraded
-
-    Converted models and kept engines go with them. A case that failed goes under a remedy that passed, if it has one.
-    Exits with 0 if every model is there, 1 if one is left out, and 3 if one is undecided.
-    """
-    import shlex
-
-    from versus.base.units import count
-    from versus.cli.screen import console, line
-    from versus.cli.summary import short
-    from versus.export.writing import export
-
-    done = export(run, target, out)
-    for remark in done.remarks:
-        line(console(), f"- {remark}")
-    for omission in done.left_out:
-        line(console(), f"- {omission.sentence}")
-    if done.shipped:
-        line(console(), f"Wrote {count(len(done.shipped), 'case')} for {done.candidate} to {short(done.path)}.")
-    else:
-        line(console(), f"No case passed on {done.candidate}, so nothing was written.")
-    if any(omission.is_undecided for omission in done.left_out):
-        line(console(), f"To take more rounds of what is undecided: versus resume {shlex.quote(run)}")
-    raise Finished(done.exit_status)
-
-
-@command
-def ticket(
-    run: RunPath,
-    out: Annotated[str | None, typer.Option(metavar="FILE.zip", help="Default: ticket.zip in the run folder.")] = None,
-    model: ModelName = None,
-    include_model: Annotated[bool, typer.Option("--include-model", help="Pack the model too.")] = False,
-    stand_in: Annotated[bool, typer.Option("--stand-in", help="Measure and pack a copy with random weights.")] = False,
-    reduce: Annotated[bool, typer.Option("--reduce", help="Pack the smallest part that shows the fault.")] = False,
-    include_inputs: Annotated[bool, typer.Option("--include-inputs", help="Pack your input values too.")] = False,
-) -> None:
-    """Pack what the vendor needs."""
-    from versus.base.units import show_bytes
-    from versus.cli.screen import Screen, console, line
-    from versus.cli.summary import short, table
-    from versus.ticket import archive
-
-    with closing(Screen()) as screen:
-        wanted = archive.Wanted(
-            out=out,
-            name=model,
-            include_model=include_model,
-            include_inputs=include_inputs,
-            stand_in=stand_in,
-            reduce=reduce,
-        )
-        packed = archive.ticket(run, wanted, screen)
-    table(["packed", "size"], ([name, show_bytes(size)] for name, size in packed.sizes.items()))
-    for remark in packed.remarks:
-        line(console(), remark)
-    line(console(), f"Read ticket.md before you send it: {short(packed.path)}")
-
-
+command(handover_commands.export)
+command(handover_commands.verify)
+command(handover_commands.ticket)
 command(machine_commands.doctor)
 command(machine_commands.versions)
 command(machine_commands.clean)

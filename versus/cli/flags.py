@@ -14,6 +14,8 @@ from versus.config.option_row import Affects, Option
 from versus.config.options import GROUPS, OUTPUT, Options, select_options
 
 Command = Callable[..., None]
+RunPath = Annotated[str, typer.Argument(metavar="RUN")]
+ModelName = Annotated[str | None, typer.Option("-m", "--model", metavar="NAME", help="Default: the worst case's.")]
 _WORTH_GROUPING = 12
 
 

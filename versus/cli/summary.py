@@ -98,7 +98,8 @@ def _show_cases(analysis: Analysis, names: Names) -> None:
     for case in cases[:_MOST_CASES]:
         for index, row in enumerate(row_words.shown_rows(case)):
             cells.append(_cells(case, row, is_first=index == 0))
-    table(["case", "metric", "old → new", "ratio (interval)", "outcome"], cells)
+    sides = "manifest → engine" if analysis.run.spec.verification else "old → new"
+    table(["case", "metric", sides, "ratio (interval)", "outcome"], cells)
     if len(cases) > _MOST_CASES:
         line(console(), f"… and {len(cases) - _MOST_CASES} more cases, in the report")
 

@@ -15,7 +15,7 @@ from versus.config.engine_files import read_engine_file
 from versus.inputs.users_data import UsersData
 from versus.models import download, shapes, starter, weight_similarity
 from versus.models.inspection import inspect
-from versus.models.model import ONLY_PROFILE, Attachment, CalibrationCache, Input, Model, ModelFile, Plugin
+from versus.models.model import ONLY_PROFILE, Attachment, CalibrationCache, EngineFile, Input, Model, ModelFile, Plugin
 from versus.models.request import (
     Download,
     HubFile,
@@ -39,14 +39,20 @@ class Loader:
     """Checks models, and caches each ONNX file's inspection, since a run checks before and after its downloads."""
 
     def __init__(
-        self, listener: Listener, stop: Stop, is_whole: bool = True, is_scored: Callable[[str], bool] = lambda _: False
+        self,
+        listener: Listener,
+        stop: Stop,
+        is_whole: bool = True,
+        is_scored: Callable[[str], bool] = lambda _: False,
+        judges_engine_files: bool = False,
     ) -> None:
         """Pass `is_whole=False` if -m chose only some of a list's models.
 
-        A shape at the top of the list that fits none of the chosen models is then no error.
+        A shape at the top of the list that fits none of the chosen models is then no error. With
+        `judges_engine_files`, neither is a missing or empty engine file, whose record says what is wrong.
         """
         self._listener, self._stop, self._is_whole = listener, stop, is_whole
-        self._is_scored = is_scored
+        self._is_scored, self._judges_engine_files = is_scored, judges_engine_files
         self._inspected: dict[Path, ModelFile] = {}
         self._data = UsersData()
         self._warned: set[str] = set()
@@ -152,6 +158,14 @@ class Loader:
             self._timing_caches[cache] = _read_timing_cache(Path(cache))
         return self._timing_caches[cache]
 
+    def _engine_file(self, path: str) -> EngineFile:
+        try:
+            return read_engine_file(Path(path))
+        except InputError as error:
+            if not self._judges_engine_files:
+                raise
+            return EngineFile(path=path, digest="", problem=str(error))
+
     def _model(
         self, request: ModelRequest, file: ModelFile, for_all: ShapeRequest, sources: Sequence[InputSource]
     ) -> Model:
@@ -198,7 +212,7 @@ class Loader:
             file=file,
             source=source,
             target_files=target_files,
-            engines={key: read_engine_file(Path(path)) for key, path in request.engines.items()},
+            engines={key: self._engine_file(path) for key, path in request.engines.items()},
             plugins=plugins,
             calibration=calibration,
             target_calibrations={

@@ -14,6 +14,7 @@ from versus.config.placement import Placement
 from versus.config.rules import RuleChanges, Rules
 from versus.config.settings import Settings
 from versus.config.tuning import Goal, Tuning, gates_when_tuning
+from versus.config.verification import Verification
 from versus.models.request import InputSource, ModelRequest, ShapeRequest
 from versus.targets.keys import exactness
 from versus.targets.target import Target
@@ -143,6 +144,8 @@ class Spec(Record):
     """The path of the review file, if one was given."""
     is_whole_review: bool = True
     """Whether the run has all the models of its review file. It is False if -m chose only some."""
+    verification: Verification | None = None
+    """What an export's manifest expects of the engines, if `versus verify` made the run."""
     placement: Placement = Placement()
     try_remedies: bool = False
     keep_engines: bool = False

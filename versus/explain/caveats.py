@@ -32,6 +32,8 @@ def caveats(run: Run, cases: list[JudgedCase], samples: list[Sample]) -> list[No
             notes += _changed_rules(terms.first_rules, terms.rules)
     if any(terms.rules.round_limit < FIRST_LOOK for terms in run.spec.all_terms()):
         notes.append(Note("quick-look"))
+    if run.spec.verification and run.spec.verification.left_out:
+        notes.append(Note("not-in-the-export", models=run.spec.verification.left_out))
     notes += of_the_hosts(run, samples)
     if any(map(_has_several_products, run.slots)):
         notes.append(Note("different-products"))

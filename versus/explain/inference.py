@@ -196,7 +196,8 @@ def _engines_by_build(cases: list[JudgedCase]) -> dict[tuple[str, str, str], Eng
             for build, samples in zip(case.planned.builds, sides, strict=True):
                 key = (case.slot.id, build.id, workload)
                 ran = [sample for sample in samples if sample.ok and LATENCY.name in sample.metrics]
-                if not ran or key in by_build:
+                is_a_record = case.planned.is_verification and build is case.planned.baseline
+                if not ran or key in by_build or is_a_record:
                     continue
                 by_build[key] = EngineStats(
                     host=case.slot.host,

@@ -105,6 +105,8 @@ def candidate_of(analysis: Analysis, typed: str | None) -> Judgement:
     known = {judgement.candidate: judgement for judgement in analysis.judgements}
     if run.kind is RunKind.REDUCE:
         raise InputError("this run is a reduction, which holds only a part of a model\n  export the run it came from")
+    if run.spec.verification:
+        raise InputError("this run verified the engines of an export, and judged no build\n  export the review's run")
     fix = f"give --target one of: {', '.join(known)}"
     if typed is None:
         if len(known) == 1:

@@ -6,6 +6,7 @@ from typing import Any
 
 from versus.base.version import __version__
 from versus.explain.analysis import Analysis
+from versus.export import expectations
 from versus.export.build_line import BuildLine
 from versus.export.choice import ExportedCache, LeftOutBuild, Shipped
 from versus.export.files import Files
@@ -127,6 +128,7 @@ def _measured(shipped: Shipped, case: JudgedCase, files: Files) -> Entry:
         "gpu": dumped(environment.gpu, include={"name", "driver", "compute_capability"}),
         "engine": _engine(case, files.engine(shipped, case)),
         "timing_cache": _timing_cache(shipped.timing_caches.get(case.slot.id)),
+        **expectations.of_the_engines(case),
         "rows": [_row(row) for row in case.rows],
     }
 
@@ -158,6 +160,7 @@ def _row(row: Row) -> Entry:
         "gating": row.gates,
         "accepted": acceptance_of(row),
         "margin": row.margin,
+        **expectations.of_a_row(row),
         "ratio": row.figures.ratio,
         "low": row.figures.low,
         "high": row.figures.high,

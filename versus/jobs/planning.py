@@ -5,6 +5,7 @@ from versus.jobs.pin_names import pin_problems
 from versus.plan import checks
 from versus.plan.case import Case, builds_of
 from versus.plan.planner import plan
+from versus.plan.verification import plan_verification
 from versus.report.words.plan import plan_note
 from versus.store.run import Run, Slot
 from versus.targets.capabilities import Offers, expected, is_in_table
@@ -16,6 +17,8 @@ def make_plan(run: Run, slot: Slot, probed: Offers | None = None) -> list[Case]:
     A target's features come from `probed`, or else from the table of releases. If it is in neither, the plan is empty.
     """
     spec, probed = run.spec, probed or {}
+    if spec.verification:
+        return plan_verification(spec, probed, run.models)
     offers = {}
     for target in run.targets:
         if capabilities := expected(target):

@@ -50,7 +50,7 @@ def prepare(spec: Spec, kind: RunKind, scheduler: Scheduler, listener: Listener,
     for target in ends:
         if not target.varies:
             listener.say(f"{target.asked} is {reading(target)}")
-    loader = Loader(listener, stop, spec.is_whole_review, spec.names_a_score)
+    loader = Loader(listener, stop, spec.is_whole_review, spec.names_a_score, spec.verification is not None)
 
     def checked(fetch: bool) -> Run:
         models = load_models(spec, loader, fetch)
@@ -74,8 +74,9 @@ def prepare(spec: Spec, kind: RunKind, scheduler: Scheduler, listener: Listener,
         scheduler.check(ends, listener)
         if any(request.is_remote for request in spec.models):
             run = checked(fetch=True)
-    _warn_of_opsets(ends, run.models, listener)
-    _warn_of_removed_plugins(ends, run.models, listener)
+    if not spec.verification:
+        _warn_of_opsets(ends, run.models, listener)
+        _warn_of_removed_plugins(ends, run.models, listener)
     return run
 
 

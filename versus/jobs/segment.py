@@ -74,7 +74,8 @@ def bench_for(recorder: Recorder, listener: Listener, stop: Stop) -> Iterator[Be
         was_just_checked = not slot.segments and not slot.roaming and len(spec.placement.hosts) <= 1
         if not was_just_checked:
             doctor.require(host, targets, listener)
-        with turn(host.resources(targets), stop, on_wait), closing(Bench(host, listener, stop)) as bench:
+        only_runs = spec.verification is not None
+        with turn(host.resources(targets), stop, on_wait), closing(Bench(host, listener, stop, only_runs)) as bench:
             try:
                 yield bench
             finally:
@@ -93,7 +94,11 @@ def open_targets(bench: Bench, recorder: Recorder, models: Sequence[str]) -> dic
     folder, slot = recorder.folder, recorder.slot
     folder.change_slot(slot.id, segments=slot.segments + 1, error=None)
     stage(bench, folder, models)
-    return {name: bench.open(folder.run.target(name)) for name in slot.targets}
+    targets = [folder.run.target(name) for name in slot.targets]
+    # A variation shares the process of its release, which must be open first.
+    for target in sorted(targets, key=lambda target: target.varies is not None):
+        bench.open(target)
+    return {target.id: bench.open(target) for target in targets}
 
 
 def stage(bench: Bench, folder: RunFolder, models: Sequence[str]) -> None:
@@ -105,6 +110,8 @@ def stage(bench: Bench, folder: RunFolder, models: Sequence[str]) -> None:
 def warm_up(bench: Bench, recorder: Recorder, is_step: bool = False) -> None:
     """Builds a tiny model on each target to show that it works. With --infer, also starts ONNX Runtime."""
     targets = recorder.slot.targets
+    if bench.only_runs:
+        targets = []
     for name in targets:
         # A candidate that does not support the GPU is a finding, and no reason to stop.
         is_a_candidate = name != targets[0]
@@ -128,6 +135,8 @@ def measure_due(bench: Bench, recorder: Recorder, is_step: bool = False, restric
             bench.restart()
             explain(bench, recorder, worse)
         raise
+    if bench.only_runs:
+        return
     diagnose(bench, recorder, worse_cases(recorder), [case.planned for case in _results(recorder)])
 
 

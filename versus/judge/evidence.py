@@ -9,9 +9,10 @@ from typing import TYPE_CHECKING, NamedTuple
 from versus.base.record import TextEnum
 from versus.judge import known_wrong
 from versus.models.model import Point
+from versus.models.port import Port
 from versus.outputs.findings import Finding, OutputsJudged
 from versus.plan.case import Pair, PlanNote
-from versus.store.sample import LeftOut, Port, Sample
+from versus.store.sample import LeftOut, Sample
 
 if TYPE_CHECKING:
     from versus.judge.row import Row
@@ -50,12 +51,22 @@ class Shape(NamedTuple):
     point: Point
 
 
+class NotHeld(TextEnum):
+    """The reason why a verification does not hold one of an engine's metrics against the manifest."""
+
+    OTHER_GPU = "measured-on-another-gpu"
+    NOT_RECORDED = "not-in-the-manifest"
+    BOUND_BY_HOST = "tells-of-the-cpu"
+    """The figure is that of the CPU which feeds the GPU, and so differs by machine and by the hour."""
+
+
 @dataclass(frozen=True)
 class NoValues:
     """The evidence of a row whose check had no pair of values to compare."""
 
     lack: Lack | None = None
     """The release whose value is missing. It is None if the metric does not apply, or if values may yet come."""
+    not_held: NotHeld | None = None
 
 
 @dataclass(frozen=True, kw_only=True)

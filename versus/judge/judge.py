@@ -8,12 +8,14 @@ from versus.base.note import Note
 from versus.base.outcome import Outcome
 from versus.config.metrics import INTERFACE, METRICS, SCORE, STATUS, Check, Metric, Phase
 from versus.config.rules import Method
+from versus.config.verification import Expected, is_verified
 from versus.judge import stopping, trials
 from versus.judge.accepted import with_accepted
 from versus.judge.case import JudgedCase
 from versus.judge.checks import interface, ratio, score, shapes, status
 from versus.judge.checks.series import Series
 from versus.judge.evidence import FailedTries, Lack
+from versus.judge.manifest_samples import manifest_samples
 from versus.judge.noise import LEAST_OTHERS, PooledNoise, cases_for_pooled_noise
 from versus.judge.paired_samples import timed_by_build
 from versus.judge.right_by_chance import left_to_chance
@@ -40,6 +42,7 @@ class Judge:
     def __init__(self, run: Run, slot: Slot, samples: Sequence[Sample]) -> None:
         self._run, self._slot, self._noise = run, slot, PooledNoise(run, slot, samples)
         self._has_enough_cases = len(cases_for_pooled_noise(slot)) > LEAST_OTHERS
+        self._gpu_name = slot.gpu.name if slot.gpu else None
         self._latest_canaries: dict[str, Sample] = {}
         self._failed_soaks: dict[str, Sample] = {}
         self._overflows: dict[str, Overflow] = {}
@@ -63,8 +66,23 @@ class Judge:
         cases = []
         for planned in planned_cases:
             case_samples = Pair(by_build[planned.baseline.id], by_build[planned.candidate.id])
+            if planned.is_verification:
+                case_samples = Pair(self._of_the_manifest(planned, case_samples.candidate), case_samples.candidate)
             cases.append(self._case(planned, trials.counted(planned, case_samples), ended_at.get(planned.candidate.id)))
         return stopping.with_alternatives_limited(cases)
+
+    def _expected(self, planned: Case) -> Expected | None:
+        """What the manifest says of a case's engine, or None unless the run is a verification."""
+        verification = self._run.spec.verification
+        if not verification:
+            return None
+        return verification.expected[planned.model]
+
+    def _of_the_manifest(self, planned: Case, runs: list[Sample]) -> list[Sample]:
+        """The samples that stand for the baseline of a verification, one for each run of the engine."""
+        expected, rules = self._expected(planned), self._run.spec.terms_for(planned.model).rules
+        assert expected
+        return manifest_samples(planned.baseline, expected, expected.on(self._gpu_name), rules, runs)
 
     def learn(self, samples: Sequence[Sample]) -> bool:
         """Estimates the measurement noise again from all samples, and returns whether the estimate changed."""
@@ -96,6 +114,8 @@ class Judge:
             noise=noise,
             case_count=case_count,
             segment=slot.segments,
+            expected=self._expected(planned),
+            gpu=self._gpu_name,
         )
         entries = [entry for entry in run.spec.accepted if entry.is_about(planned.model, run.as_found(target))]
         rows = score.with_outputs_left_to_it(self._rows(build_series))
@@ -138,6 +158,8 @@ class Judge:
             rows += self._failures(build_series, runs)
         for metric, series in _metrics_to_check(build_series, runs):
             if metric is SCORE and not series.terms.sampling.score:
+                continue
+            if series.expected and not is_verified(metric):
                 continue
             row = _check(metric, series, is_built=obstacle is None)
             if row and _has_something_to_say(row):
@@ -213,7 +235,7 @@ def _has_something_to_say(row: Row) -> bool:
     """
     if row.metric is INTERFACE:
         samples = row.samples.baseline + row.samples.candidate
-        return row.gates or any(sample.details.interface for sample in samples)
+        return row.gates or row.not_held is not None or any(sample.details.interface for sample in samples)
     if row.workload.is_asked_for or row.progress.usable_rounds:
         return True
     baseline_ran_it = any(row.metric.name in sample.metrics for sample in row.samples.baseline)

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 
 from versus.base.note import Note
 from versus.base.outcome import Outcome
-from versus.config.metrics import OUTPUTS, STATUS, Metric, Phase
+from versus.config.metrics import GRAPH_LATENCY, LATENCY, OUTPUTS, STATUS, Metric, Phase
 from versus.judge.case import JudgedCase, titles_where
-from versus.judge.evidence import Lack, NotCompared
+from versus.judge.evidence import Lack, NotCompared, NotHeld
 from versus.judge.obstacles import ignores_all_outputs
 from versus.judge.tries import Tries
 from versus.store.sample import LeftOut
@@ -20,8 +20,9 @@ def not_tested(cases: list[JudgedCase], not_run: list[str]) -> list[Note]:
         notes += [Note("inference-not-run"), Note("metric-not-measured", metric=OUTPUTS)]
     elif not_run:
         notes.append(Note("models-not-run", models=not_run))
-    if loaded := titles_where(lambda case: case.planned.loads_an_engine, cases):
+    if loaded := titles_where(_has_no_build_times, cases):
         notes.append(Note("build-not-compared", cases=loaded))
+    notes += _not_held_against_the_manifest(cases)
     if excused := titles_where(_has_an_accepted_failure, cases):
         notes.append(Note("failure-accepted", cases=excused))
     notes += _metrics_that_the_baseline_lacks(cases)
@@ -47,6 +48,25 @@ def _has_status(case: JudgedCase, outcome: Outcome) -> bool:
     """Whether the case has a failed build or run, and the worst one has this outcome."""
     status = case.row_of(STATUS)
     return status is not None and status.outcome is outcome
+
+
+def _has_no_build_times(case: JudgedCase) -> bool:
+    return case.planned.loads_an_engine and not case.planned.is_verification
+
+
+def _not_held_against_the_manifest(cases: list[JudgedCase]) -> list[Note]:
+    """The notes on metrics that would decide a verification, and that its manifest gives nothing to be held against."""
+    titles: dict[tuple[NotHeld, tuple[Metric, ...]], list[str]] = defaultdict(list)
+    for case in cases:
+        metrics_by_reason: dict[NotHeld, dict[Metric, None]] = defaultdict(dict)
+        for row in case.rows:
+            in_a_graph = case.row_at(GRAPH_LATENCY, row.workload.name)
+            is_covered = row.metric is LATENCY and in_a_graph is not None and in_a_graph.gates
+            if row.not_held and row.metric.name in case.rules.gates and not is_covered:
+                metrics_by_reason[row.not_held][row.metric] = None
+        for why, metrics in metrics_by_reason.items():
+            titles[why, tuple(metrics)].append(case.planned.model)
+    return [Note("metrics-not-held", metrics=metrics, cases=names, why=why) for (why, metrics), names in titles.items()]
 
 
 def _has_an_accepted_failure(case: JudgedCase) -> bool:

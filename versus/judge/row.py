@@ -20,6 +20,7 @@ from versus.judge.evidence import (
     MeasuredRatio,
     MeasuredScores,
     NotCompared,
+    NotHeld,
     NoValues,
     Shape,
     Sweep,
@@ -114,6 +115,13 @@ class Row:
         """The release that has no value for this metric, and will not get one from further builds."""
         if isinstance(self.evidence, NoValues | ComparedOutputs):
             return self.evidence.lack
+        return None
+
+    @property
+    def not_held(self) -> NotHeld | None:
+        """The reason why a verification does not hold this metric against the manifest, if it does not."""
+        if isinstance(self.evidence, NoValues):
+            return self.evidence.not_held
         return None
 
     @property

@@ -69,6 +69,11 @@ class Judgement:
     """The cases that count for the verdict, one for each of the candidate's builds."""
 
     @property
+    def is_verification(self) -> bool:
+        """Whether the verdict is on engines that were built from an export, and not on an upgrade."""
+        return any(case.planned.is_verification for case in self.cases)
+
+    @property
     def obstacles(self) -> list[Note]:
         """The reasons why the verdict is inconclusive. The list is empty for GO and NO-GO."""
         if self.verdict is Verdict.INCONCLUSIVE:

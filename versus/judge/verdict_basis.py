@@ -27,6 +27,8 @@ class Basis:
     fewest_builds: int
     most_builds: int
     """The fewest and the most builds of the candidate in any one case. Builds from one timing cache count as one."""
+    are_engine_files: bool = False
+    """Whether the candidate of every case is an engine file, so that there is no other build for a fault to hit."""
 
     @property
     def chance_to_miss(self) -> float:
@@ -65,4 +67,5 @@ def basis_of(cases: list[JudgedCase]) -> Basis:
         streams=stream_counts(row.workload for row in compared),
         fewest_builds=min(builds, default=0),
         most_builds=max(builds, default=0),
+        are_engine_files=all(case.planned.candidate.is_loaded for case in cases),
     )

@@ -46,15 +46,17 @@ class _Staged:
 class Bench:
     """Takes samples on one host. The caller opens targets and stages models, in any order, and then asks for builds."""
 
-    def __init__(self, host: Host, listener: Listener, stop: Stop) -> None:
+    def __init__(self, host: Host, listener: Listener, stop: Stop, only_runs: bool = False) -> None:
         self.host, self.listener, self.stop = host, listener, stop
+        self.only_runs = only_runs
+        """Whether the bench verifies engine files. It then builds no canary, and a file that is unfit is a result."""
         self._canary = canary_model()
         self._targets: dict[str, OpenTarget] = {}
         """The open targets by id. The candidates that --vs adds to a release share the release's."""
         self._closers: dict[str, ExitStack] = {}
         """The exit stack that ends each supervisor, by the id of the target for which it was started."""
         self._canary_replies: dict[str, Reply] = {}
-        self._engine_files = EngineFiles()
+        self._engine_files = EngineFiles(are_judged=only_runs)
         self._staged: dict[str, _Staged] = {}
         self._progress = WorkerProgress(listener)
         self._referee: Referee | None = None
@@ -102,7 +104,10 @@ class Bench:
             if opened.environment.gpu:
                 message += f" on {opened.environment.gpu.name}"
             self.listener.say(message)
-            if self.host.infer and capabilities.product.makes_engines and not opened.connection.gpu:
+            lacks_gpu = self.host.infer and capabilities.product.makes_engines and not opened.connection.gpu
+            if lacks_gpu and self.only_runs:
+                raise MachineError("verifying runs the engines, and there is no GPU\n  verify where they were built")
+            if lacks_gpu:
                 raise MachineError(
                     f"--infer runs the engines of {target.id}, which needs a GPU, and there is none\n"
                     "  use a machine with one, or drop --infer"
@@ -116,7 +121,7 @@ class Bench:
             for file in model.needed_by_workers():
                 files[file.digest] = file
         canary = None
-        if target.id != REFEREE:
+        if target.id != REFEREE and not self.only_runs:
             canary = canary_task(self._canary, target.id, self.host.infer)
         with ExitStack() as stack:
             connection = stack.enter_context(host.open(target, list(files.values()), self.listener, self.stop))
@@ -296,6 +301,8 @@ class Bench:
             if status_of(reply) in (Status.OK, Status.TIMEOUT, Status.UNSUPPORTED):
                 return reply
             if status_of(reply) is not Status.START_ERROR:
+                if self.only_runs:
+                    return reply
                 cause = self._try_canary(task.build.target, recorder)
                 if cause.end is End.OK:
                     return reply

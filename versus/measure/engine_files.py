@@ -11,8 +11,9 @@ from versus.measure.open_target import OpenTarget, Task
 from versus.measure.status import error_of, status_of
 from versus.measure.wire import End, Reply
 from versus.models.model import Input, Sizes
+from versus.models.port import Port
 from versus.store.run import Environment
-from versus.store.sample import Port, Stage, Status
+from versus.store.sample import Details, Stage, Status
 from versus.worker.tensor_types import can_convert
 
 _HOST_CODE = re.compile(r"HostCodeAllowed|host[ _]code|host executable code", re.IGNORECASE)
@@ -39,17 +40,51 @@ class Unfit(NamedTuple):
 class EngineFiles:
     """Checks each engine file once, and remembers its size and interface for every sample that runs it."""
 
-    def __init__(self) -> None:
+    def __init__(self, are_judged: bool) -> None:
+        """With `are_judged`, the files are what the verdict is about, so an unfit one fails and is no wrong input."""
+        self._are_judged = are_judged
         self._as_built: dict[str, Reply] = {}
 
     def as_built(self, target: OpenTarget, task: Task) -> Reply:
-        """Returns the reply that stands in for a build. Raises if the file does not load, or does not fit the model."""
+        """Returns the reply that stands in for a build. An unfit file gives a failure, or else InputError."""
         if task.build.id not in self._as_built:
-            self._as_built[task.build.id] = _checked(target, task)
+            self._as_built[task.build.id] = self._checked(target, task)
         return self._as_built[task.build.id]
 
+    def _checked(self, target: OpenTarget, task: Task) -> Reply:
+        engine = task.build.engine(task.model)
+        if engine.problem:
+            return _failure(engine.problem, End.REFUSED)
+        described = _described(target, task)
+        unfit = _why_unfit(described, task, target.environment)
+        if not unfit:
+            return Reply(
+                end=End.OK,
+                stages=[Stage.START],
+                metrics={SIZE.name: described.metrics[SIZE.name], "wall_seconds": 0},
+                details=described.details.but(is_loaded=True),
+            )
+        if not self._are_judged:
+            raise InputError(f"{task.model.name}: {engine.path} {unfit.cause}\n  {unfit.fix}")
+        if unfit.may_be_right:
+            return _failure(f"{engine.path} {unfit.cause}\n  {unfit.fix}", End.UNSUPPORTED)
+        # The fix for a review would be to change the review. Here it is to build again, which the report says.
+        return _failure(f"{engine.path} {unfit.cause}", End.REFUSED)
 
-def _checked(target: OpenTarget, task: Task) -> Reply:
+
+def _failure(message: str, end: End) -> Reply:
+    """The reply of a sample whose engine file cannot be used."""
+    return Reply(
+        end=end,
+        stages=[Stage.START, Stage.LOAD],
+        error=message.replace("\n  ", ": "),
+        metrics={"wall_seconds": 0},
+        details=Details(is_loaded=True),
+    )
+
+
+def _described(target: OpenTarget, task: Task) -> Reply:
+    """Has a worker load the task's engine file. Raises if the machine keeps that from telling anything of the file."""
     path = task.build.engine(task.model).path
     if not target.connection.gpu:
         raise InputError(
@@ -62,14 +97,7 @@ def _checked(target: OpenTarget, task: Task) -> Reply:
             f"{target.connection.name} could not load {path}: {error_of(described)}\n"
             "  check that `nvidia-smi` works, and that the GPU and the host have memory and time to spare"
         )
-    if unfit := _why_unfit(described, task, target.environment):
-        raise InputError(f"{task.model.name}: {path} {unfit.cause}\n  {unfit.fix}")
-    return Reply(
-        end=End.OK,
-        stages=[Stage.START],
-        metrics={SIZE.name: described.metrics[SIZE.name], "wall_seconds": 0},
-        details=described.details.but(is_loaded=True),
-    )
+    return described
 
 
 def _is_the_machines_fault(described: Reply) -> bool:

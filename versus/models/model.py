@@ -170,6 +170,9 @@ class CalibrationCache(Attachment):
 class EngineFile(Attachment):
     """A serialized engine that one side loads in place of building the model."""
 
+    problem: str | None = None
+    """The reason why the file is missing or is no engine, which only `versus verify` goes on with. It has no digest."""
+
 
 class InputFile(Attachment):
     name: str | None = None
@@ -308,7 +311,8 @@ class Model(Record):
     def needed_by_workers(self) -> list[Attachment]:
         calibrations = [*filter(None, [self.calibration]), *self.target_calibrations.values()]
         timing_caches = [cache for cache in self.timing_caches.values() if isinstance(cache, Attachment)]
-        return [*self.files(), *self.plugins, *calibrations, *timing_caches, *self.engines.values()]
+        engines = [engine for engine in self.engines.values() if not engine.problem]
+        return [*self.files(), *self.plugins, *calibrations, *timing_caches, *engines]
 
     def attachments(self) -> list[Attachment]:
         return [*self.needed_by_workers(), *self.input_files, *filter(None, [self.score_script])]

@@ -85,3 +85,5 @@ class OutputsJudged(Record):
     real: list[str]
     against_referee: bool = False
     """Whether ONNX Runtime stands in for a baseline that has no outputs."""
+    is_verification: bool = False
+    """Whether there is no baseline at all. An output's `baseline_from_referee` is then that of the judged engines."""

@@ -1,6 +1,7 @@
 """Judges each output of a model on its own. The worst output decides the outcome."""
 
-from collections.abc import Callable, Iterable, Sequence
+import math
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 
 from versus.base.outcome import Outcome
@@ -9,6 +10,7 @@ from versus.models.model import Model, Output
 from versus.outputs.evidence import OutputEvidence
 from versus.outputs.findings import OutputsJudged
 from versus.outputs.records import Content, Gap, OutputCheck
+from versus.outputs.rounding import MOST_ROUNDING
 from versus.outputs.rule import Judgement, judge_output, worst_first
 
 
@@ -23,12 +25,16 @@ def judge_outputs(
     *,
     baseline_is_one_build: bool = False,
     candidate_is_one_build: bool = False,
+    judged_errors: Mapping[str, float] | None = None,
 ) -> tuple[Outcome, OutputsJudged]:
     """Returns the outcome of the model's worst output, and a report on every output.
 
     `old` and `new` have a check for each build of that side, and `baseline` is the id of the baseline's build. With no
     `old`, the candidate is compared with ONNX Runtime. `judge_one` is the function that judges one output. A side that
     is one build has a check for each run of its one engine.
+
+    Only a verification gives `judged_errors`: how far the engines that a review passed were from ONNX Runtime, by
+    output. They show how much the model rounds, as a baseline would.
     """
 
     def gaps_of(name: str, by_build: Iterable[dict[str, Gap]]) -> list[Gap]:
@@ -64,6 +70,10 @@ def judge_outputs(
             has_guessed_inputs=bool(first.guessed),
             knows_own_spread=len(old) != 1,
         )
+        if judged_errors and judged_errors.get(name, math.inf) <= MOST_ROUNDING:
+            error = judged_errors[name]
+            # The error is by the output's own measure, whichever of these that reads.
+            evidence = replace(evidence, baseline_off=[Gap(error=error, cosine=1 - error, top1=error)])
         if baseline_is_one_build and old:
             # Runs of one engine do not show how much builds differ. The candidate's builds do, if they agree.
             spread = evidence.errors(gaps_of(name, (check.from_own_first for check in new)))
@@ -85,6 +95,7 @@ def judge_outputs(
         guessed=first.guessed,
         real=[name for name in model.real_inputs if name not in first.generated],
         against_referee=not old,
+        is_verification=judged_errors is not None,
     )
 
 

@@ -43,6 +43,11 @@ def subject_of(analysis: Analysis, name: str | None) -> Explained:
 
 def _refuse_engine_files(case: JudgedCase) -> None:
     """Raises if a side of the case loaded an engine file, since nothing says how to build that engine again."""
+    if case.planned.is_verification:
+        raise InputError(
+            "this run verified engines, and a ticket or a reduction must build both sides\n"
+            "  run `versus compare` on the export's review.toml, and use that run"
+        )
     for build in case.planned.builds:
         if build.is_loaded:
             raise InputError(
@@ -67,7 +72,9 @@ def as_built(run: Run, case: JudgedCase, purpose: str) -> Model:
     plugins = []
     for build in planned.builds:
         plugins += [model.plugins[index].but(target=build.target) for index in build.plugins]
-    return model.but(file=planned.candidate.file(model), target_files={}, plugins=plugins, score_script=None)
+    return model.but(
+        file=planned.candidate.file(model), target_files={}, engines={}, plugins=plugins, score_script=None
+    )
 
 
 def without_what_was_converted(asked: Settings, build: Build) -> Settings:

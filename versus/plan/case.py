@@ -166,6 +166,8 @@ class Case(Record):
     reuse: Reuse | None = None
     trial: TuningTrial | None = None
     """The case's place in the search of `versus tune`, if it is part of one."""
+    is_verification: bool = False
+    """Whether the baseline is only the record in an export's manifest, so that it is neither built nor run."""
 
     @property
     def is_alternative(self) -> bool:
@@ -234,7 +236,9 @@ def builds_of(cases: Iterable[Case]) -> list[Build]:
     """The distinct builds of these cases. A baseline's build comes just before the first build compared with it."""
     builds = {}
     for case in cases:
-        if not case.unsupported:
+        if case.is_verification:
+            builds[case.candidate.id] = case.candidate
+        elif not case.unsupported:
             builds[case.baseline.id] = case.baseline
             # The reference of `versus tune` may be its own candidate, and is then built as the baseline.
             builds.setdefault(case.candidate.id, case.candidate)

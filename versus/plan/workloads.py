@@ -7,6 +7,7 @@ else asks a workload what it does.
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from statistics import median
+from typing import Any
 
 from versus.base.units import count
 from versus.config.metrics import GRAPH_LATENCY, LATENCY, OUTPUTS, Metric, Phase
@@ -61,6 +62,11 @@ class Workload:
     def as_json(self) -> dict[str, str | int | None]:
         """The keys that name the workload of a row in `report.json` and in a manifest."""
         return {"profile": self.profile or None, "streams": self.streams}
+
+    @classmethod
+    def from_json(cls, keys: Mapping[str, Any]) -> "Workload":
+        """The workload of a row of a manifest, from the keys that `as_json` gave it."""
+        return cls(keys.get("profile") or ONLY_PROFILE, streams=keys.get("streams"))
 
     def asked_for_in(self, sampling: Sampling) -> Sampling:
         """Narrows the sampling options to this workload: a multi-stream run is kept only if this workload is one."""

@@ -1,5 +1,6 @@
 """Writes the `versus` command that repeats a case, and the Python and C++ lines that apply its builder settings."""
 
+import os
 import shlex
 from collections.abc import Container, Sequence
 
@@ -39,6 +40,10 @@ def _profile_ends(model: Model, batch: int | None, profile: str | None = None) -
 def repeat_command(run: Run, case: JudgedCase) -> str:
     """The command that measures this one case again, and judges it by the same rules."""
     model = run.model(case.planned.model)
+    if run.spec.verification and run.spec.review:
+        export, target = os.path.dirname(run.spec.review), run.targets[-1].asked
+        flags = as_flags(affecting(_place_values(run, case, []), REPEATED))
+        return shlex.join(["versus", "verify", export, "--target", target, *flags])
     if run.reduction and run.has_private_part_inputs:
         # The part's inputs are not kept, so it is cut again from the run that it came from.
         return shlex.join(["versus", "reduce", "RUN", "-m", run.reduction.source.name, "--out", "NEW"])

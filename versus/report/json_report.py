@@ -13,7 +13,7 @@ from versus.judge.evidence import ComparedInterface, FailedTries, Figures, Measu
 from versus.judge.row import Row
 from versus.judge.verdict import Judgement
 from versus.judge.verdict_basis import Basis
-from versus.models.model import ModelFile
+from versus.models.model import Model, ModelFile
 from versus.models.overflow import Overflow
 from versus.report import remedy_lines, tuning
 from versus.report.timing_caches import timing_caches
@@ -264,6 +264,12 @@ def _verdict(judgement: Judgement, names: Names) -> dict[str, Any]:
     }
 
 
+def _verified_engine(model: Model) -> dict[str, str | None]:
+    """The engine file that a verification ran, so that a deployment can check that it ships that very file."""
+    (engine,) = model.engines.values()
+    return {"model": model.name, "path": engine.path, "sha256": engine.digest or None}
+
+
 def _reduction(reduced: Reduced) -> dict[str, Any]:
     """The result of `versus reduce`: the nodes of the smallest part of the model that shows the fault."""
     nodes, operators = [], {}
@@ -318,6 +324,8 @@ def document(analysis: Analysis) -> dict[str, Any]:
         "remedies": _remedies(analysis, names),
         "timing_caches": timing_caches(analysis, names),
     }
+    if run.spec.verification:
+        report["engines"] = [_verified_engine(model) for model in run.models]
     if run.spec.goal:
         report["tuning"] = tuning.document(analysis)
     if analysis.reduced:

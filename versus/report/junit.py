@@ -88,6 +88,8 @@ def is_ours(path: Path) -> bool:
 
 def _add_suite(root: ElementTree.Element, analysis: Analysis, judgement: Judgement) -> None:
     name = printable(f"{analysis.run.targets[0].id} to {judgement.candidate}")
+    if analysis.run.spec.verification:
+        name = printable(f"engines on {judgement.candidate}")
     tests = _tests(analysis, judgement)
     elements = [test.element for test in tests]
     suite = ElementTree.SubElement(
@@ -108,7 +110,8 @@ def _add_suite(root: ElementTree.Element, analysis: Analysis, judgement: Judgeme
             message = printable(test.message)
             ElementTree.SubElement(case, test.element, type=test.outcome, message=message).text = message
     if judgement.basis:
-        output = f"GO rests on: {rests_on(judgement.basis)}"
+        subject = "It" if judgement.is_verification else "GO"
+        output = f"{subject} rests on: {rests_on(judgement.basis)}"
         if judgement.wrong_on_both_sides:
             output = f"{verdicts.headline(judgement)}: {verdicts.reason(judgement)}. {output}"
         ElementTree.SubElement(suite[0], "system-out").text = printable(output)

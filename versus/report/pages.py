@@ -64,6 +64,9 @@ def page(name: str, analysis: Analysis, folder: Path | None = None, /, **values:
     templates = _TEMPLATES
     if folder:
         templates = _TEMPLATES.overlay(loader=FileSystemLoader(folder))
+    side_words = ("baseline", "candidate")
+    if analysis.run.spec.verification:
+        side_words = ("manifest", "engine")
     return templates.get_template(f"{name}.j2").render(
-        values, analysis=analysis, run=analysis.run, names=targets.names_of(analysis.run)
+        values, analysis=analysis, run=analysis.run, names=targets.names_of(analysis.run), side_words=side_words
     )

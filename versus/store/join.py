@@ -48,6 +48,9 @@ _MUST_AGREE: dict[str, Callable[[Run], object]] = {
 
 def joined(parts: Sequence[RunFolder]) -> Run:
     """Merges several runs into one: first the shards and hosts of each command, then runs of different models."""
+    for part in parts:
+        if part.run.spec.verification:
+            raise InputError(f"{part.path} is a verification, which joins no other run\n  report it on its own")
     by_models: dict[tuple[str, ...], list[RunFolder]] = defaultdict(list)
     for part in parts:
         by_models[tuple(model.name for model in part.run.models)].append(part)

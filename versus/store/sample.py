@@ -8,6 +8,7 @@ from versus.base.units import MIB
 from versus.config.metrics import Phase
 from versus.models.model import Point
 from versus.models.overflow import Overflow
+from versus.models.port import Port
 from versus.outputs.records import OutputCheck, OutputDistances
 
 REFEREE = "reference"
@@ -120,22 +121,6 @@ class SoakPoint(Record):
     power_state: int | None = None
     throttled: list[str] | None = None
     """The driver's reasons for throttling the GPU's clock, or None if there is no GPU to ask."""
-
-
-class Port(Record):
-    """An input or an output of an engine."""
-
-    name: str
-    is_input: bool
-    dtype: str
-    rank: int | None = None
-    """The tensor's number of dimensions, or None if that is not known."""
-    format: str = ""
-    """The tensor's layout in memory. It is empty for a runtime that has only one layout."""
-    sizes: list[int | None] | None = None
-    """The tensor's shape, with None for each dynamic or unknown axis. The whole is None if the rank is unknown."""
-    index: int | None = None
-    """The tensor's binding index. It is None in older folders, which recorded neither indices nor shapes."""
 
 
 class LeftOut(TextEnum):

@@ -8,10 +8,11 @@ import numpy as np
 from versus.inputs.feeds import TensorAt
 from versus.judge.case import JudgedCase
 from versus.models.model import Model
+from versus.models.port import Port
 from versus.plan.case import Pair
 from versus.report.logs import ROLES
 from versus.report.trtexec import InferenceSetup
-from versus.store.sample import Port, Sample
+from versus.store.sample import Sample
 from versus.targets.capabilities import type_in_engine
 from versus.ticket.inputs import inputs_name
 

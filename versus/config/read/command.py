@@ -23,6 +23,7 @@ from versus.config.read.sections import ConfigSection, says_infer, section_of, t
 from versus.config.read.tuning import TUNED, tuning_problems
 from versus.config.spec import Override, Spec, Terms, Variation
 from versus.config.tuning import Goal
+from versus.config.verification import MANIFEST
 from versus.targets.names import read_targets, releases_between
 from versus.targets.target import Target
 
@@ -51,9 +52,16 @@ def _read(arguments: Sequence[str], options: Options) -> _Command:
     if not files and len(models) == 1 and models[0].lower().endswith(".toml") and absolute(models[0]).is_file():
         files = flags.pop("model")
     problems: list[str] = []
-    review, values = None, flags
+    review = None
     if files:
         review = read_review(absolute(files[0]), problems)
+    return _command_of(names, flags, review, problems)
+
+
+def _command_of(names: list[str], flags: Values, review: Review | None, problems: list[str]) -> _Command:
+    """Merges a command's targets and flags with those of its review file."""
+    values = flags
+    if review:
         values = review.values | flags
 
     # Targets on the command line replace those of the review file.
@@ -138,6 +146,20 @@ def read_bisection(arguments: Sequence[str], options: Options) -> Spec:
     between = releases_between(first, last, command.placement.registry)
     # Stopping early would hide some of the ways in which the bad end is worse, and each step is judged on all.
     return _spec([first, *between, last], {}, command).but(fail_fast=False)
+
+
+def read_verification(review: Review, options: Options) -> Spec:
+    """Reads the flags of `versus verify` into a spec, for a review whose models all load an engine file.
+
+    The baseline stands for the export's manifest. As a variation of the one target, it needs no process of its own.
+    """
+    command = _command_of(review.targets, read_flags(replace(options, infer=True)), review, [])
+    if len(command.targets) != 1 or command.placement.gpus:
+        raise InputError(
+            "engines are verified on one target, with one GPU\n  for example: --target python:python3 --gpu 0"
+        )
+    (target,) = command.targets
+    return _spec([target.but(id=MANIFEST, varies=target.id), target], {}, command)
 
 
 def read_conversion(source: str, options: Options) -> Spec:

@@ -10,10 +10,11 @@ from versus.base.outcome import Outcome
 from versus.base.record import TextEnum
 from versus.config.metrics import METRICS, Metric, Phase
 from versus.judge.checks.series import Series
-from versus.judge.evidence import ComparedInterface, PortPair
+from versus.judge.evidence import ComparedInterface, NotHeld, PortPair
 from versus.judge.row import Row
+from versus.models.port import Port
 from versus.plan.case import Pair
-from versus.store.sample import Details, Port, Sample
+from versus.store.sample import Details, Sample
 
 
 class Aspect(TextEnum):
@@ -29,6 +30,8 @@ class Aspect(TextEnum):
 
 def row(metric: Metric, series: Series) -> Row:
     """Compares the inputs and outputs of the two releases' engines. Any change is a regression."""
+    if series.expected and not series.expected.interface:
+        return series.row_not_held(metric, NotHeld.NOT_RECORDED)
     builds = series.tries[Phase.BUILD]
     old, new = _records(builds.baseline.finished), _records(builds.candidate.finished)
     has_sizes_and_order = bool(old and new) and _has_sizes_and_order(old[0]) and _has_sizes_and_order(new[0])

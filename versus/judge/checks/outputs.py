@@ -5,6 +5,7 @@ from dataclasses import replace
 from versus.base.note import Note
 from versus.base.outcome import Outcome
 from versus.config.metrics import Metric
+from versus.config.verification import Expected
 from versus.judge.checks import old_folders
 from versus.judge.checks.series import Series
 from versus.judge.evidence import ComparedOutputs, Figures, Lack, NotCompared
@@ -27,6 +28,8 @@ def row(metric: Metric, series: Series) -> Row:
         return series.row(metric, Outcome.NOT_MEASURED, evidence, Note("scales-made-up"))
     tolerance = _tolerance(series)
     old, new = map(_output_checks, series.samples)
+    if series.expected:
+        return _against_the_referee(metric, series, new, tolerance, series.expected)
     if case.baseline.makes_up_ranges(model):
         old, new = [], [check.but(from_builds={}) for check in new]
     are_compared = any(case.baseline.id in check.from_builds for check in new)
@@ -73,6 +76,29 @@ def row(metric: Metric, series: Series) -> Row:
         progress = progress._replace(can_grow=len(old) == 1 and not outcome.is_bad, to_confirm=to_confirm)
     evidence = ComparedOutputs(result=judged, figures=figures, margin=worst.allowed)
     return series.row(metric, outcome, evidence, progress=progress)
+
+
+def _against_the_referee(
+    metric: Metric, series: Series, checks: list[OutputCheck], tolerance: float, expected: Expected
+) -> Row:
+    """Judges an engine for a verification. There is no baseline, so outputs without a referee are not tested."""
+    if not checks:
+        return series.row_without_pairs(metric, Pair(True, False))
+    outcome, judged = judge_outputs(
+        [],
+        checks,
+        series.planned.baseline.id,
+        series.model,
+        series.terms.rules.outputs,
+        tolerance,
+        candidate_is_one_build=True,
+        judged_errors=expected.output_errors,
+    )
+    worst = judged.outputs[0]
+    figures = Figures(
+        pairs=len(checks), baseline_median=worst.baseline_from_referee, candidate_median=worst.from_referee
+    )
+    return series.row(metric, outcome, ComparedOutputs(result=judged, figures=figures, margin=worst.allowed))
 
 
 def _tolerance(series: Series) -> float:

@@ -5,14 +5,16 @@ from statistics import median
 
 from versus.base.note import Note
 from versus.base.outcome import Outcome
-from versus.config.metrics import SIZE, Metric, Phase
+from versus.config.metrics import LATENCY, SIZE, Metric, Phase
 from versus.config.rules import Method
+from versus.config.verification import Expected
 from versus.judge.checks.series import Series
-from versus.judge.evidence import Figures, Lack, MeasuredRatio, NoValues
+from versus.judge.evidence import Figures, Lack, MeasuredRatio, NotHeld, NoValues
 from versus.judge.paired_samples import values_in
 from versus.judge.row import Progress, Row
 from versus.judge.sequential import FIRST_LOOK, Question, estimate
 from versus.plan.case import Pair
+from versus.plan.workloads import is_bound_by_enqueue, is_load_bound_by_host
 from versus.store.sample import Sample, Stage, Status, had_gpu_neighbour
 
 _ROUNDS_FOR_A_BOUND = 2
@@ -24,6 +26,8 @@ _FIRST_FORMAT_WITH_KINDS = 4
 
 def row(metric: Metric, series: Series) -> Row:
     """Compares the two releases on a time, a size or a rate."""
+    if series.expected:
+        return _against_the_manifest(metric, series, series.expected)
     if series.planned.loads_an_engine and metric.phase is Phase.BUILD and metric is not SIZE:
         return replace(series.row_not_applicable(metric, Note("not-built")), gates=False)
     if metric.needs_engines and not all(product.makes_engines for product in series.products):
@@ -33,6 +37,29 @@ def row(metric: Metric, series: Series) -> Row:
         return _not_applicable(measured)
     if series.workload.is_extra:
         return _of_an_extra(measured, series)
+    return measured
+
+
+def _against_the_manifest(metric: Metric, series: Series, expected: Expected) -> Row:
+    """Holds an engine's figure against the one that a review measured on another day.
+
+    No baseline is measured beside it, to share whatever disturbs it. So only a figure that the GPU decides is judged,
+    and one that other work on the GPU may have spoilt is no fault.
+    """
+    on_this_gpu = expected.on(series.gpu)
+    if not on_this_gpu:
+        return series.row_not_held(metric, NotHeld.OTHER_GPU)
+    if metric.name not in on_this_gpu.figures.get(series.workload.name, {}):
+        return series.row_not_held(metric, NotHeld.NOT_RECORDED)
+    runs = [sample.metrics for sample in series.samples.candidate]
+    if (metric is LATENCY and is_bound_by_enqueue(runs)) or (metric.under_load and is_load_bound_by_host(runs)):
+        return series.row_not_held(metric, NotHeld.BOUND_BY_HOST)
+    measured = _measured(metric, series)
+    if metric.follows and metric.follows.name in series.terms.rules.gates:
+        # The latency in a CUDA graph is free of the CPU, so it is the steadiest figure that there is.
+        measured = replace(measured, gates=True)
+    if metric.phase is Phase.RUN and isinstance(measured.evidence, MeasuredRatio) and not measured.outcome.is_good:
+        return _without_neighbours(measured, series)
     return measured
 
 

@@ -1,13 +1,14 @@
 """The input of every check: the samples of one case under one workload, with the model and the rules."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from versus.base.note import Note
 from versus.base.outcome import Outcome
 from versus.config.metrics import STATUS, Metric, Phase
 from versus.config.spec import Terms
-from versus.judge.evidence import Evidence, Lack, NoValues
+from versus.config.verification import Expected
+from versus.judge.evidence import Evidence, Lack, NotHeld, NoValues
 from versus.judge.paired_samples import paired
 from versus.judge.row import Progress, Row
 from versus.judge.tries import Tries
@@ -38,6 +39,10 @@ class Series:
     """The number of cases that share the risk of a false NO-GO."""
     segment: int
     """The number of the latest stretch of measuring on this GPU. Each resume begins a new one."""
+    expected: Expected | None = None
+    """What the manifest says of the engine, if the case is one of a verification."""
+    gpu: str | None = None
+    """The name of the GPU's model."""
 
     @cached_property
     def rounds(self) -> list[Pair[Sample]]:
@@ -85,6 +90,11 @@ class Series:
 
     def row_not_applicable(self, metric: Metric, note: Note) -> Row:
         return self.row(metric, Outcome.NOT_APPLICABLE, NoValues(), note)
+
+    def row_not_held(self, metric: Metric, why: NotHeld) -> Row:
+        """Makes the row of a metric that a verification cannot hold against the manifest."""
+        row = self.row(metric, Outcome.NOT_APPLICABLE, NoValues(not_held=why), Note("not-held", why=why))
+        return replace(row, gates=False)
 
     def row_lacking(self, metric: Metric, lack: Lack) -> Row:
         """Makes the row of a metric that one release, or both, will never have a value for."""

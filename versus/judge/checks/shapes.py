@@ -91,11 +91,15 @@ def _outputs_of(row: Row) -> ComparedOutputs:
 
 
 def _top_not_run(metric: Metric, series: Series, left_out: dict[str, LeftOut]) -> Row | None:
-    """A row that bars a GO if the profile's largest shape was too large or too slow to compare, or else None."""
+    """A row that bars a GO if the profile's largest shape could not be compared for its size or time, or else None."""
     for label, run in _runs(series.samples.candidate):
         if run.point.role is Role.TOP and left_out.get(label) in (LeftOut.TOO_LARGE, LeftOut.TOO_SLOW):
             note = Note("top-not-run", why=left_out[label])
             return series.row(metric, Outcome.NOT_MEASURED, ComparedOutputs(shape=Shape(label, run.point)), note)
+        lacks_referee = run.output_check is not None and not run.output_check.from_referee
+        if run.point.role is Role.TOP and series.expected and lacks_referee:
+            evidence = ComparedOutputs(shape=Shape(label, run.point))
+            return series.row(metric, Outcome.NOT_MEASURED, evidence, Note("top-has-no-referee"))
     return None
 
 
@@ -111,6 +115,9 @@ def _at_each_shape(series: Series) -> list[tuple[Shape, Series]]:
     by_shape = []
     for label, point in points.items():
         samples = Pair(_at(label, series.samples.baseline), _at(label, series.samples.candidate))
+        if series.expected:
+            # A manifest promises an engine that runs at every shape of its profile.
+            samples = samples._replace(baseline=series.samples.baseline)
         by_shape.append((Shape(label, point), replace(series, samples=samples)))
     return by_shape
 

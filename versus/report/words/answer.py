@@ -9,7 +9,7 @@ from versus.explain.shipping import is_cured
 from versus.judge.case_states import CaseState
 from versus.judge.recommendation import Recommendation
 from versus.judge.verdict import Judgement, Verdict
-from versus.report.words import rows, tuning, verdicts
+from versus.report.words import rows, tuning, verdicts, verification
 from versus.report.words.sentence import Names
 from versus.report.words.wording import for_number, subject
 
@@ -69,6 +69,8 @@ def _although_wrong(analysis: Analysis, names: Names) -> str | None:
 def answer(analysis: Analysis, names: Names) -> str:
     """A report's first line, which says what to do, such as "Take 8.6" or "Stay with 8.5"."""
     recommendation, verdict = analysis.recommendation, verdict_of(analysis)
+    if analysis.run.spec.verification:
+        return verification.ANSWERS[analysis.verdict]
     if analysis.choices:
         return tuning.answer(analysis)
     if analysis.judgements and (warning := _although_wrong(analysis, names)):

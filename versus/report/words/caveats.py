@@ -69,6 +69,7 @@ CAVEATS: dict[str, Wording] = {
     "partial-run": "This report is partial: the run stopped early, and `versus resume` finishes it.",
     "failed-fast": "--fail-fast stopped the run at its first NO-GO. There may be more: `versus resume` goes on.",
     "cases-reused": _reused,
+    "not-in-the-export": "The export left out {models:list}, so no engine of that was verified.",
     "one-shard": "This is one shard's share of the models. `versus report RUN… --out DIR` judges all shards together.",
     "quick-look": f"This is a quick look: under {FIRST_LOOK} rounds give no interval, and no verdict on timings.",
     "margin-changed": "The margin for {metric.title} was changed afterwards, from {before:share} to {after:share}.",

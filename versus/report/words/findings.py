@@ -12,7 +12,7 @@ from versus.judge.case import JudgedCase
 from versus.judge.evidence import ComparedInterface
 from versus.judge.row import Row
 from versus.judge.verdict import EffectOfChange, Judgement
-from versus.report.words import rows, tuning, verdicts
+from versus.report.words import rows, tuning, verdicts, verification
 from versus.report.words.accepted import accepted
 from versus.report.words.advice import can_tell_the_verdict, fix, has_remedies
 from versus.report.words.answer import in_focus
@@ -160,7 +160,8 @@ def _limits_of_the_verdict(judgement: Judgement, analysis: Analysis, names: Name
         text = rests_on(judgement.basis)
         if len(analysis.judgements) > 1:
             text = with_candidate + text
-        lines.append(Sentence("rests-on", text, "GO rests on"))
+        heading = "It rests on" if judgement.is_verification else "GO rests on"
+        lines.append(Sentence("rests-on", text, heading))
     untested = [sentence.text for sentence in verdicts.sentences(judgement.not_tested)]
     if untested:
         separator = ", "
@@ -185,12 +186,15 @@ def findings(analysis: Analysis, names: Names, *, is_short: bool = False) -> lis
         lines.append(reduction(analysis.reduced))
     lines += tuning.findings(analysis, names)
     lines += accepted(analysis, names)
-    lines += _for_the_client(analysis, names)
+    if not analysis.run.spec.verification:
+        lines += _for_the_client(analysis, names)
     lines += _once_a_model(analysis, names, lambda explained: overflow(explained, analysis.run))
     lines += _once_a_model(analysis, names, lambda explained: why(explained, names))
     lines += _once_a_model(analysis, names, lambda explained: where(explained.blame))
     lines += _fixes_and_alternatives(analysis, names, is_short)
     for judgement in analysis.judgements:
+        if judgement.is_verification:
+            lines += verification.fix(judgement)
         lines += verdicts.settle(judgement, names)
     for judgement in in_focus(analysis):
         lines += _limits_of_the_verdict(judgement, analysis, names)

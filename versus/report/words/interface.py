@@ -3,9 +3,9 @@
 from versus.base.units import listing
 from versus.judge.checks.interface import Aspect, differences
 from versus.judge.evidence import ComparedInterface, PortPair
+from versus.models.port import Port
 from versus.report.words.sentence import Names
 from versus.report.words.wording import joined
-from versus.store.sample import Port
 
 _MOST_CHANGES = 6
 

@@ -70,6 +70,8 @@ def _gap(report: OutputReport, note: OutputsJudged) -> str:
     if report.is_excused:
         text = f"no further from ONNX Runtime than the baseline, give or take {error(report, report.allowed)}"
         return f"{text}, at any rank of their errors"
+    if note.is_verification and report.baseline_from_referee is not None:
+        return f"{text}, where the engines of the review were off by {error(report, report.baseline_from_referee)}"
     if report.from_referee is None or report.baseline_from_referee is None or report.wrong_baseline_builds:
         return text
     candidate, baseline = error(report, report.from_referee), error(report, report.baseline_from_referee)
@@ -155,7 +157,9 @@ def finding(report: OutputReport, note: OutputsJudged) -> str:
     """Says what the comparison of one output found, and what the user can do if that settles nothing."""
     name = report.name
     gap = _gap(report, note)
-    builds = f"in {report.builds_off} of {note.builds} builds"
+    builds = f", in {report.builds_off} of {note.builds} builds"
+    if note.is_verification:
+        builds = ""
     rule = f"--output {name}"
     match report.finding:
         case Finding.AGREES:
@@ -167,13 +171,15 @@ def finding(report: OutputReport, note: OutputsJudged) -> str:
         case Finding.IGNORED:
             return f"{name} is ignored, as was asked"
         case Finding.DIFFERS:
-            return f"{name} is {gap}, {builds}; worst is {place(report.gap)}"
+            return f"{name} is {gap}{builds}; worst is {place(report.gap)}"
         case Finding.NEAR_TIES:
             if report.gap.rows is not None and report.gap.rows <= report.allowed:
                 return f"{name} has the same rows in another order; if that is fine, add {rule}=rows"
             if report.gap.is_fed_back:
                 return f"{name} is {gap}; in its loop, one near tie changes all that follows: give a --score"
             return f"{name} is {gap}; {_near_ties(note)}"
+        case Finding.NOISY if note.is_verification:
+            return f"{name} is {gap}, so it may be rounding: {_other_measure(report)}"
         case Finding.NOISY:
             return f"{name} is {gap}, but the baseline is about as noisy: {_other_measure(report)}"
         case Finding.TAIL:
@@ -186,7 +192,7 @@ def finding(report: OutputReport, note: OutputsJudged) -> str:
         case Finding.OTHER_SHAPE:
             return _changed_shape(report, note)
         case Finding.BROKEN:
-            return f"{report.gap.broken:,} values of {name} are NaN or infinite, {builds}; one is {place(report.gap)}"
+            return f"{report.gap.broken:,} values of {name} are NaN or infinite{builds}; one is {place(report.gap)}"
         case Finding.RANDOM:
             return f"{name} is random, so it cannot be compared: export the model with its noise as an input"
         case Finding.UNTESTED:
@@ -214,7 +220,7 @@ def summary(note: OutputsJudged) -> str:
     wrong_builds = max(output.wrong_baseline_builds for output in note.outputs)
     if wrong_builds:
         text += f"; the baseline was itself wrong in {wrong_builds} of {note.baseline_builds} builds"
-    if note.against_referee:
+    if note.against_referee and not note.is_verification:
         text = f"the baseline has none; {text}"
     ignored = [output.name for output in others if output.finding is Finding.IGNORED]
     if ignored:

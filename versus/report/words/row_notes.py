@@ -6,6 +6,7 @@ from versus.report.words.plan import plan_note
 from versus.report.words.score import SCORE_NOTES
 from versus.report.words.sentence import Names
 from versus.report.words.verdict_basis import top_not_run
+from versus.report.words.verification import why_not_held
 from versus.report.words.wording import Wording, about
 
 
@@ -65,6 +66,11 @@ ROW_NOTES: dict[str, Wording] = {
     "interface-unchanged": nothing_changed,
     "scales-made-up": "INT8 with no calibration gives outputs that mean nothing",
     "top-not-run": top_not_run,
+    "top-has-no-referee": (
+        "ONNX Runtime did not run the top of the profile, so nothing shows that the engine is right there: "
+        "raise --sample-timeout, or lower the profile's maximum"
+    ),
+    "not-held": why_not_held,
     "same-as-one-stream": "the same as on one stream, in {inferences:,} inferences",
     "too-few-inferences": (
         "it takes {needed} inferences, and at this rate they would take too long: leave p99 out of --gate, or accept it"

@@ -18,7 +18,7 @@ from versus.report.words.timing_caches import timing_cache_findings
 
 _LONGEST_DETAIL = 400
 _MOST_FAULTS = 3
-_LAST = ("Client", "GO rests on", "Not tested", "Note")
+_LAST = ("Client", "GO rests on", "It rests on", "Not tested", "Note")
 _LONG_HEADINGS = {
     "Fault": "What is wrong",
     "Detail": "In doubt",
@@ -81,7 +81,7 @@ def first_screen(analysis: Analysis, names: Names) -> dict[str, list[Sentence]]:
         *timing_cache_findings(analysis, names),
     ]
     headings = {sentence.heading for sentence in lines}
-    if "Client" not in headings:
+    if "Client" not in headings and not analysis.run.spec.verification:
         lines.append(_no_client_change(analysis))
     if "Not tested" not in headings:
         lines.append(_nothing_left_out(analysis))

@@ -6,6 +6,7 @@ from pathlib import Path
 from versus.base.units import listing
 from versus.config.setting_rows import Setting
 from versus.config.settings import SETTINGS
+from versus.config.verification import MANIFEST
 from versus.explain.analysis import Analysis
 from versus.report.words.sentence import Names, release_key
 from versus.store.run import Run
@@ -99,7 +100,7 @@ def _variation_name(run: Run, target_id: str) -> str:
 def _name(run: Run, target_id: str) -> str:
     """A target's display name: the version found in it, and more if that alone would not tell it from the others."""
     version, target = run.found(target_id), run.target(target_id)
-    if not version:
+    if not version or (run.spec.verification and target_id == MANIFEST):
         return target_id
     if _is_one_version(run):
         return _variation_name(run, target_id)
@@ -137,6 +138,8 @@ def title(analysis: Analysis) -> str:
     """The title of a report, such as "TensorRT 8.5.3 → 8.6.1"."""
     run = analysis.run
     names = names_of(run)
+    if run.spec.verification and run.spec.review:
+        return f"The engines of {Path(run.spec.review).parent.name}, on {full_name(run, run.targets[-1].id)}"
     baseline = run.targets[0].id
     candidates = [judgement.candidate for judgement in analysis.judgements]
     candidate_names = [names[candidate] for candidate in candidates]

@@ -95,6 +95,8 @@ def shapes_named(labels: list[str]) -> str:
 
 def _builds(basis: Basis) -> str:
     """Says how often each case was built, and how likely that is to miss a crash that hits one build in five."""
+    if basis.are_engine_files:
+        return "Builds: these very engine files, and no other build."
     number = _span([str(basis.fewest_builds), str(basis.most_builds)])
     return (
         f"Builds: {number} a case; a crash in one build of five escapes {count(basis.fewest_builds, 'build')} "

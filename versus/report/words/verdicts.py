@@ -12,6 +12,7 @@ from versus.judge.verdict import EffectOfChange, Judgement, Verdict
 from versus.outputs.findings import OutputsJudged
 from versus.plan.case import PlanNote
 from versus.report.words import rows as row_words
+from versus.report.words import verification
 from versus.report.words.plan import plan_note
 from versus.report.words.sentence import Names, Sentence, distinct
 from versus.report.words.verdict_basis import shapes_left_out
@@ -217,6 +218,7 @@ VERDICT_NOTES: dict[str, Wording] = {
     "models-not-run": "inference and outputs of {models:list}",
     "failure-accepted": "{cases:list} (past an accepted failure)",
     "build-not-compared": "build time of {cases:list} (an engine file stands for a side)",
+    "metrics-not-held": verification.not_held,
     "metric-not-measured": "{metric.title}",
     "baseline-lacks": "{metrics:titles} of {cases:list} (the baseline does not get that far)",
     "outputs-ignored": "outputs of {cases:list} (all ignored)",
@@ -250,6 +252,8 @@ def reasons(judgement: Judgement) -> list[Sentence]:
     notes = list(judgement.reasons)
     if judgement.wrong_on_both_sides:
         notes.insert(0, Note("wrong-on-both-sides", cases=judgement.wrong_on_both_sides))
+    if judgement.is_verification:
+        return [Sentence(note.code, worded(note, VERDICT_NOTES | verification.REASONS, {})) for note in notes]
     return sentences(notes)
 
 
@@ -269,6 +273,8 @@ def in_its_favour(judgement: Judgement) -> str:
 def headline(judgement: Judgement) -> str:
     """A candidate's verdict in capitals, qualified by outputs that are wrong on both sides and by accepted faults."""
     text = judgement.verdict.upper()
+    if judgement.is_verification:
+        text = verification.HEADLINES[judgement.verdict]
     if judgement.wrong_on_both_sides:
         if judgement.verdict is Verdict.GO:
             text = f"Wrong on both sides, otherwise {text}"
@@ -289,4 +295,6 @@ def tone(judgement: Judgement) -> str:
 def settle(judgement: Judgement, names: Names) -> list[Sentence]:
     """Tells the user how to remove each obstacle that keeps a candidate's verdict inconclusive."""
     fixes = {code: fix for code, (_, fix) in OBSTACLES.items()}
+    if judgement.is_verification:
+        fixes |= verification.TO_SETTLE
     return distinct(Sentence(note.code, worded(note, fixes, names), "To settle it") for note in judgement.obstacles)
