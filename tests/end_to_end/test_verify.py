@@ -282,7 +282,8 @@ def test_every_engine_of_a_review_that_only_built_is_run_and_one_that_is_missing
         infer = true
     """
     review_export_and_build(review)
-    assert "latency of net (the manifest does not record it)" in verify()
+    verify()
+    assert {result["outcome"] for result in rows(model="net", metric="latency_seconds")} == {"not-applicable"}
     assert len(rows(metric="outputs", outcome="within-margin", gating=True)) == 4
 
     shutil.rmtree("run")
