@@ -110,6 +110,10 @@ class ActivationType:
     RELU = 0
 
 
+class IPluginRegistry:
+    pass
+
+
 class IOutputAllocator:
     pass
 
@@ -310,12 +314,16 @@ class OnnxParser(_Strict):
 
 class IOptimizationProfile(_Strict):
     def __init__(self):
-        self._given = {}
+        self._given, self._shapes = {}, {}
+
+    def get_shape(self, name):
+        return self._shapes.get(name, [])
 
     def set_shape(self, name, low, best, high):
+        self._shapes[name] = [low, best, high]
         self._given[name] = [list(low), list(high)]
 
-    set_shape_input = set_shape
+    get_shape_input, set_shape_input = get_shape, set_shape
 
 
 _CACHE_MAGIC = b"\0\1timings"

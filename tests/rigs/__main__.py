@@ -53,6 +53,7 @@ with ExitStack() as stack:
         "podman4": f"unix://{folder}/podman4/sock",
         "cdi": f"{folder}/podman/cdi",
         "base": images.BASE,
+        "python36": f"{folder}/python36/bin/python",
         "slurm": f"{folder}/slurm/slurm.conf",
     }
     downloads = stack.enter_context(ThreadPoolExecutor())

@@ -120,7 +120,7 @@ def _measure(spec: "Spec", dry_run: bool) -> None:
 
 @command
 def init(
-    sources: Annotated[list[str], typer.Argument(metavar="SOURCE…")],
+    sources: Annotated[list[str], typer.Argument(metavar="SOURCE… | --record -- COMMAND…")],
     out: Annotated[
         str, typer.Option(metavar="FILE", help="The new file. Default: review.toml.", show_default=False)
     ] = "review.toml",
@@ -131,29 +131,25 @@ def init(
     variables: Annotated[
         list[str] | None, typer.Option("--set", metavar="NAME=VALUE", help="A variable of a script. Repeatable.")
     ] = None,
+    record: Annotated[bool, typer.Option("--record", help="Run the command after --, and watch it build.")] = False,
 ) -> None:
-    """Write a review file from models and build scripts.
+    """Write a review file from a build, or from models and scripts.
 
     \b
+      versus init --record -- python3 build_engines.py
       versus init build_engines.sh models/
 
-    A source is an ONNX file, a folder, a Triton repository, a log of trtexec, or what calls it: a shell script, a
-    Makefile, a README or a Python script. A build that is not understood is listed with its line. Nothing is run, and
-    no file is overwritten.
+    With --record, the command runs unchanged, and each engine that it builds through trtexec or TensorRT's Python API
+    gets a table. The exit status is the command's.
+
+    Without it, nothing is run. A source is an ONNX file, a folder, a Triton repository, a log of trtexec, or a script
+    that calls it. A build that is not understood is listed with its line. No file is ever overwritten.
     """
-    import shlex
+    from versus.cli import init_command
 
-    from versus.base.units import count
-    from versus.cli.screen import console, line
-    from versus.cli.summary import short
-    from versus.init.review_file import write_review
-    from versus.init.sources import Hints
-
-    written = write_review(sources, out, Hints.read(variables or [], models or []))
-    for remark in written.remarks:
-        line(console(), f"- {remark}")
-    line(console(), f"Wrote {count(written.models, 'model')} to {short(written.path)}. Set its targets, then check it:")
-    line(console(), f"  versus compare {shlex.quote(short(written.path))} --dry-run")
+    if record:
+        init_command.from_a_recording(sources, out, has_hints=bool(variables or models))
+    init_command.from_sources(sources, out, variables or [], models or [])
 
 
 @command

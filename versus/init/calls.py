@@ -72,7 +72,7 @@ def add_call(call: Call, file: str, roots: Sequence[Path], findings: Findings) -
         draft.timing_cache = str(finder.find(cache) or as_written(call, cache))
     if translation.engine:
         _place_engine(draft, as_written(call, translation.engine))
-    _name_variables(draft, call.environment)
+    name_variables(draft, call.environment)
     draft.remarks += finder.remarks
     draft.remarks += [f"CHECK: {message}" for message in stranded]
     if not any(argument.startswith("--avgTiming=") for argument in call.arguments):
@@ -86,6 +86,9 @@ def add_call(call: Call, file: str, roots: Sequence[Path], findings: Findings) -
 
 def _origin(call: Call, file: str) -> str:
     """Describes where a call stands in its file, for the comments of the review file."""
+    if not call.lines:
+        # A call that was recorded stands on no line.
+        return file
     origin = f"{file}, line {call.lines[0]}"
     if call.called_on:
         origin += f", called on line {call.called_on[0]}"
@@ -133,10 +136,14 @@ def _why_no_model(call: Call, translation: Translation) -> tuple[str, bool]:
 
 
 def _name(call: Call, translation: Translation, model: Path) -> str | None:
-    """Names a call's model after its Triton model, or else after its engine file. Returns None if neither helps."""
     engine = None
     if translation.engine:
         engine = Path(as_written(call, translation.engine))
+    return name_after_engine(engine, model)
+
+
+def name_after_engine(engine: Path | None, model: Path) -> str | None:
+    """Names a model after its Triton model, or else after its engine file. Returns None if neither helps."""
     folder = triton_model(engine or model)
     if folder:
         name = folder.name
@@ -157,7 +164,7 @@ def _place_engine(draft: Draft, path: str) -> None:
         draft.engine_places.append(Path(path))
 
 
-def _name_variables(draft: Draft, environment: Mapping[str, str]) -> None:
+def name_variables(draft: Draft, environment: Mapping[str, str]) -> None:
     """Lists the environment variables that may change a build as not carried over to the review file.
 
     Variables that hold a path or a version are left out, since they only choose the TensorRT installation.

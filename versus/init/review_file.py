@@ -9,11 +9,11 @@ from typing import Any
 
 from versus.base import toml_text
 from versus.base.errors import InputError
-from versus.base.paths import absolute
 from versus.base.printable import on_one_line
 from versus.config.setting_rows import reduced_precisions
 from versus.init import sizes
-from versus.init.draft import Draft
+from versus.init.destination import already_exists, new_review_path
+from versus.init.draft import Draft, Findings
 from versus.init.sources import Hints, gather
 from versus.init.timing_caches import carry_timing_caches
 from versus.models.inspection import inspect
@@ -58,15 +58,16 @@ class Written:
 
 
 def write_review(sources: Sequence[str], out: str, hints: Hints) -> Written:
-    path = absolute(out)
-    if path.suffix.lower() != ".toml":
-        raise InputError(f"--out {out}: the name of a review file ends in .toml\n  for example: --out review.toml")
-    if os.path.lexists(path):
-        raise _exists(out)
+    path = new_review_path(out)
     findings = gather(sources, hints)
     if not findings.drafts:
         lines = ["no build of an ONNX model could be read", *findings.unread, *findings.no_builds]
         raise InputError("\n  ".join([*map(on_one_line, lines), "name the ONNX files, or give a log of the build"]))
+    return write_findings(findings, path)
+
+
+def write_findings(findings: Findings, path: Path) -> Written:
+    """Writes a new review file, with a table for each model that was found and a comment for each remark."""
     carry_timing_caches(findings.drafts)
     names = _names(findings.drafts)
     remarks = [f"NOT CARRIED OVER: {message}" for message in findings.unread]
@@ -82,7 +83,7 @@ def write_review(sources: Sequence[str], out: str, hints: Hints) -> Written:
             remarks.append(f"{name}: NOT CARRIED OVER: {' '.join(draft.not_carried)}")
         remarks += [f"{name}: {note}" for note in notes]
     parts.append(_TAIL.format(name=toml_text.value(names[0])))
-    _create(path, "\n".join(part for part in parts if part), out)
+    _create(path, "\n".join(part for part in parts if part))
     return Written(path=path, models=len(names), remarks=remarks)
 
 
@@ -103,11 +104,7 @@ def _targets(logged: set[str]) -> str:
     return toml_text.value(targets)
 
 
-def _exists(out: str) -> InputError:
-    return InputError(f"{out} exists, and versus overwrites nothing\n  choose another name with --out")
-
-
-def _create(path: Path, text: str, out: str) -> None:
+def _create(path: Path, text: str) -> None:
     try:
         data = text.encode()
     except UnicodeEncodeError:
@@ -117,7 +114,7 @@ def _create(path: Path, text: str, out: str) -> None:
         with path.open("xb") as file:
             file.write(data)
     except FileExistsError:
-        raise _exists(out) from None
+        raise already_exists(str(path)) from None
 
 
 def _names(drafts: list[Draft]) -> list[str]:

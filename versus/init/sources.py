@@ -59,6 +59,11 @@ def gather(sources: Sequence[str], hints: Hints) -> Findings:
         except (OSError, ValueError) as error:
             problems.append(f"cannot read {source!r}: {error}\n  check its name and permissions")
     raise_all(problems)
+    return tidied(findings)
+
+
+def tidied(findings: Findings) -> Findings:
+    """Merges the drafts of one engine and drops repeated messages. Raises if there are too many models."""
     findings.drafts = _distinct(findings.drafts)
     _mark_models_of_unread_builds(findings)
     findings.unread, findings.no_builds = list(dict.fromkeys(findings.unread)), list(dict.fromkeys(findings.no_builds))

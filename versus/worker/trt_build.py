@@ -34,7 +34,7 @@ def _report_capabilities(trt: Any, version: str, builder: Any, logger: Any, requ
     config = keep(builder.create_builder_config())
     parser = keep(trt.OnnxParser(trt_settings.new_network(trt, builder, request), logger))
     journal.write(facts=dict(machine.facts(), **libraries.versions()))
-    offered = trt_settings.read(trt, builder, config, parser)
+    offered = dict(trt_settings.read(trt, builder, config), parser_flags=trt_settings.parser_flags(trt, parser))
     rtx = request["product"] == "rtx"
     if rtx:
         # RTX 1.4 lists these, and refuses to build with any of them.

@@ -114,7 +114,7 @@ def new_config(trt: Any, builder: Any, network: Any, parser: Any, request: Json,
     if settings["decomposable_attention"]:
         for attention in _attentions(trt, network):
             attention.decomposable = True
-    read_back = read(trt, builder, config, parser)
+    read_back = dict(read(trt, builder, config), parser_flags=parser_flags(trt, parser))
     read_back.update(_read_if_asked(trt, network, config, settings))
     types = trt_types.apply(trt, network, settings)
     flags_on = {name: on for name, on in read_back["flags"].items() if on or name in settings["flags"]}
@@ -130,8 +130,8 @@ def new_config(trt: Any, builder: Any, network: Any, parser: Any, request: Json,
     return config
 
 
-def read(trt: Any, builder: Any, config: Any, parser: Any) -> Json:
-    """Reads every setting from the builder, its configuration and the parser. A setting the release lacks is None."""
+def read(trt: Any, builder: Any, config: Any) -> Json:
+    """Reads every setting from the builder and its configuration. A setting the release lacks is None."""
     settings: Json = {}
     owners = {"builder": builder, "config": config}
     for name, (owner, attribute) in NUMBERS.items():
@@ -142,7 +142,6 @@ def read(trt: Any, builder: Any, config: Any, parser: Any) -> Json:
         settings["previews"][name] = config.get_preview_feature(feature)
     settings["tactics"] = _tactic_sources(trt, config)
     settings["flags"] = {name: config.get_flag(flag) for name, flag in members(trt, "BuilderFlag").items()}
-    settings["parser_flags"] = {name: parser.get_flag(flag) for name, flag in members(trt, "OnnxParserFlag").items()}
 
     if hasattr(config, "get_memory_pool_limit"):
         settings["workspace"] = config.get_memory_pool_limit(trt.MemoryPoolType.WORKSPACE)
@@ -152,6 +151,11 @@ def read(trt: Any, builder: Any, config: Any, parser: Any) -> Json:
     if getattr(config, "num_compute_capabilities", 0):
         settings["compute_capability"] = int(config.get_compute_capability(0))
     return settings
+
+
+def parser_flags(trt: Any, parser: Any) -> Dict[str, bool]:
+    """Whether each flag of the ONNX parser is set, by name."""
+    return {name: parser.get_flag(flag) for name, flag in members(trt, "OnnxParserFlag").items()}
 
 
 def _tactic_sources(trt: Any, config: Any) -> Dict[str, bool]:
