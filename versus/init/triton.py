@@ -11,6 +11,7 @@ from google.protobuf import descriptor_pb2, descriptor_pool, message_factory, te
 from versus.base.errors import InputError
 from versus.config.read.lists import read_text
 from versus.init.draft import Draft
+from versus.init.provider_options import add_options
 from versus.init.trtexec_flags import read_arguments
 
 _LISTS_OF_NO_INTEREST = (
@@ -42,23 +43,12 @@ _MESSAGES = {
 protobuf skips an unknown field unless it is a list of messages, so those are declared even where they are not needed.
 """
 _KINDS = ("KIND_AUTO", "KIND_GPU", "KIND_CPU", "KIND_MODEL")
-_WITH_A_VALUE = {
-    "trt_builder_optimization_level": "--builderOptimizationLevel",
-    "trt_auxiliary_streams": "--maxAuxStreams",
-    "trt_tactic_sources": "--tacticSources",
-    "trt_profile_min_shapes": "--minShapes",
-    "trt_profile_opt_shapes": "--optShapes",
-    "trt_profile_max_shapes": "--maxShapes",
+_PROVIDERS_NAMES = {
+    "max_workspace_size_bytes": "trt_max_workspace_size",
+    "int8_calibration_table_name": "trt_int8_calibration_table_name",
+    "int8_use_native_calibration_table": "trt_int8_use_native_calibration_table",
 }
-_ON_OR_OFF = {
-    "trt_sparsity_enable": "--sparsity=enable",
-    "trt_build_heuristics_enable": "--heuristic",
-    "trt_cuda_graph_enable": "--useCudaGraph",
-    "trt_timing_cache_enable": "--timingCacheFile=timing.cache",
-}
-_NO_PART_OF_THE_ENGINE = re.compile(
-    r"trt_(engine_cache_\w+|timing_cache_path|dump_\w+|detailed_build_log|ep_context_\w+)"
-)
+"""The parameters of Triton's accelerator that ONNX Runtime's TensorRT provider knows by other names."""
 _DEFAULT_WORKSPACE = "1GiB"
 
 
@@ -167,29 +157,14 @@ def _add_settings(draft: Draft, config: Any) -> None:
     """Adds the TensorRT settings, the batch size and the number of instances in a config.pbtxt to a draft."""
     accelerators = config.optimization.execution_accelerators.gpu_execution_accelerator
     tensorrt = [accelerator for accelerator in accelerators if accelerator.name == "tensorrt"]
-    parameters = []
-    for accelerator in tensorrt:
-        parameters += [(parameter.key, parameter.value) for parameter in accelerator.parameters]
-    arguments, workspace = [], _DEFAULT_WORKSPACE
-    for key, value in parameters:
-        if key == "max_workspace_size_bytes" and re.fullmatch(r"[0-9]{1,18}", value):
-            workspace = f"{value}B" if int(value) else "native"
-        elif key == "trt_extra_plugin_lib_paths":
-            draft.keys["plugins"] = [Path(library) for library in value.split(";") if library]
-        else:
-            flags = _as_arguments(key, value)
-            if flags is None or read_arguments(flags).not_carried:
-                draft.not_carried.append(f"{key}={value}")
-            else:
-                arguments += flags
+    if tensorrt:
+        add_options(draft, _provider_options(tensorrt), Path(), _DEFAULT_WORKSPACE)
     stream_count = max(1, _instances_on_one_gpu(config.instance_group))
-    translation = read_arguments([*arguments, f"--infStreams={stream_count}"])
+    translation = read_arguments([f"--infStreams={stream_count}"])
     draft.keys |= translation.keys
     draft.not_carried += translation.not_carried
-    if config.max_batch_size > 0 and "opt_shapes" not in draft.keys:
+    if config.max_batch_size > 0 and not draft.keys.keys() & {"opt_shapes", "profiles"}:
         draft.keys["dims"] = {"batch": f"1:{config.max_batch_size}:{config.max_batch_size}"}
-    if tensorrt:
-        draft.keys["workspace"] = workspace
     if config.optimization.graph.HasField("level"):
         draft.not_carried.append(f"optimization.graph.level={config.optimization.graph.level}")
 
@@ -209,15 +184,14 @@ def _instances_on_one_gpu(groups: Any) -> int:
     return on_every_gpu + max(by_gpu.values(), default=0)
 
 
-def _as_arguments(key: str, value: str) -> list[str] | None:
-    """Translates a parameter of Triton's TensorRT accelerator to trtexec flags. Returns None if it has no such flag."""
-    if key == "precision_mode":
-        return {"fp32": [], "fp16": ["--fp16"], "int8": ["--int8"]}.get(value.lower())
-    if key in _WITH_A_VALUE:
-        return [f"{_WITH_A_VALUE[key]}={value}"]
-    is_switched_off = key.endswith(("_enable", "_fallback")) and value.lower() in ("0", "false")
-    if is_switched_off or _NO_PART_OF_THE_ENGINE.fullmatch(key):
-        return []
-    if key in _ON_OR_OFF and value.lower() in ("1", "true"):
-        return [_ON_OR_OFF[key]]
-    return None
+def _provider_options(accelerators: list[Any]) -> dict[str, str]:
+    """Returns the parameters of Triton's TensorRT accelerator as the options that it gives ONNX Runtime."""
+    options = {}
+    for accelerator in accelerators:
+        for parameter in accelerator.parameters:
+            precision = parameter.value.lower()
+            if parameter.key != "precision_mode" or precision not in ("fp32", "fp16", "int8"):
+                options[_PROVIDERS_NAMES.get(parameter.key, parameter.key)] = parameter.value
+            elif precision != "fp32":
+                options[f"trt_{precision}_enable"] = "1"
+    return options

@@ -88,7 +88,7 @@ def name_unrecorded(
     """A message for each program that may have built an engine unseen.
 
     `watched` has the command lines of the Python processes in which TensorRT was watched, and `building` those in
-    which a builder was seen.
+    which a builder was seen, or whose settings were read.
     """
     messages = []
     for program in programs:
@@ -105,6 +105,9 @@ def name_unrecorded(
         elif name in _RUNS_ELSEWHERE:
             messages.append(f"{name}: a build on another machine cannot be recorded from here; record it there")
         elif not may_build or _trtexec_arguments(program) is not None or words in building:
+            continue
+        elif name == "gst-plugin-scanner":
+            # GStreamer loads each of its elements once, only to list them.
             continue
         elif words in watched:
             if has_a_builder:

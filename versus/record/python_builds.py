@@ -1,8 +1,6 @@
 """Turns a build that was recorded in Python into a draft of a `[[model]]` table."""
 
-import re
 from collections.abc import Sequence
-from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +12,7 @@ from versus.config.settings import Settings
 from versus.config.write import as_keys, setting_values
 from versus.init.calls import name_after_engine, name_variables
 from versus.init.draft import Draft, Findings
+from versus.init.libraries import is_a_plugin
 from versus.record.events import Event, Locator
 from versus.targets.capabilities import expected
 from versus.targets.names import read_target
@@ -22,38 +21,32 @@ from versus.worker.trt_settings import PRECISION_FLAGS
 
 _CONSTRAINTS = {"OBEY_PRECISION_CONSTRAINTS": "OBEY", "PREFER_PRECISION_CONSTRAINTS": "PREFER"}
 _SHAPE_KEYS = ("min_shapes", "opt_shapes", "max_shapes")
-_PART_OF_A_RELEASE = re.compile(
-    r"lib(nvinfer|nvonnxparser|nvparsers|nvcaffe|tensorrt|onnxruntime|torchtrt)[^/]*$|/tensorrt\w*\.(cpython|so)[^/]*$"
-)
-_REGISTERS_PLUGINS = re.compile(rb"\0get(Builder)?PluginRegistry\0|\0get(Plugin)?Creators\0")
-_BYTES_WITH_SYMBOLS = 4 << 20
-"""The names of the functions that a library imports and exports stand at its start."""
 
 
 def add_build(build: Event, later: Sequence[Event], locator: Locator, findings: Findings) -> None:
     """Adds one build's draft to the findings. `later` are the events that its process wrote about it afterwards."""
-    origin, release = build["origin"], numbers(build["version"])[:2]
+    release = numbers(build["version"])[:2]
     target = dotted(release)
     if build["product"] == "rtx":
         target = f"rtx-{target}"
     findings.targets.add(target)
-    draft = _with_its_model(build, locator)
+    draft = draft_of_model(build, locator, findings)
     if not draft:
-        findings.unread.append(f"{origin}: its model is in no file, and there was no room to keep a copy")
         return
     draft.release = release
     draft.not_carried = build["edits"] + build["others"]
     if build["edits"]:
         draft.remarks.append("CHECK: the network was changed after parsing, and the review builds it as parsed")
     draft.keys = _shape_keys(build) | _setting_keys(_settings(build, target, draft), draft)
-    if plugins := [Path(path) for path in build["libraries"] if _is_a_plugin(path)]:
+    if plugins := [Path(path) for path in build["libraries"] if is_a_plugin(path)]:
         draft.keys["plugins"] = plugins
     name_variables(draft, build["variables"])
     _add_files(build, later, locator, draft)
     findings.drafts.append(draft)
 
 
-def _with_its_model(build: Event, locator: Locator) -> Draft | None:
+def draft_of_model(build: Event, locator: Locator, findings: Findings) -> Draft | None:
+    """Starts a draft with the file of a build's model. If it has none, the findings say so."""
     model = build["model"]
     if path := locator.find(model):
         return Draft(path, origins=[build["origin"]])
@@ -62,6 +55,7 @@ def _with_its_model(build: Event, locator: Locator) -> Draft | None:
         stem = Path(model["paths"][0]).stem
     path = locator.save(model, stem, ".onnx")
     if not path:
+        findings.unread.append(f"{build['origin']}: its model is in no file, and there was no room to keep a copy")
         return None
     remark = f"no file holds the model that was parsed, so it was saved as {path.parent.name}/{path.name}"
     return Draft(path, name=stem, origins=[build["origin"]], remarks=[remark])
@@ -128,18 +122,6 @@ def _setting_keys(settings: Settings, draft: Draft) -> dict[str, Any]:
         except InputError:
             draft.not_carried.append(f"{key} = {value}")
     return keys
-
-
-@cache
-def _is_a_plugin(library: str) -> bool:
-    """Whether a library that the process had loaded registers plugins, and is not a part of TensorRT itself."""
-    if _PART_OF_A_RELEASE.search(library):
-        return False
-    try:
-        with open(library, "rb") as file:
-            return bool(_REGISTERS_PLUGINS.search(file.read(_BYTES_WITH_SYMBOLS)))
-    except OSError:
-        return False
 
 
 def _add_files(build: Event, later: Sequence[Event], locator: Locator, draft: Draft) -> None:

@@ -1,10 +1,11 @@
-"""Waits for a process to import TensorRT, and then starts to watch it. Until then it costs almost nothing."""
+"""Waits for a process to import TensorRT or ONNX Runtime, and then watches it. Until then it costs almost nothing."""
 
 import importlib
 import sys
 from typing import Any
 
 _WATCHERS = {
+    "onnxruntime": "onnxruntime_api",
     "tensorrt": "tensorrt_api",
     "tensorrt_bindings": "tensorrt_api",
     "tensorrt_rtx": "tensorrt_api",
