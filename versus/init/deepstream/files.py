@@ -14,7 +14,7 @@ _YAML_SUFFIXES = (".yml", ".yaml")
 _SUFFIXES = (".txt", ".ini", ".cfg", ".conf", ".config", *_YAML_SUFFIXES)
 _STARTS_WITH_A_GROUP = re.compile(r"(\s*#.*\n)*\s*\[[\w-]+\]")
 _GROUP = r"(?m)^[ \t]*(\[({0})\]|({0})[ \t]*:)"
-INFERENCE_GROUP = r"primary-gie|secondary-gie-?\d*"
+INFERENCE_GROUP = r"primary-gie|secondary-gie-?\d*|audio-classifier"
 """Matches the names of the groups in which an application's configuration names its nvinfer files."""
 _NAMES_A_MODEL = re.compile(r"(?m)^[ \t]*((onnx|uff|model|model-engine)-file|tlt-encoded-model)[ \t]*[=:]")
 _NUMBER = r"[+-]?[0-9]{1,9}"
