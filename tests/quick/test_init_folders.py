@@ -58,6 +58,43 @@ def test_builds_by_polygraphy_and_the_api_are_named(capsys):
 
 
 @pytest.mark.parametrize(
+    ("name", "text", "command"),
+    [
+        ("build.sh", "probe && trtexec --onnx=a.onnx\nprobe && trtexec --onnx=b.onnx", "bash build.sh"),
+        ("build.sh", "trtexec --onnx=a.onnx $FLAGS", "bash build.sh"),
+        ("build.sh", "make all", "bash build.sh"),
+        ("my build", "#!/bin/sh\npolygraphy convert a.onnx", "sh 'my build'"),
+        ("tools/x.py", "trt.Builder(logger)", "python3 tools/x.py"),
+        ("x.py", "class A:\n  command = 'trtexec'", "python3 x.py"),
+        ("Makefile", "VPATH = m\nall:\n\ttrtexec --onnx=a.onnx", "make -B"),
+        ("sub/e.mk", "%.plan: %.onnx\n\ttrtexec --onnx=$<", "make -B -C sub -f e.mk"),
+        ("Dockerfile", "FROM x\nRUN polygraphy convert a.onnx", "YOUR_COMMAND"),
+    ],
+)
+def test_a_file_that_is_not_understood_gets_the_command_that_records_it_once(name, text, command, capsys):
+    files("a")
+    write({name: text})
+    in_process("init", name)
+    said = " ".join("".join(capsys.readouterr()).split())
+    assert said.count("--record") == 1 and f"versus init --record -- {command} " in f"{said} "
+
+
+def test_the_command_that_records_starts_where_the_models_are_found():
+    files("sub/a")
+    write({"sub/build.sh": "trtexec --onnx=a.onnx $FLAGS"})
+    assert "cd sub && versus init --record -- bash build.sh\n" in review_of("sub/build.sh")[1]
+
+
+@pytest.mark.parametrize(("start", "is_in_doubt"), [("", True), ('cd "$(dirname "$0")"\n', False)])
+def test_a_model_that_both_folders_hold_is_not_chosen_in_silence(start, is_in_doubt):
+    files("a", "sub/a")
+    write({"sub/build.sh": f"{start}trtexec --onnx=a.onnx"})
+    (table,), text = review_of("sub/build.sh")
+    assert table["path"] == "sub/a.onnx"
+    assert (f"it builds {Path.cwd()}/a.onnx" in text) == ("--record" in text) == is_in_doubt
+
+
+@pytest.mark.parametrize(
     ("name", "text"),
     [
         ("b.py", "engine = torch_tensorrt.compile(model)"),

@@ -24,17 +24,18 @@ def read(text, name="build.sh", **given):
 def calls(text, name="build.sh", **given):
     """Each call's arguments, after its folder if that is another. A ? marks what is unknown.
 
-    For a call that is not understood, the line that keeps it from being so.
+    For a call that is not understood, the line that keeps it from being so. Last, any line where reading stopped.
     """
     found = []
-    for call in read(text, name, **given).calls:
+    reading = read(text, name, **given)
+    for call in reading.calls:
         if doubt := call.doubt():
             found.append(doubt.line)
             continue
         folder = call.folder.replace(f"{Path.cwd()}/", "")
         words = [f"in {folder}:"] * (call.folder != str(Path.cwd())) + call.arguments
         found.append(" ".join(shown(re.sub(f"{UNKNOWN}+", f"{UNKNOWN}?", word)) for word in words))
-    return found
+    return found + [stop.line for stop in reading.stops]
 
 
 AS_IN_BASH = [
@@ -133,7 +134,14 @@ def test_a_python_script_makes_the_calls_that_python_makes(text):
         ("a.sh", "if probe; then trtexec --a; else exit 1; fi; trtexec --b", ["--a", "--b"]),
         ("a.sh", "probe && exit 0\ntrtexec --a", [1]),
         ("a.sh", "case $1 in -h) echo usage; exit 0;; esac\ntrtexec --a", ["--a"]),
-        ("a.sh", "python export.py && trtexec --a", ["--a"]),
+        ("a.sh", "mkdir out && trtexec --a", ["--a"]),
+        ("a.sh", "python has_int8.py && trtexec --a", [1]),
+        ("a.sh", "X=$(probe) && trtexec --a", [1]),
+        ("a.py", 'if not os.path.exists("b.plan"):\n run(["trtexec", "--saveEngine=a.plan"])', [1]),
+        ("a.py", 'run(["trtexec", "--a"])\nclass A: pass\nrun(["trtexec", "--b"])', ["--a", 2]),
+        ("a.py", 'if not ready():\n print("no")\n sys.exit(1)\nrun(["trtexec", "--a"])', ["--a"]),
+        ("a.py", 'if done():\n sys.exit(0)\nrun(["trtexec", "--a"])', [1]),
+        ("a.py", "a = 'trtexec'\n" + "a = (a, a)\n" * 99, [14]),
         ("a.sh", "$PYTHON export.py\ntrtexec --a\n$NEXT sub\ntrtexec --b", ["--a", 3]),
         ("a.sh", "python probe.py && trtexec --a || trtexec --b", [1, 1]),
         ("a.sh", "trtexec --a\nshopt -s extglob\ntrtexec --b", ["--a", 2]),
@@ -153,10 +161,10 @@ def test_a_python_script_makes_the_calls_that_python_makes(text):
         ("a.sh", "B=1; while IFS= read -r B; do trtexec --a=$B; done < sizes", [1]),
         ("a.mk", "F = --a\n$(eval F = --b)\na:\n\ttrtexec --c $(F)", [2]),
         ("a.py", """run(f"trtexec --a={f(b, 'c')} --fp16", shell=True)""", ["--a=?{f(b, 'c')} --fp16"]),
-        ("a.py", 'c = "trtexec --a"\nif x: c += " --b"\nelif y: c += " --c"\nos.system(c)', ["--a ?--b ?--c"]),
-        ("a.py", 'c = ["trtexec", "--a"]\nmatch x:\n case 1: c.append("--b")\nrun(c)', []),
+        ("a.py", 'c = "trtexec --a"\nif x: c += " --b"\nelif y: c += " --c"\nos.system(c)', [2]),
+        ("a.py", 'c = ["trtexec", "--a"]\nmatch x:\n case 1: c.append("--b")\nrun(c)', [2]),
         ("a.py", 'c = ["trtexec", "--a"]\ndef f(d): d.append("--b")\nf(c)\nrun(c)', ["--a --b"]),
-        ("a.py", 'P = "--a"\ndef f():\n global P\n P = "--b"\nf()\nrun(["trtexec", P])', ["?{P}"]),
+        ("a.py", 'P = "--a"\ndef f():\n global P\n P = "--b"\nf()\nrun(["trtexec", P])', [3]),
         ("a.bat", "if %ERRORLEVEL% NEQ 0 exit /b\ntrtexec --a ^\n --b\necho cd\ntrtexec --c", ["--a --b", "--c"]),
         ("a.bat", "for %%m in (a.x, b.x) do (\n trtexec --a=%%m --b=%%~nm\n)", [1]),
         ("a.bat", 'set P=1\nif "%1"=="x" (set P=2) else (set P=3)\ntrtexec --a=%P%', [2]),
@@ -170,10 +178,10 @@ def test_a_python_script_makes_the_calls_that_python_makes(text):
         ("a.sh", "T=$(find /opt/nv -name trtexec | head -1)\n$T --onnx=a", ["--onnx=a"]),
         ("a.sh", 'A=(--a --b); unset A[1]; trtexec "${A[@]}"', ["?$A"]),
         ("a.py", 'b = 1\nwhile b < 4:\n run(["trtexec", f"--a={b}"])\n b *= 2', [2]),
-        ("a.py", 'm = "z"\n[run(["trtexec", "--a=" + m]) for m in names]', []),
-        ("a.py", 'class A:\n def f(s): run("trtexec --a")\nclass B:\n def f(s): run("trtexec --b")', []),
+        ("a.py", 'm = "z"\n[run(["trtexec", "--a=" + m]) for m in names]', [2]),
+        ("a.py", 'class A:\n def f(s): run("trtexec --a")\nclass B:\n def f(s): run("trtexec --b")', [1]),
         ("a.mk", "F = --a\ninclude absent.mk\nG ?= --b\na:\n\ttrtexec --c $(F) $(G)", [2]),
-        ("a.py", 'c = ["trtexec", "--a"]\nc[1] = "--b"\nrun(c)', []),
+        ("a.py", 'c = ["trtexec", "--a"]\nc[1] = "--b"\nrun(c)', [2]),
         ("a.sh", "P=1; for m in $MODELS; do trtexec --a=$m$P; P=2; done", [1]),
         ("a.md", "```\ntrtexec --onnx=a\\b `\n --fp16\n```", ["--onnx=a/b --fp16"]),
         ("a.md", "```\ngit clone https://example.com/cloned.git\ncd cloned\n```\n```\ntrtexec --a\n```", ["--a"]),
@@ -186,9 +194,9 @@ def test_a_python_script_makes_the_calls_that_python_makes(text):
         (
             "a.mk",
             "F = --fp16\nifdef X\nF = --int8\nendif\na:\n\ttrtexec --a $(F) $(shell x)",
-            ["--a ?${F} ?${shell x}"],
+            [2],
         ),
-        ("a.py", 'c = ["trtexec", f"--onnx={a.m}"]\nif a.h:\n c.append("--fp16")\nrun(c)', ["--onnx=?{a.m} ?--fp16"]),
+        ("a.py", 'c = ["trtexec", f"--onnx={a.m}"]\nif a.h:\n c.append("--fp16")\nrun(c)', [2]),
         (
             "a.bat",
             "@echo off\nset m=a\\b\nrem it's\ntrtexec.exe --onnx=%M%.onnx ^\n --fp16",
@@ -247,23 +255,23 @@ def test_the_user_can_give_a_variable(name, script):
         (
             "a.mk",
             "define rule\ntrtexec --onnx=$(1)\nendef\n$(eval $(call rule,a))",
-            [SkipReason.UNUSED, SkipReason.UNREAD_CODE],
+            [SkipReason.NOT_READ],
         ),
-        ("a.py", 'print "trtexec --onnx=a"', [SkipReason.SYNTAX]),
+        ("a.py", 'print "trtexec --onnx=a"', [SkipReason.NOT_READ]),
         (
             "a.py",
             'c = ["trtexec", "--onnx=a"]\nrun(c)\nd = f"trtexec --onnx={m}"\nsend(d)',
-            [SkipReason.VARIABLE, SkipReason.UNUSED],
+            [SkipReason.VARIABLE, SkipReason.UNUSED, SkipReason.NO_CALL],
         ),
         (
             "a.py",
             'c = ["trtexec", "--onnx=a"]\ndef f(): c.append("--fp16")\nf()\nrun(c)',
-            [SkipReason.UNUSED, SkipReason.UNREAD_CODE],
+            [SkipReason.VARIABLE],
         ),
         (
             "a.py",
             'c = ["trtexec", "--onnx=a"]\nhalf and c.append("--fp16")\nrun(c)',
-            [SkipReason.UNUSED, SkipReason.UNREAD_CODE],
+            [SkipReason.UNUSED, SkipReason.NO_CALL, SkipReason.UNREAD_CODE],
         ),
         ("a.py", 'c = ["trtexec", "--onnx=a"]\nd = c\nd.append("--fp16")\nrun(c)', [SkipReason.VARIABLE]),
         ("a.py", 'c = "trtexec " + flags\nos.system(c)', [SkipReason.VARIABLE]),

@@ -7,11 +7,13 @@ TF32 = "NVIDIA_TF32_OVERRIDE"
 
 
 class Writer:
+    chance_of_outside = 0.25
+
     def __init__(self, seed, stays_inside):
         self.random, self.stays_inside, self._numbers = random.Random(seed), stays_inside, count()
 
     def pick(self, inside, outside=()):
-        if outside and not self.stays_inside and self.random.random() < 0.25:
+        if outside and not self.stays_inside and self.random.random() < self.chance_of_outside:
             return self.random.choice(outside)
         return self.random.choice(inside)
 
@@ -112,6 +114,9 @@ class ShellWriter(Writer):
 
 
 class MakeWriter(Writer):
+    # One line from outside ends the reading of a whole Makefile.
+    chance_of_outside = 0.05
+
     def script(self):
         lines = ["all: one two x.plan", "A = 1", "B := b", "C =", *self.several(self.line, 8)]
         for head in ("one: models/a.onnx", "two: three", "three:", "%.plan:"):
@@ -128,19 +133,21 @@ class MakeWriter(Writer):
 
     def assignment(self):
         name = self.pick(["A", "B", "C", TF32])
-        start = self.pick(["", "", "", "export ", "override "])
+        start = self.pick(["", "", "", "export "], ["override "])
         return f"{start}{name} {self.pick(['=', ':=', '+=', '+=', '?='], ['!= echo'])} {self.value(name)}"
 
     def condition(self):
-        return self.pick(["ifeq ($(A),1)", 'ifneq "$(B)" "b"', "ifdef C", "ifndef A"], ["ifdef NONE", "ifndef NONE"])
+        return self.pick(
+            ["ifeq ($(A),1)", "ifneq ($(B), b)", "ifdef C", "ifndef A"], ["ifdef NONE", 'ifneq "$(B)" "b"']
+        )
 
     def line(self):
         inside = [self.assignment] * 5 + [
             lambda: f"{self.condition()}\n{self.assignment()}\nelse\n{self.assignment()}\nendif",
             lambda: self.pick(
-                [f"export {TF32}\n{TF32} ?= 0", f"unexport {TF32}", "include env.mk", "-include none.mk"]
+                [f"export {TF32}\n{TF32} ?= 0", "include env.mk", "-include none.mk"], [f"unexport {TF32}"]
             ),
-            lambda: self.pick(["define A\nd\nendef", "export", ".ONESHELL:", ".PHONY: all", "one: models/b.onnx"]),
+            lambda: self.pick(["define A\nd\nendef", ".PHONY: all", "one: models/b.onnx"], ["export", ".ONESHELL:"]),
         ]
         outside = [
             lambda: f"{self.pick(['one', 'two', 'all', '%.plan', '%e'])}: {self.assignment()}",
@@ -165,7 +172,7 @@ class PythonWriter(Writer):
             "a, b, c = 1, 'p', ['--c']",
             "d = []",
         ]
-        start += ["e = os.environ.copy()", "def f(a, d):", *self.indented(self.block(1, False, True))]
+        start += ["def f(a, d):", *self.indented(self.block(1, False, True))]
         return "\n".join([*start, *self.block(0, False, False), self.call()]) + "\n"
 
     def indented(self, lines):
@@ -173,7 +180,7 @@ class PythonWriter(Writer):
 
     def call(self):
         word = self.pick(["b", "str(a)", "f'{a}{b}'", "'%s-%d' % (b, 2)", "*c", "*d"], ["b.upper()", "c[0]"])
-        option = self.pick(["", "", ", cwd=ROOT + '/sub'", ", env=e", f", env={{**e, '{TF32}': '3'}}"])
+        option = self.pick(["", "", ", cwd=ROOT + '/sub'"], [f", env={{**os.environ, '{TF32}': '3'}}"])
         as_list = f"subprocess.run(['trtexec', '{self.model()}', {word}] + c{option})"
         return self.pick([as_list, as_list, f"os.system('trtexec {self.model()} ' + ' '.join(d))"])
 
@@ -191,12 +198,11 @@ class PythonWriter(Writer):
             "d.append(b)",
             "d += ['--e']",
             "d = c + d",
-            "d = list(c)",
+            "d = [*c]",
             "os.chdir(ROOT + '/sub')",
         ]
         inside += [f"os.environ['{TF32}'] = '0'"] + ["break", "continue"] * in_loop
         inside += ["return"] if in_function else ["d = c", "c.extend(['--f'])", "b += 'q'", "f(1, d)", "f(0, d=c)"]
-        inside += [] if in_function else [f"e['{TF32}'] = '1'"]
         outside = [
             "d.insert(0, 'i')",
             "d[:] = ['j']",
@@ -211,14 +217,16 @@ class PythonWriter(Writer):
             "d.clear()",
             "list.append(d, 'm')",
         ]
-        outside += [f"e.pop('{TF32}', 0)", "(lambda: os.chdir('/'))()"] + ["list(map(f, [1], [d]))"] * (not in_function)
+        outside += [f"os.environ.pop('{TF32}', 0)", "(lambda: os.chdir('/'))()"] + ["list(map(f, [1], [d]))"] * (
+            not in_function
+        )
         if depth > 2 or self.random.random() < 0.6:
             return self.pick([self.call(), self.pick(inside, outside)])
         return self.pick(
             [
                 lambda: nested(f"if {test}:") + "\n" + nested("else:"),
                 lambda: nested(f"if {test}:"),
-                lambda: nested("for a in (1, 0):", True) + self.pick(["", "\n" + nested("else:")]),
+                lambda: nested("for a in (1, 0):", True) + self.pick([""], ["\n" + nested("else:")]),
             ],
             [
                 lambda: nested("for a in range(2):", True),

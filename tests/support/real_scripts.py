@@ -58,7 +58,9 @@ def reading_of(text, name):
 def check_exact(text, name):
     """`init` reports the very builds that the script makes, and doubts none."""
     _, built = really_built(text, name)
-    calls = reading_of(text, name).calls
+    reading = reading_of(text, name)
+    calls = reading.calls
+    assert reading.stops == [], text
     assert [call.doubt() for call in calls if call.doubt()] == [], text
     order = sorted if name.endswith(".mk") else list
     assert order(map(as_recorded, calls)) == order(built), text
@@ -97,7 +99,7 @@ def check_honest(text, name, is_generated=True):
 
 
 def _runs_unread_code(reading):
-    return any(reason.name in ("UNREAD_CODE", "OTHER_SCRIPT") for reason in reading.reasons.values())
+    return reading.stops or any(reason.name in ("UNREAD_CODE", "OTHER_SCRIPT") for reason in reading.reasons.values())
 
 
 def _fits(read, real):

@@ -39,5 +39,7 @@ class Findings:
     """The location and the text of each build that was not understood. The texts are searched for model names."""
     no_builds: list[str] = field(default_factory=list)
     """A message for each line that mentions trtexec but is known to build nothing."""
+    advice: list[str] = field(default_factory=list)
+    """For each file that was not wholly understood, the `versus init --record` command that would carry it over."""
     targets: set[str] = field(default_factory=set)
     """The TensorRT versions that wrote the logs, as target names."""

@@ -68,4 +68,4 @@ def how_to_give(text: str) -> str:
         fixes.append("--models FOLDER")
     if fixes:
         return f"add {' or '.join(fixes)}"
-    return "give init a log of the build, or --set the variables that decide it"
+    return "record the build, or --set the variables that decide it"

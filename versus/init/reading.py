@@ -29,6 +29,7 @@ OTHER_BUILDER = re.compile(
 """Matches the signs of an engine build that does not use trtexec, such as TensorRT's Python API or Polygraphy."""
 OUTSIDE_COMMAND = f"{UNKNOWN}outside"
 """The made-up shell command that replaces an unsupported line when another language is translated to shell."""
+RECORD_IT = "record its build with `versus init --record -- YOUR_COMMAND`, or give init a log of it"
 LONGEST_VALUE = 1 << 16
 """A variable with a longer value is unknown, so that one which doubles in a loop cannot fill the memory."""
 DEEPEST = 10
@@ -88,10 +89,11 @@ class SkipReason(Enum):
     HERE_DOCUMENT = "it is in a here-document"
     PROSE = "it is outside the blocks of code"
     SYNTAX = "the syntax around it cannot be read"
+    NOT_READ = "it is not read"
     NO_CALL = "it is not a plain call of trtexec"
-    OTHER_BUILDER = "it builds without trtexec; write its model and settings into the review file"
+    OTHER_BUILDER = "it builds without trtexec"
     OTHER_LANGUAGE = "it is in a kind of file that init does not read"
-    OTHER_SCRIPT = "it runs another script that may build; give init that script, and its variables with --set"
+    OTHER_SCRIPT = "it runs another script that may build"
     UNREAD_CODE = "it runs code that cannot be read, and that may build"
     STRANDED = "its flags stand on a line of their own, which is part of no call"
 
@@ -115,6 +117,16 @@ class Doubt:
     """Whether the condition tests the script's own command-line arguments."""
     is_lifted: bool = False
     """Whether the condition turned out to hold in every successful run of the script, so that it can be ignored."""
+
+
+class NotFollowed(Exception):
+    """Raised by the readers of Python and make at the first line that they do not support, where they stop."""
+
+    def __init__(self, line: int, written: str) -> None:
+        first_line = shown(written).strip().partition("\n")[0]
+        self.doubt = outside(line, f"`{first_line[:60]}`")
+        if first_line.startswith("if"):
+            self.doubt.cause = f"has `{first_line[:60]}`, which cannot be worked out; --set may give its variables"
 
 
 def outside(line: int, construct: str) -> Doubt:
@@ -186,6 +198,8 @@ class Reading:
     """The reason why each line that mentions a builder gave no model, keyed by line number."""
     included: set[Path] = field(default_factory=set)
     """The files that were read as a part of this one, with links resolved."""
+    stops: list[Doubt] = field(default_factory=list)
+    """The lines at which reading stopped. A README may have one for each block of code."""
     steps: int = 0
 
     def explain(self, line: int, reason: SkipReason) -> None:
@@ -197,4 +211,4 @@ class Reading:
         """Counts the work of tracing the script, and raises past a limit, so that an endless loop is refused."""
         self.steps += steps
         if self.steps > MOST_SCRIPT_COMMANDS:
-            raise InputError(f"{self.path} runs over {MOST_SCRIPT_COMMANDS:,} commands\n  give init a log of it")
+            raise InputError(f"{self.path} runs over {MOST_SCRIPT_COMMANDS:,} commands\n  {RECORD_IT}")

@@ -62,7 +62,8 @@ def write_review(sources: Sequence[str], out: str, hints: Hints) -> Written:
     findings = gather(sources, hints)
     if not findings.drafts:
         lines = ["no build of an ONNX model could be read", *findings.unread, *findings.no_builds]
-        raise InputError("\n  ".join([*map(on_one_line, lines), "name the ONNX files, or give a log of the build"]))
+        lines += dict.fromkeys(findings.advice or ["name the ONNX files, or give a log of the build"])
+        raise InputError("\n  ".join(map(on_one_line, lines)))
     return write_findings(findings, path)
 
 
@@ -72,7 +73,8 @@ def write_findings(findings: Findings, path: Path) -> Written:
     names = _names(findings.drafts)
     remarks = [f"NOT CARRIED OVER: {message}" for message in findings.unread]
     remarks += [f"No build: {message}" for message in findings.no_builds]
-    parts = [_HEAD.format(name=on_one_line(path.name), targets=_targets(findings.targets)), _comments(remarks)]
+    advice = list(dict.fromkeys(findings.advice))
+    parts = [_HEAD.format(name=on_one_line(path.name), targets=_targets(findings.targets)), _comments(remarks + advice)]
     if len(findings.targets) > 1:
         targets = _targets(findings.targets)
         remarks.append(f"The logs are of several versions, which the file offers: targets = {targets}")
@@ -84,7 +86,9 @@ def write_findings(findings: Findings, path: Path) -> Written:
         remarks += [f"{name}: {note}" for note in notes]
     parts.append(_TAIL.format(name=toml_text.value(names[0])))
     _create(path, "\n".join(part for part in parts if part))
-    return Written(path=path, models=len(names), remarks=remarks)
+    if advice:
+        advice.append(f"Remove {path.name} before you record, or give --out another name before the --")
+    return Written(path=path, models=len(names), remarks=remarks + advice)
 
 
 def _targets(logged: set[str]) -> str:

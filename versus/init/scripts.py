@@ -13,7 +13,7 @@ from versus.init import dialects
 from versus.init.logs import is_a_log, read_log
 from versus.init.make.recipes import read_makefile
 from versus.init.python.reader import read_python
-from versus.init.reading import LIKE_A_CALL, MENTION, OTHER_BUILDER, Reading, SkipReason
+from versus.init.reading import LIKE_A_CALL, MENTION, OTHER_BUILDER, RECORD_IT, NotFollowed, Reading, SkipReason
 from versus.init.shell.flow import EXITS_ON_FAILURE
 from versus.init.shell.reader import Shell
 from versus.init.shell.syntax import Script
@@ -51,13 +51,15 @@ def read_script(text: str, path: Path, start: Path, given: Mapping[str, str]) ->
         elif language != "other":
             _read_piece(text, language, 1, shell)
     except RecursionError:
-        raise InputError(f"{path} is nested too deeply to be read\n  give init a log of it") from None
+        raise InputError(f"{path} is nested too deeply to be read\n  {RECORD_IT}") from None
     shell.finish()
     default_reason = SkipReason.NO_CALL
     if language == "markdown":
         default_reason = SkipReason.PROSE
     elif language == "other":
         default_reason = SkipReason.OTHER_LANGUAGE
+    elif reading.stops:
+        default_reason = SkipReason.NOT_READ
     _explain_the_rest(text, reading, default_reason)
     return reading
 
@@ -91,10 +93,14 @@ def _read_piece(text: str, language: str | None, first_line: int, shell: Shell) 
             f"{reading.path} is over {show_bytes(LARGEST_LIST_BYTES)}, and is no log of trtexec\n"
             "  give init the script that calls trtexec"
         )
-    elif language == "make":
-        read_makefile(text, first_line, reading)
-    elif language == "python":
-        read_python(text, first_line, reading)
+    elif language in ("make", "python"):
+        try:
+            if language == "make":
+                read_makefile(text, first_line, reading)
+            elif MENTION.search(text):
+                read_python(text, first_line, reading)
+        except NotFollowed as stop:
+            reading.stops.append(stop.doubt)
     elif language in _AS_SHELL:
         shell.read(_AS_SHELL[language](text), first_line)
     elif language != "other":
@@ -153,7 +159,7 @@ def _explain_the_rest(text: str, reading: Reading, default_reason: SkipReason) -
         elif number not in accounted_for and MENTION.search(line):
             if is_comment:
                 reading.explain(number, SkipReason.COMMENT)
-            elif LIKE_A_CALL.search(line) or default_reason is SkipReason.OTHER_LANGUAGE:
+            elif LIKE_A_CALL.search(line) or default_reason in (SkipReason.OTHER_LANGUAGE, SkipReason.NOT_READ):
                 reading.explain(number, default_reason)
             else:
                 reading.explain(number, SkipReason.NAMED)

@@ -16,10 +16,11 @@ from versus.config.read.lists import is_protobuf, read_text
 from versus.init import triton
 from versus.init.calls import add_call
 from versus.init.draft import Draft, Findings
-from versus.init.file_lookup import as_written
 from versus.init.other_scripts import INCLUDES_A_FILE, files_that_may_build
 from versus.init.reading import UNKNOWN, Reading, SkipReason, may_build
-from versus.init.scripts import language_of, read_script
+from versus.init.record_command import how_to_record
+from versus.init.scripts import language_of
+from versus.init.working_folder import doubt_of_the_folder, gap_count, read_where_it_runs
 
 
 @dataclass(frozen=True)
@@ -148,16 +149,16 @@ def _add_folder(folder: Path, hints: Hints, findings: Findings) -> bool:
             continue
         try:
             text = _text(path)
-            readings.append((name, text, _reading(text, path, hints)))
+            readings.append((name, text, *read_where_it_runs(text, path, hints.variables)))
         except InputError as error:
             named.append(f"{name}: {error.problems[0].splitlines()[0]}")
     # A script that another includes has been read as a part of that one.
     included = set()
-    for _, _, reading in readings:
+    for _, _, reading, _ in readings:
         included |= reading.included - {reading.path.resolve()}
-    for name, text, reading in readings:
+    for name, text, reading, other in readings:
         if reading.path.resolve() not in included:
-            _add_reading(reading, name, text, hints, findings)
+            _add_reading(reading, other, name, text, hints, findings)
     findings.unread += named
     return bool(readings or named)
 
@@ -168,21 +169,29 @@ def _text(path: Path) -> str:
 
 def _add_script(path: Path, hints: Hints, findings: Findings) -> None:
     text = _text(path)
-    reading = None
     if may_build(text) or INCLUDES_A_FILE.search(text):
-        reading = _reading(text, path, hints)
-    if not reading or not (reading.calls or reading.reasons):
-        line_count = max(text.count("\n"), 1)
-        raise InputError(
-            f"{path} is no ONNX model, and none of its {count(line_count, 'line')} calls trtexec\n"
-            "  give models, folders, scripts that call trtexec, or its logs"
-        )
-    _add_reading(reading, path.name, text, hints, findings)
+        reading, other = read_where_it_runs(text, path, hints.variables)
+        if reading.calls or reading.reasons or reading.stops:
+            _add_reading(reading, other, path.name, text, hints, findings)
+            return
+    lines = count(max(text.count("\n"), 1), "line")
+    fix = "give models, folders, scripts that call trtexec, or its logs"
+    if language_of(path, text) in ("shell", "make", "python"):
+        fix = how_to_record(path, text, Path.cwd())
+    raise InputError(f"{path} is no ONNX model, and none of its {lines} calls trtexec\n  {fix}")
 
 
-def _add_reading(reading: Reading, name: str, text: str, hints: Hints, findings: Findings) -> None:
+def _add_reading(reading: Reading, other: Reading, name: str, text: str, hints: Hints, findings: Findings) -> None:
+    """Adds a script's builds to the findings. `other` is the same script, read as if run in the other folder."""
+    draft_count, unread_count = len(findings.drafts), len(findings.unread)
     for call in reading.calls:
         add_call(call, name, hints.roots, findings)
+    if warning := doubt_of_the_folder(reading, other):
+        for draft in findings.drafts[draft_count:]:
+            draft.remarks.append(warning)
+    for stop in reading.stops:
+        findings.unread.append(f"{name}, line {stop.line}: not understood, since it {stop.cause}")
+        findings.unread_texts.append((f"{name}, line {stop.line}", text))
     lines: dict[SkipReason, list[int]] = defaultdict(list)
     for number, reason in sorted(reading.reasons.items()):
         lines[reason].append(number)
@@ -194,26 +203,7 @@ def _add_reading(reading: Reading, name: str, text: str, hints: Hints, findings:
             findings.unread_texts.append((place, text))
         else:
             findings.no_builds.append(f"{place}: {reason.value}")
-
-
-def _reading(text: str, path: Path, hints: Hints) -> Reading:
-    """Reads a script as if it were run in its own folder, or in the working folder if that resolves more of it."""
-    beside = read_script(text, path, path.parent, hints.variables)
-    if path.parent == Path.cwd() or not _gap_count(beside):
-        return beside
-    here = read_script(text, path, Path.cwd(), hints.variables)
-    if len(here.calls) >= len(beside.calls) and _gap_count(here) < _gap_count(beside):
-        return here
-    return beside
-
-
-def _gap_count(reading: Reading) -> int:
-    """Counts the unknown arguments and the missing model files in a script's trtexec calls."""
-    gaps = 0
-    for call in reading.calls:
-        for argument in call.arguments:
-            if UNKNOWN in argument:
-                gaps += 1
-            if argument.startswith("--onnx=") and not os.path.exists(as_written(call, argument.partition("=")[2])):
-                gaps += 1
-    return gaps
+    has_unknown_words = any(UNKNOWN in "".join(call.arguments) for call in reading.calls)
+    if len(findings.unread) > unread_count or has_unknown_words or warning:
+        folder = reading.start if gap_count(reading) < gap_count(other) else Path.cwd()
+        findings.advice.append(how_to_record(reading.path, text, folder))

@@ -1,72 +1,36 @@
-"""Parses a Makefile into variables and rules. An unsupported line marks every build in it as not understood."""
+"""Parses a Makefile into variables and rules. An unsupported line may change any recipe, so it ends the reading."""
 
 import os
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from versus.config.read.lists import read_text
-from versus.init.make.variables import Assignment, MakeVariables, literal, position_of
-from versus.init.reading import (
-    DEEPEST,
-    LIKE_A_CALL,
-    MENTION,
-    OTHER_BUILDER,
-    UNKNOWN,
-    Doubt,
-    Reading,
-    SkipReason,
-    outside,
-    shown,
-    undecided,
-)
+from versus.init.make.variables import MakeVariables, position_of
+from versus.init.reading import DEEPEST, MENTION, OTHER_BUILDER, UNKNOWN, NotFollowed, Reading, SkipReason
 
-_ASSIGNMENT = re.compile(r"((?:(?:export|override)\s+)*)([\w.-]+)\s*(:{0,2}=|[?+!]=)\s*(.*)", re.DOTALL)
-_DEFINE = re.compile(r"((?:(?:export|override)\s+)*)define\s+([\w.-]+)\s*(:{0,2}=|[?+]=)?\s*")
-_DIRECTIVE = re.compile(
-    r"(export|unexport|override|private|define|undefine|-?s?include|vpath)\b|\$\((info|warning|error)"
-)
-_CONDITION = re.compile(r"(else\s+)?if(n?)(eq|def)\b\s*(.*)")
-_CHANGES_MAKE = re.compile(r"VPATH|GPATH|MAKEFILES|\.RECIPEPREFIX|\.EXTRA_PREREQS|\.SHELLFLAGS|SHELL|MAKEFLAGS")
-_HARMLESS_SETTING = re.compile(
-    r"SHELL (/usr)?(/bin/)?(env )?(ba)?sh|\.SHELLFLAGS (-[eu]+ |-[eu]*o pipefail )*-[eu]*c"
-    r"|MAKEFLAGS( (-[rs]|-j[0-9]*|--(no-builtin-rules|no-print-directory|silent|warn-undefined-variables)))+"
-)
+_ASSIGNMENT = re.compile(r"(export\s+)?([\w.-]+)\s*([:?+]?=)\s*(.*)", re.DOTALL)
+_CONDITION = re.compile(r"if(n?)(eq|def)\s+(.*)")
+_CHANGES_MAKE = re.compile(r"[VG]PATH|MAKEFILES|MAKEFLAGS|SHELL|\.(?!DEFAULT_GOAL)\w+")
+_HARMLESS_SETTING = re.compile(r"SHELL (/usr)?(/bin/)?(env )?(ba)?sh\s*|MAKEFLAGS( (-[rs]|-j\d*|--no-[a-z-]+))+")
+_HAS_SIDE_EFFECTS = re.compile(r"\$[({](eval|file|guile)\s|\$[({]shell\s.*--onnx")
 _RUNS_ITSELF_WITH_VARIABLES = re.compile(r"^(?=.*\w=)(?!.* -C).*(\$[({]MAKE[)}]|\bmake\s)")
-_SPECIAL_TARGET = re.compile(r"\.[A-Z_]+|\.\w+\.\w+")
-_KNOWN_SPECIAL_TARGETS = re.compile(
-    r"\.(PHONY|SILENT|SUFFIXES|PRECIOUS|SECONDARY|INTERMEDIATE|DELETE_ON_ERROR|NOTPARALLEL|ONESHELL|EXPORT_ALL_VARIABLES)"
-)
+_CHANGES_RECIPES = re.compile(r"\.(?!PHONY|SILENT|SUFFIXES|PRECIOUS|SECONDARY|DELETE_ON_ERROR)([A-Z_]+|\w+\.\w+)")
+"""Matches the special targets, such as `.ONESHELL`, and the suffix rules."""
 _Lines = Iterator[tuple[range, str]]
-
-
-@dataclass(frozen=True)
-class RecipeLine:
-    lines: range
-    text: str
-    doubts: tuple[Doubt, ...]
 
 
 @dataclass
 class Rule:
     targets: list[str]
     prerequisites: list[str]
-    doubts: tuple[Doubt, ...]
+    order_only: list[str]
+    pattern: str
+    """The target pattern of a pattern rule or a static pattern rule, such as `%.plan`. Other rules have none."""
     line: int
-    order_only: list[str] = field(default_factory=list)
-    static_pattern: str | None = None
-    """The target pattern of a static pattern rule, such as `%.plan` in `a.plan b.plan: %.plan: %.onnx`."""
-    recipe: list[RecipeLine] = field(default_factory=list)
-
-
-@dataclass(frozen=True)
-class OwnVariable:
-    """A target-specific variable: an assignment for one make target, or for the targets that match a pattern."""
-
-    target: str
-    assignment: Assignment
-    is_certain: bool
+    recipe: list[tuple[range, str]] = field(default_factory=list)
+    """The line numbers and the text of each command."""
 
 
 def _logical_lines(text: str, first_line: int) -> _Lines:
@@ -81,8 +45,11 @@ def _joined(written: str) -> str:
     return re.sub(r"\s*\\\n\s*", " ", written)
 
 
-def _assignment(prefixes: str, name: str, sign: str | None, text: str) -> Assignment:
-    return Assignment(name, sign or "=", text, exports="export" in prefixes, overrides="override" in prefixes)
+def _body_of_define(logical: _Lines) -> Iterator[str]:
+    for _, written in logical:
+        if written.strip(" ") == "endef":
+            return
+        yield written
 
 
 class Makefile:
@@ -91,33 +58,16 @@ class Makefile:
     def __init__(self, reading: Reading) -> None:
         self.reading, self.variables = reading, MakeVariables(reading)
         self.rules: list[Rule] = []
-        self.own_variables: list[OwnVariable] = []
-        self.outside: Doubt | None = None
-        """The first unsupported construct. Recipes run after the whole file is read, so it may change any of them."""
-        self.includes: list[tuple[str, int]] = []
-        """The name of each included file, with the line number of its `include`."""
-        self.naming_a_model: list[tuple[str, int]] = []
-        """The name and line number of each variable whose value contains `--onnx`."""
-        self._conditions: list[list[bool | Doubt]] = []
-        """For each open condition, whether each of its branches so far holds."""
+        self.exported = set(reading.given)
+        self.own_variables: dict[str, dict[str, str]] = {}
+        """For each target that has variables of its own, their unexpanded values."""
+        self.includes: list[str] = []
+        self.mentions: list[tuple[str, int, bool]] = []
+        """The name and line of each variable that mentions trtexec, and whether its value contains `--onnx`."""
+        self._conditions: list[bool] = []
+        """For each open `ifeq` or `ifdef`, whether its present branch is taken."""
         self._rule: Rule | None = None
         """The rule that was read last, to which any following recipe lines belong."""
-
-    def leave_subset(self, line: int, construct: str) -> None:
-        """Records an unsupported construct, unless an earlier one has been recorded."""
-        if not self.outside:
-            self.outside = outside(line, construct)
-
-    def _is_skipped(self) -> bool:
-        """Whether the current line is in a branch of an `ifeq` or `ifdef` that is certainly not taken."""
-        return any(branches[-1] is False or True in branches[:-1] for branches in self._conditions)
-
-    def _doubts(self) -> tuple[Doubt, ...]:
-        """Returns the undecided conditions on which the current line depends."""
-        doubts: list[Doubt] = []
-        for branches in self._conditions:
-            doubts += [holds for holds in branches if isinstance(holds, Doubt)]
-        return tuple(doubts)
 
     def read(self, text: str, first_line: int, included_on: range | None = None, depth: int = 0) -> None:
         """Parses a Makefile's text. All of an included file counts as being on the line that includes it."""
@@ -128,182 +78,110 @@ class Makefile:
             is_recipe = bool(self._rule) and written.startswith("\t")
             if not is_recipe and (not line or self._condition(line.rstrip(), lines[0])):
                 continue
-            if not is_recipe and _DEFINE.fullmatch(line):
-                written = "\n".join([written, *self._body_of_define(logical, lines[0])])
+            if not is_recipe and (match := re.fullmatch(r"define\s+([\w.-]+)\s*=?\s*", line)):
+                body = "\n".join(_body_of_define(logical))
+                written, line = f"{written}\n{body}", f"{match[1]} = {_joined(body)}"
             mentions = [number for number, text in enumerate(written.split("\n"), lines[0]) if MENTION.search(text)]
-            if included_on and mentions:
-                mentions = [lines[0]]
-            if self._is_skipped():
+            if included_on:
+                mentions = [lines[0]] if mentions else []
+            if not all(self._conditions):
                 for number in mentions:
                     self.reading.explain(number, SkipReason.NOT_REACHED)
-                continue
-            if re.search(r"\$[({](eval|file|guile)\s", written):
-                self.leave_subset(lines[0], "`eval`, `file` or `guile`")
-                self.reading.explain(lines[0], SkipReason.UNREAD_CODE)
-            if self._rule and (is_recipe or self._is_a_pasted_recipe(written, line)):
-                if _RUNS_ITSELF_WITH_VARIABLES.search(line):
-                    self.leave_subset(lines[0], "a second run of make with other variables")
-                text = re.sub(r"(?<=\\\n)\t", "", written).lstrip()
-                self._rule.recipe.append(RecipeLine(lines, text, self._doubts()))
-            elif assignment := self._assignment_in(line, written):
-                self._assign(assignment, lines[0], mentions)
+            elif _HAS_SIDE_EFFECTS.search(line) or (is_recipe and _RUNS_ITSELF_WITH_VARIABLES.search(line)):
+                raise NotFollowed(lines[0], line)
+            elif self._rule and is_recipe:
+                self._rule.recipe.append((lines, re.sub(r"(?<=\\\n)\t", "", written).lstrip()))
             else:
-                self._directive(line.rstrip(), lines, depth)
+                self._rule = None
+                self._directive(line, lines, mentions, depth)
 
-    def _is_a_pasted_recipe(self, written: str, line: str) -> bool:
-        """Whether a line is a recipe line whose tab was turned into spaces, which make itself would refuse."""
-        is_a_rule = position_of(line, ":") < position_of(line, "=")
-        return written.startswith(" ") and not (is_a_rule or _ASSIGNMENT.match(line) or _DIRECTIVE.match(line))
-
-    def _body_of_define(self, logical: _Lines, line: int) -> list[str]:
-        body = []
-        for _, written in logical:
-            if re.fullmatch(r" *endef\s*(#.*)?", written):
-                break
-            if _DEFINE.fullmatch(written.strip()):
-                self.leave_subset(line, "a `define` inside another")
-            body.append(written)
-        return body
-
-    def _assignment_in(self, line: str, written: str) -> Assignment | None:
-        if match := _DEFINE.fullmatch(line):
-            return _assignment(match[1], match[2], match[3], _joined(written.partition("\n")[2]))
-        if match := _ASSIGNMENT.fullmatch(line):
-            return _assignment(*match.groups())
-        return None
-
-    def _assign(self, assignment: Assignment, line: int, mentions: list[int]) -> None:
-        self._rule = None
-        self._check_setting(assignment, line)
-        self.variables.assign(assignment, is_certain=not self._doubts())
-        runs_a_command = assignment.sign == "!=" or re.search(r"\$[({]shell\s", assignment.text)
-        if runs_a_command and LIKE_A_CALL.search(shown(self.variables.copy().expand(assignment.text))):
-            self.reading.explain(line, SkipReason.NO_CALL)
-        for number in mentions:
-            self.reading.explain(number, SkipReason.VARIABLE)
-        if "--onnx" in assignment.text:
-            self.naming_a_model += [(assignment.name, number) for number in mentions]
-
-    def _check_setting(self, assignment: Assignment, line: int) -> None:
-        """Marks an assignment as unsupported if it changes how make itself works, as one to VPATH or SHELL may."""
-        setting = f"{assignment.name} {assignment.text.strip()}"
-        if _CHANGES_MAKE.fullmatch(assignment.name) and not _HARMLESS_SETTING.fullmatch(setting):
-            self.leave_subset(line, f"an assignment to {assignment.name}")
-
-    def _directive(self, line: str, lines: range, depth: int) -> None:
-        """Parses a line that is no assignment, recipe or condition: an `include`, an `export` or a rule's head."""
-        self._rule = None
+    def _directive(self, line: str, lines: range, mentions: list[int], depth: int) -> None:
+        """Parses a line that is no recipe or condition: an assignment, an `include`, an `export` or a rule's head."""
         colon = position_of(line, ":")
-        if match := re.fullmatch(r"(-|s)?include\s+(.*)", line):
+        if match := _ASSIGNMENT.fullmatch(line):
+            exports, name, sign, text = match.groups()
+            if _CHANGES_MAKE.fullmatch(name) and not _HARMLESS_SETTING.fullmatch(f"{name} {text}"):
+                raise NotFollowed(lines[0], line)
+            self.variables.assign(name, sign, text)
+            self.mentions += [(name, number, "--onnx" in text) for number in mentions]
+            if exports:
+                self.exported.add(name)
+        elif match := re.fullmatch(r"(-?)include\s+(.*)", line):
             for name in self.variables.expand(match[2]).split():
                 self._include(name, bool(match[1]), lines, depth)
-        elif line == "export" and not self._doubts():
-            self.variables.exports_all = True
-        elif match := re.fullmatch(r"(export|unexport)((?:\s+[\w.-]+)+)", line):
-            is_exported = None
-            if not self._doubts():
-                is_exported = match[1] == "export"
-            for name in match[2].split():
-                self.variables.export(name, is_exported)
-        elif colon < position_of(line, "=") and not line.startswith(("::", ":="), colon):
-            self._start_rule(line[:colon], line[colon + 1 :], lines)
-        elif line.startswith("$(error") and not self._doubts():
-            self.leave_subset(lines[0], "an `error` that is reached")
-        elif not re.fullmatch(r"\$\((info|warning|error)\s.*\)", line):
-            self.leave_subset(lines[0], f"`{line[:40]}`")
+        elif match := re.fullmatch(r"export\s+([\w.-]+)\s*", line):
+            self.exported.add(match[1])
+            if match[1] not in self.variables.texts:
+                self.variables.assign(match[1], ":=", "")
+        elif colon < position_of(line, "="):
+            self._start_rule(line, colon, lines)
+        elif not re.fullmatch(r"\$\((info|warning)\s.*\)\s*", line):
+            raise NotFollowed(lines[0], line)
 
     def _condition(self, line: str, number: int) -> bool:
         """Processes a line such as `ifeq`, `else` or `endif`. Returns False if the line is of another kind."""
         if match := _CONDITION.fullmatch(line):
-            if match[3] == "def":
-                holds = self.variables.is_defined(self.variables.expand(match[4]).strip())
-            else:
-                holds = self._are_equal(match[4])
-            if not (match[1] and self._conditions):
-                self._conditions.append([])
-            is_negated = bool(match[2])
-            if holds is None:
-                self._conditions[-1].append(undecided(number))
-            else:
-                self._conditions[-1].append(holds != is_negated)
+            is_negated = bool(match[1])
+            self._conditions.append(all(self._conditions) and self._holds(match, number) != is_negated)
         elif line == "else" and self._conditions:
-            self._conditions[-1].append(True)
+            self._conditions[-1] = not self._conditions[-1]
         elif line == "endif" and self._conditions:
             self._conditions.pop()
+        elif re.match(r"(else|ifn?eq)\b", line):
+            raise NotFollowed(number, line)
         else:
             return False
         return True
 
-    def _are_equal(self, written: str) -> bool | None:
-        """Evaluates the arguments of an `ifeq`. Returns None if either side is unknown."""
-        if written.startswith("(") and written.endswith(")"):
+    def _holds(self, condition: re.Match[str], number: int) -> bool:
+        """Evaluates an `ifeq` or an `ifdef`. A variable that the file never set may come from the environment."""
+        written, sides = condition[3], [UNKNOWN]
+        if condition[2] == "def":
+            sides = [self.variables.texts.get(written, UNKNOWN)]
+        elif written.startswith("(") and written.endswith(")"):
             comma = position_of(written, ",", 1)
             sides = [written[1:comma].rstrip(), written[comma + 1 : -1].lstrip()]
-        elif match := re.fullmatch(r"""(["'])(.*?)\1\s*(["'])(.*)\3""", written):
-            sides = [match[2], match[4]]
-        else:
-            return None
-        left, right = map(self.variables.expand, sides)
-        if UNKNOWN in left + right:
-            return None
-        return left == right
+            sides = [self.variables.expand(side) for side in sides]
+        if UNKNOWN in "".join(sides):
+            raise NotFollowed(number, condition[0])
+        if condition[2] == "def":
+            return bool(sides[0])
+        return sides[0] == sides[1]
 
     def _include(self, name: str, is_optional: bool, lines: range, depth: int) -> None:
         path = Path(self.reading.start, name)
-        self.includes.append((name, lines[0]))
-        is_plain = not re.search(rf"[*?\[{UNKNOWN}]", name)
-        if is_plain and os.path.isfile(path) and depth < DEEPEST:
+        self.includes.append(name)
+        is_plain = not re.search(rf"[*?\[{UNKNOWN}]", name) and depth < DEEPEST
+        if is_plain and os.path.isfile(path):
             self.reading.count_steps(100)
             self.reading.included.add(path.resolve())
-            self.variables.assign(Assignment("MAKEFILE_LIST", "+=", literal(name)))
+            self.variables.assign("MAKEFILE_LIST", "+=", name)
             text = read_text(path)
             self.read(text, 1, lines, depth + 1)
             if OTHER_BUILDER.search(text):
                 self.reading.explain(lines[0], SkipReason.OTHER_BUILDER)
-        elif not (is_optional and is_plain) or depth >= DEEPEST:
-            self.leave_subset(lines[0], f"`include` of a file that cannot be read, {shown(name)}")
-            self.reading.explain(lines[0], SkipReason.UNREAD_CODE)
+        elif not (is_optional and is_plain):
+            raise NotFollowed(lines[0], f"include {name}")
 
-    def _start_rule(self, before: str, after: str, lines: range) -> None:
-        targets, doubts = self.variables.expand(before).split(), self._doubts()
-        if match := _ASSIGNMENT.fullmatch(after.lstrip()):
-            self._set_for_targets(targets, _assignment(*match.groups()), lines[0])
+    def _start_rule(self, line: str, colon: int, lines: range) -> None:
+        head, after = self.variables.expand(line[:colon]), line[colon + 1 :]
+        targets = head.split()
+        if match := re.fullmatch(r"\s*(?!SHELL)(\w+)\s*=\s*(.*)", after):
+            if re.search(rf"[%{UNKNOWN}]", head):
+                raise NotFollowed(lines[0], line)
+            for target in targets:
+                self.own_variables.setdefault(target, {})[match[1]] = match[2]
             return
         end = position_of(after, ";")
         needed, _, order_only = self.variables.expand(after[:end]).partition("|")
-        pattern, is_static, needed = needed.rpartition(":")
-        for target in targets:
-            is_known = target == ".PHONY" or (_KNOWN_SPECIAL_TARGETS.fullmatch(target) and not doubts)
-            if _SPECIAL_TARGET.fullmatch(target) and not is_known:
-                self.leave_subset(lines[0], f"`{target}`")
-        if "=" in needed or "&" in before or (len(targets) > 1 and "%" in "".join(targets)):
-            self.leave_subset(lines[0], "a form of rule")
-        if re.search(r"[*?\[]", "".join(targets) + needed):
-            doubts += (outside(lines[0], "a wildcard in a rule"),)
-        self.variables.exports_all |= ".EXPORT_ALL_VARIABLES" in targets
-        self._rule = Rule(targets, needed.split(), doubts, lines[0], order_only.split())
-        if is_static:
-            self._rule.static_pattern = pattern.strip()
+        pattern, _, needed = needed.rpartition(":")
+        has_two_patterns = "%" in head and len(targets) > 1
+        is_special = any(map(_CHANGES_RECIPES.fullmatch, targets))
+        if after.startswith(":") or re.search(r"[=&*?\[]", head + pattern + needed) or has_two_patterns or is_special:
+            raise NotFollowed(lines[0], line)
+        if "%" in head:
+            targets, pattern = [], head
+        self._rule = Rule(targets, needed.split(), order_only.split(), pattern.strip(), lines[0])
         self.rules.append(self._rule)
         if end < len(after):
-            self._rule.recipe.append(RecipeLine(lines, after[end + 1 :], ()))
-
-    def _set_for_targets(self, targets: list[str], assignment: Assignment, line: int) -> None:
-        self._check_setting(assignment, line)
-        if UNKNOWN in "".join(targets):
-            self.leave_subset(line, "a variable for targets that cannot be worked out")
-        if assignment.sign == "?=":
-            self.leave_subset(line, "`?=` for a target")
-        if assignment.sign in (":=", "::="):
-            # make expands it now, and with the values that the target has been given so far.
-            has_own_values = any(earlier.target in targets for earlier in self.own_variables)
-            sign = ":="
-            if has_own_values and "$" in assignment.text:
-                # That value is not worked out here, and this sign makes it unknown.
-                sign = "!="
-            assignment = replace(assignment, text=literal(self.variables.expand(assignment.text)), sign=sign)
-        for target in targets:
-            before = [earlier.assignment for earlier in self.own_variables if earlier.target == target]
-            follows_a_simple_one = any(earlier.name == assignment.name and earlier.sign == ":=" for earlier in before)
-            is_certain = not self._doubts() and not (follows_a_simple_one and "$" in assignment.text)
-            self.own_variables.append(OwnVariable(target, assignment, is_certain))
+            self._rule.recipe.append((lines, after[end + 1 :]))

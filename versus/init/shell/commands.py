@@ -27,11 +27,7 @@ _CONTAINER_SWITCH = re.compile(r"-[it]+|--(rm|interactive|tty|init|privileged|nv
 _CONTAINER_OPTION = re.compile(
     r"-[vwepuB]|--(volume|bind|workdir|pwd|env|gpus|runtime|name|user|ipc|net|network|shm-size|ulimit|device|publish)"
 )
-_STEP = re.compile(
-    r"(mkdir|cp|mv|rm|ln|touch|chmod|tee|sleep|tar|unzip|wget|curl|pip3?|apt|apt-get|conda|cmake|make)( .*)?"
-    r"|git (clone|pull|checkout|submodule|lfs)( .*)?|python[0-9.]* (-m |\S+\.py\b).*",
-    re.DOTALL,
-)
+_PREPARES_FILES = re.compile(r"mkdir|cp|mv|rm|ln|touch|chmod|tar|unzip|wget|pip3?|apt|apt-get")
 
 
 @dataclass
@@ -60,8 +56,11 @@ def is_trtexec(words: list[str]) -> bool:
 
 
 def is_a_step(words: list[str]) -> bool:
-    """Whether a command is a work step, such as `mkdir` or `pip`, and not a test. Steps are assumed to succeed."""
-    return bool(_STEP.fullmatch(" ".join([program_name(words[0]), *words[1:]])))
+    """Whether a command only prepares files, as `mkdir` does, so that its failure is that of the script.
+
+    Any other program may be a test whose answer decides whether an engine is built.
+    """
+    return bool(_PREPARES_FILES.fullmatch(program_name(words[0])))
 
 
 def continues_a_call(words: list[str]) -> bool:

@@ -4,8 +4,8 @@ import operator
 import re
 from fnmatch import fnmatchcase
 
-from versus.init.branching import opposite
 from versus.init.reading import UNKNOWN, Doubt, joined, undecided
+from versus.init.shell.branching import opposite
 from versus.init.shell.expansion import expand_pattern, expand_whole
 from versus.init.shell.syntax import Script, parts
 from versus.init.shell.variables import ShellVariables, Status

@@ -10,8 +10,8 @@ from functools import partial
 
 from tree_sitter import Node
 
-from versus.init.branching import Branching, opposite
 from versus.init.reading import UNKNOWN, Doubt, Reading, outside, undecided, unknown
+from versus.init.shell.branching import Branching, opposite
 from versus.init.shell.conditions import negated
 from versus.init.shell.expansion import expand, expand_pattern, expand_whole, number_of
 from versus.init.shell.syntax import Script, ShellWord
@@ -24,7 +24,7 @@ Ways = tuple[list[ShellVariables], list[ShellVariables]]
 """The shell's possible states after a command: those in which it succeeded, and those in which it failed."""
 
 
-class Flow(Branching[ShellVariables], ABC):
+class Flow(Branching, ABC):
     """The part of the shell reader that traces control flow. A subclass traces the single commands."""
 
     def __init__(self, reading: Reading, variables: ShellVariables) -> None:
@@ -35,7 +35,7 @@ class Flow(Branching[ShellVariables], ABC):
         """The number of open conditions, inside which a failure does not end a script that has `set -e`."""
         self._subshells = 0
         self._steps: list[Doubt] = []
-        """The undecided status of the latest command that is assumed to succeed, such as `python export.py`."""
+        """The undecided status of the latest command that is assumed to succeed, such as `mkdir`."""
 
     @abstractmethod
     def command(self, script: Script, words: list[ShellWord]) -> Status:

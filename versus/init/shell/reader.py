@@ -210,7 +210,7 @@ class Shell(Builtins):
                 self._assignments.append((assignment[1], mentions))
         # An assignment has the status of the program whose output it takes.
         if not declaration and any(re.search(r"\$\((?!\()|`", assignment[4]) for assignment in assignments):
-            return self.step(line)
+            return undecided(line)
         return True
 
     def _run(self, words: list[str], may_be_a_function: bool = True) -> Outcome:

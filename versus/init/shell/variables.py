@@ -6,7 +6,6 @@ from dataclasses import dataclass, field, replace
 from tree_sitter import Node
 from typing_extensions import Self
 
-from versus.init.branching import ScriptState
 from versus.init.reading import LONGEST_VALUE, UNKNOWN, Doubt, outside, undecided, unknown
 from versus.init.shell.syntax import Script
 
@@ -28,7 +27,7 @@ class ShellFunction:
 
 
 @dataclass
-class ShellVariables(ScriptState):
+class ShellVariables:
     given: Mapping[str, str]
     """The values from --set. They act as the script's environment, and also replace values that are unknown."""
     values: dict[str, list[str]] = field(default_factory=dict)
@@ -47,6 +46,18 @@ class ShellVariables(ScriptState):
     """If the shell runs in a container, the host's folder for each folder that is mounted in the container."""
     status: Status = True
     """The status of the last command."""
+    conditions: tuple[Doubt, ...] = ()
+    """The undecided conditions that must hold for the script to reach this point."""
+    outside: Doubt | None = None
+    """The first unsupported construct that came before this point. It may have changed any variable."""
+    has_left: bool = False
+    """Whether this point is unreachable, because of an earlier exit, return, break or continue."""
+
+    @property
+    def doubts(self) -> tuple[Doubt, ...]:
+        if self.outside:
+            return (self.outside, *self.conditions)
+        return self.conditions
 
     def get(self, name: str) -> list[str] | None:
         """Returns the items of a variable, or None if nothing has set it."""
@@ -124,6 +135,7 @@ class ShellVariables(ScriptState):
         return self.values == other.values and bool(self.outside) == bool(other.outside)
 
     def absorb(self, other: Self) -> None:
+        """Merges another path's state into this one. Values on which the two differ become unknown."""
         line = next((doubt.line for doubt in reversed(self.conditions + other.conditions)), 1)
         # Copies share the values that they have not changed, so most are passed over at a glance.
         changed = [name for name, items in self.values.items() if other.values.get(name) is not items]

@@ -1,58 +1,24 @@
-"""Traces every path through a script without running it. The readers of shell and of Python both build on this.
+"""Traces every path through a shell script without running it.
 
 Where a condition cannot be evaluated, both paths are traced, each marked with a `Doubt` that says it may not be taken.
 Where the paths meet again those doubts end, and any variable on which they disagree becomes unknown.
 """
 
-from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Generic, TypeVar
-
-from typing_extensions import Self
 
 from versus.init.reading import Doubt, Reading, undecided
+from versus.init.shell.variables import ShellVariables
 
 _MOST_ROUNDS = 8
 
 
-@dataclass(kw_only=True)
-class ScriptState(ABC):
-    """The variables and other facts that are known at one point of a script."""
-
-    conditions: tuple[Doubt, ...] = ()
-    """The undecided conditions that must hold for the script to reach this point."""
-    outside: Doubt | None = None
-    """The first unsupported construct that came before this point. It may have changed any variable."""
-    has_left: bool = False
-    """Whether this point is unreachable, because of an earlier exit, return, break or continue."""
-
-    @property
-    def doubts(self) -> tuple[Doubt, ...]:
-        if self.outside:
-            return (self.outside, *self.conditions)
-        return self.conditions
-
-    @abstractmethod
-    def copy(self) -> Self: ...
-
-    @abstractmethod
-    def absorb(self, other: Self) -> None:
-        """Merges another path's state into this one. Values on which the two differ become unknown."""
-
-    @abstractmethod
-    def has_the_values_of(self, other: Self) -> bool: ...
-
-
-S = TypeVar("S", bound=ScriptState)
-
-
 @dataclass(frozen=True)
-class Departure(Generic[S]):
+class Departure:
     """A break, continue, return or exit whose destination the reader has not reached yet, with the state at it."""
 
     goal: str
-    state: S
+    state: ShellVariables
 
 
 @dataclass(frozen=True)
@@ -69,17 +35,17 @@ def opposite(doubt: Doubt) -> Doubt:
     return replace(doubt, present_file=doubt.absent_file, absent_file=doubt.present_file)
 
 
-class Branching(Generic[S]):
-    """The base of script readers. It holds the current state, and splits and merges it at branches, loops and jumps."""
+class Branching:
+    """The part of the shell reader that holds its state, and splits and merges it at branches, loops and jumps."""
 
-    def __init__(self, reading: Reading, state: S) -> None:
+    def __init__(self, reading: Reading, state: ShellVariables) -> None:
         self.reading, self.state = reading, state
-        self._departures: list[Departure[S]] = []
+        self._departures: list[Departure] = []
 
     def mark(self) -> Mark:
         return Mark(self.state.conditions, len(self._departures))
 
-    def under(self, doubt: Doubt) -> S:
+    def under(self, doubt: Doubt) -> ShellVariables:
         """Returns a copy of the current state for a branch that may not be taken, with `doubt` added to it."""
         state = self.state.copy()
         state.conditions += (doubt,)
@@ -103,7 +69,7 @@ class Branching(Generic[S]):
         else:
             self.depart("exit")
 
-    def merged(self, ways: list[S], mark: Mark) -> S:
+    def merged(self, ways: list[ShellVariables], mark: Mark) -> ShellVariables:
         """Merges the states of some of the paths that split after `mark`. Paths that have jumped away are ignored."""
         live = [way for way in ways if not way.has_left]
         if not live:
@@ -124,7 +90,7 @@ class Branching(Generic[S]):
             result.conditions += (undecided(new_doubts[0].line),)
         return result
 
-    def join(self, ways: list[S], mark: Mark) -> None:
+    def join(self, ways: list[ShellVariables], mark: Mark) -> None:
         """Merges all the paths that split after `mark`, and makes the result the current state."""
         self.state = self.merged(ways, mark)
         if self.state.has_left or len(self._departures) > mark.departures:
@@ -134,7 +100,7 @@ class Branching(Generic[S]):
             doubt.is_lifted = True
         self.state.conditions = mark.conditions
 
-    def arrivals(self, goal: str, mark: Mark) -> list[S]:
+    def arrivals(self, goal: str, mark: Mark) -> list[ShellVariables]:
         """Removes the pending jumps to `goal` that were made since `mark`, and returns their states."""
         recent = self._departures[mark.departures :]
         self._departures[mark.departures :] = [departure for departure in recent if departure.goal != goal]
@@ -144,7 +110,7 @@ class Branching(Generic[S]):
         """Merges the current path with the paths that jumped to `goal`, such as a loop's breaks at the loop's end."""
         self.join([self.state, *self.arrivals(goal, mark)], mark)
 
-    def aside(self, follow: Callable[[], object], state: S) -> S:
+    def aside(self, follow: Callable[[], object], state: ShellVariables) -> ShellVariables:
         """Traces code that cannot change the current state, such as a subshell, and returns that code's final state."""
         before, departures = self.state, len(self._departures)
         self.state = state
