@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from versus.base.limits import LARGEST_LIST_BYTES
+from versus.init.deepstream.files import is_configuration
 from versus.init.reading import UNKNOWN, Call, joined, may_build, on_host
 
 _INTERPRETERS = re.compile(r"(ba|da|z)?sh|python[0-9.]*|sbatch|pwsh|powershell|call")
@@ -38,7 +39,8 @@ def files_that_may_build(folder: Path) -> Iterator[tuple[Path, str]]:
             if path.suffix.lower() in (".onnx", ".toml", ".pbtxt"):
                 continue
             text = _text_of(path)
-            if may_build(text) or (_MAY_INCLUDE.fullmatch(name) and INCLUDES_A_FILE.search(text)):
+            includes_a_file = _MAY_INCLUDE.fullmatch(name) and INCLUDES_A_FILE.search(text)
+            if may_build(text) or includes_a_file or is_configuration(path, text):
                 yield path, text
 
 

@@ -15,6 +15,8 @@ from versus.config.read.collect import expand_item
 from versus.config.read.lists import is_protobuf, read_text
 from versus.init import triton
 from versus.init.calls import add_call
+from versus.init.deepstream import pipelines
+from versus.init.deepstream.files import is_configuration
 from versus.init.draft import Draft, Findings
 from versus.init.other_scripts import INCLUDES_A_FILE, files_that_may_build
 from versus.init.reading import UNKNOWN, Reading, SkipReason, may_build
@@ -141,9 +143,12 @@ def _add_source(source: str, hints: Hints, findings: Findings) -> None:
 
 def _add_folder(folder: Path, hints: Hints, findings: Findings) -> bool:
     """Reads a folder's build scripts, and lists its other files that may build. Returns whether it has either."""
-    readings, named = [], []
+    readings, named, configurations = [], [], []
     for path, text in files_that_may_build(folder):
         name = str(path.relative_to(folder))
+        if is_configuration(path, text):
+            configurations.append(path)
+            continue
         if language_of(path, text) in (None, "markdown"):
             named.append(f"{name}: it mentions a build; name this file to have it read")
             continue
@@ -159,8 +164,9 @@ def _add_folder(folder: Path, hints: Hints, findings: Findings) -> bool:
     for name, text, reading, other in readings:
         if reading.path.resolve() not in included:
             _add_reading(reading, other, name, text, hints, findings)
+    pipelines.add_folder(configurations, folder, hints.roots, findings)
     findings.unread += named
-    return bool(readings or named)
+    return bool(readings or named or configurations)
 
 
 def _text(path: Path) -> str:
@@ -169,13 +175,16 @@ def _text(path: Path) -> str:
 
 def _add_script(path: Path, hints: Hints, findings: Findings) -> None:
     text = _text(path)
+    if is_configuration(path, text):
+        pipelines.add_file(path, path.name, hints.roots, findings)
+        return
     if may_build(text) or INCLUDES_A_FILE.search(text):
         reading, other = read_where_it_runs(text, path, hints.variables)
         if reading.calls or reading.reasons or reading.stops:
             _add_reading(reading, other, path.name, text, hints, findings)
             return
     lines = count(max(text.count("\n"), 1), "line")
-    fix = "give models, folders, scripts that call trtexec, or its logs"
+    fix = "give models, folders, scripts that call trtexec, its logs, or DeepStream's configuration files"
     if language_of(path, text) in ("shell", "make", "python"):
         fix = how_to_record(path, text, Path.cwd())
     raise InputError(f"{path} is no ONNX model, and none of its {lines} calls trtexec\n  {fix}")

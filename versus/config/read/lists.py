@@ -25,7 +25,7 @@ _KINDS = {
     "a Dockerfile": (rb"(?m)^FROM \S+", _OWN_FILE),
     "a script that calls trtexec": (rb"(?s)trtexec.*\s--onnx=", _INIT),
     "a shell script": (rb"\A#!\s*/", _INIT),
-    "a DeepStream nvinfer configuration": (rb"(?m)^\[property\]\s*$", _OWN_FILE),
+    "a DeepStream nvinfer configuration": (rb"(?m)^\[property\]\s*$", _INIT),
     "a Triton model configuration": (rb"(?m)^\s*(platform|backend|max_batch_size)\s*:\s", _INIT),
 }
 _BY_SUFFIX = {

@@ -12,7 +12,7 @@ from versus.config.read.lists import read_text
 
 _YAML_SUFFIXES = (".yml", ".yaml")
 _SUFFIXES = (".txt", ".ini", ".cfg", ".conf", ".config", *_YAML_SUFFIXES)
-_STARTS_WITH_A_GROUP = re.compile(r"(\s*#.*\n)*\s*\[[\w-]+\]")
+_STARTS_WITH_A_GROUP = re.compile(r"(\s*#.*\n)*\s*\[[\w-]+\][ \t]*[\r\n]")
 _GROUP = r"(?m)^[ \t]*(\[({0})\]|({0})[ \t]*:)"
 INFERENCE_GROUP = r"primary-gie|secondary-gie-?\d*|audio-classifier"
 """Matches the names of the groups in which an application's configuration names its nvinfer files."""
