@@ -292,10 +292,10 @@ open("timing.cache", "wb").write(cache.serialize())
 """
 
 
-def record_classic(python, **variables):
+def record_classic(python, text=CLASSIC, **variables):
     scripted(Path("models/net.onnx"), node_names=["first", "second"])
     double = {"PYTHONPATH": str(DOUBLES), "DOUBLE_VERSION": RELEASES["8.5"][0], "DOUBLE_DRIVER_READY": "1"}
-    return record(python, script("build.py", CLASSIC), env=os.environ | double | variables).stderr
+    return record(python, script("build.py", text), env=os.environ | double | variables).stderr
 
 
 def assert_all_of_the_classic_build_is_carried():
@@ -322,6 +322,36 @@ def test_precisions_pins_formats_calibration_and_the_timing_cache_are_carried(tr
     assert_all_of_the_classic_build_is_carried()
     compare(*trt("8.5", "8.6"), "review.toml", "--rounds", "1", expect=3)
     assert all(sample["details"]["read_back"]["layer_precision"] == {"second": "fp32"} for sample in samples())
+
+
+TWO_ENGINES = """
+engines = {"a.plan": builder.build_engine(network, config)}
+config.set_flag(trt.BuilderFlag.FP16)
+config.profiling_verbosity = trt.ProfilingVerbosity.DETAILED
+engines["b.plan"] = builder.build_engine(network, config)
+for name, engine in engines.items():
+    open(name, "wb").write(engine.serialize())
+"""
+
+
+def test_an_engine_that_is_saved_after_a_later_build_keeps_its_own_place():
+    record_classic(sys.executable, text=CLASSIC.partition("config.set_flag")[0] + TWO_ENGINES)
+    assert {table.get("save_engine"): table.get("precision") for table in tables()} == {
+        "a.plan": None,
+        "b.plan": "fp16",
+    }
+
+
+def test_build_cuda_engine_is_named_with_what_to_copy():
+    old_api = "trt.Builder.build_cuda_engine(builder, network)\n"
+    Path("old").mkdir()
+    Path("old/surfaces").symlink_to(DOUBLES / "surfaces")
+    Path("old/tensorrt.py").write_text(
+        (DOUBLES / "tensorrt.py").read_text() + "\nBuilder.build_cuda_engine = lambda self, network: None\n"
+    )
+    text = CLASSIC.partition("config.set_flag")[0] + old_api + "builder.build_engine(network, config)\n"
+    said = record_classic(sys.executable, text=text, PYTHONPATH=f"{Path('old').absolute()}:{DOUBLES}")
+    assert "it builds with build_cuda_engine" in " ".join(said.split()) and len(tables()) == 1
 
 
 def test_python_3_6_is_recorded_alike(rig):

@@ -6,6 +6,7 @@ from tests.support.real_scripts import WATCHED, check_exact, check_honest
 
 A, B = "trtexec --onnx=a.onnx", "trtexec --onnx=b.onnx"
 SHELL_INSIDE = [
+    f"{A} \\",
     f"for i in 1 2; do for j in 1 2; do {A} $i$j; break 2; done; {B}; done",
     f"for i in 1 2; do for j in 1 2; do [ $j = 2 ] && continue 2; {A} $i$j; done; {B}; done",
     f"for i in 1 2; do {A} $i; break 3; done",
@@ -91,6 +92,7 @@ SHELL_OUTSIDE = [
     f"P=1; unset 'P'; read -r P <<< 2; {A} $P; getopts a O -a; {B} $O",
 ]
 MAKE_INSIDE = [
+    f"P = 2\nifeq ($(P),1)\nF = a\nelse ifeq ($(P), 2)\nF = b\nelse\nF = c\nendif\nall:\n\t{A} $(F)\n",
     f"export F\nP = 1\nF += $(P)\nP = 2\nall:\n\t{A} $(F)\n",
     f"P = 1\nF := a\nF += $(P)\nG = a\nG += $(P)\nP = 2\nall:\n\t{A} $(F) $(G)\n",
     f"export {WATCHED}=0\nall:\n\t{A}\n",
@@ -109,7 +111,6 @@ MAKE_OUTSIDE = [
     f".EXPORT_ALL_VARIABLES:\n{WATCHED}=0\nall:\n\t{A}\n",
     f"all: export {WATCHED} = 0\nall:\n\t{A}\n",
     f"override P = 1\nP = 2\nP += 3\nall:\n\t{A} $(P)\n",
-    f"P = 2\nifeq ($(P),1)\nF = a\nelse ifeq ($(P), 2)\nF = b\nelse\nF = c\nendif\nall:\n\t{A} $(F)\n",
     f".ONESHELL:\nall:\n\t@cd sub\n\tP=1\n\t{A} $$P\n",
     f"P = 1\nall: F := $(P)\nP = 2\nall:\n\t{A} $(F)\n",
     f"F := a\nall: F += $(P)\nP = 2\nall:\n\t{A} $(F)\n",
@@ -136,6 +137,8 @@ MAKE_OUTSIDE = [
 ]
 COMMAND = 'c = ["trtexec", "--onnx=a.onnx"]\n'
 PYTHON_INSIDE = [
+    f'{COMMAND}d = c[:0] if 0 else c.copy()\nd.append("--x")\nrun(c)',
+    f"{COMMAND}def main():\n try:\n  run(c, check=True)\n except Exception:\n  return 1\nsys.exit(main())",
     f'{COMMAND}run(c)\nos.environ["{WATCHED}"] = "0"\nrun(c, cwd="sub")',
     f'{COMMAND}d = c\nd += ["--x"]\nrun(c)',
     f'{COMMAND}def add(words):\n    words.append("--x")\nadd(c)\nrun(c)',
@@ -147,11 +150,9 @@ PYTHON_INSIDE = [
     f'{COMMAND}from pathlib import Path as P\nrun(c + [str(P("./models") / "a"), str(P("m").resolve())], cwd="sub")',
 ]
 PYTHON_OUTSIDE = [
-    f'{COMMAND}d = c[:0] if 0 else c.copy()\nd.append("--x")\nrun(c)',
     f'{COMMAND}for m in ["x", "y", "z"]:\n if m == "x":\n  continue\n run(c + [m])\n break\nelse:\n run(c)',
     f'{COMMAND}run(c, env=dict(os.environ, {WATCHED}="0"), cwd="sub")\nrun(c)',
     f'{COMMAND}e = os.environ.copy()\nos.environ["{WATCHED}"] = "0"\nrun(c, env=e)\nrun(c)',
-    f"{COMMAND}def main():\n try:\n  run(c, check=True)\n except Exception:\n  return 1\nsys.exit(main())",
     f"{COMMAND}def run(words):\n    print(words)\nrun(c)",
     f"{COMMAND}def never():\n    run(c)",
     f'{COMMAND}run(c + ["--x"], shell=True)',

@@ -69,6 +69,7 @@ def test_builds_by_polygraphy_and_the_api_are_named(capsys):
         ("Makefile", "VPATH = m\nall:\n\ttrtexec --onnx=a.onnx", "make -B"),
         ("sub/e.mk", "%.plan: %.onnx\n\ttrtexec --onnx=$<", "make -B -C sub -f e.mk"),
         ("Dockerfile", "FROM x\nRUN polygraphy convert a.onnx", "YOUR_COMMAND"),
+        ("README.md", "Run ./nvinfer a.onnx", "YOUR_COMMAND`"),
     ],
 )
 def test_a_file_that_is_not_understood_gets_the_command_that_records_it_once(name, text, command, capsys):
@@ -77,6 +78,21 @@ def test_a_file_that_is_not_understood_gets_the_command_that_records_it_once(nam
     in_process("init", name)
     said = " ".join("".join(capsys.readouterr()).split())
     assert said.count("--record") == 1 and f"versus init --record -- {command} " in f"{said} "
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("a.py", "trt.TrtGraphConverterV2(path)"),
+        ("a.py", "import torch_tensorrt"),
+        ("a.cc", "createInferBuilder(log);"),
+    ],
+)
+def test_a_build_that_cannot_be_recorded_is_not_sent_to_the_recorder(name, text, capsys):
+    write({name: text})
+    assert in_process("init", name) == 2
+    said = " ".join(capsys.readouterr().err.split())
+    assert "it builds in C++ or with no ONNX file" in said and "--record" not in said
 
 
 def test_the_command_that_records_starts_where_the_models_are_found():

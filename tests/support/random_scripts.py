@@ -137,9 +137,7 @@ class MakeWriter(Writer):
         return f"{start}{name} {self.pick(['=', ':=', '+=', '+=', '?='], ['!= echo'])} {self.value(name)}"
 
     def condition(self):
-        return self.pick(
-            ["ifeq ($(A),1)", "ifneq ($(B), b)", "ifdef C", "ifndef A"], ["ifdef NONE", 'ifneq "$(B)" "b"']
-        )
+        return self.pick(["ifeq ($(A),1)", "ifneq ($(B), b)", "ifdef C", "ifndef A", 'ifeq "$(B)" "b"'], ["ifdef NONE"])
 
     def line(self):
         inside = [self.assignment] * 5 + [

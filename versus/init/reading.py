@@ -27,6 +27,11 @@ OTHER_BUILDER = re.compile(
     re.IGNORECASE | re.MULTILINE,
 )
 """Matches the signs of an engine build that does not use trtexec, such as TensorRT's Python API or Polygraphy."""
+CANNOT_BE_RECORDED = re.compile(
+    r"createInferBuilder|buildSerializedNetwork|onnx2trt|tao-converter"
+    r"|TrtGraphConverter|torch_?tensorrt|torch_?trt|trtorch|torch2trt|trtllm-build"
+)
+"""Matches those of the other builders that work in C++ or with no ONNX file, where --record sees nothing."""
 OUTSIDE_COMMAND = f"{UNKNOWN}outside"
 """The made-up shell command that replaces an unsupported line when another language is translated to shell."""
 RECORD_IT = "record its build with `versus init --record -- YOUR_COMMAND`, or give init a log of it"
@@ -92,6 +97,7 @@ class SkipReason(Enum):
     NOT_READ = "it is not read"
     NO_CALL = "it is not a plain call of trtexec"
     OTHER_BUILDER = "it builds without trtexec"
+    CANNOT_BE_RECORDED = "it builds in C++ or with no ONNX file; write an ONNX model and its settings into a table"
     OTHER_LANGUAGE = "it is in a kind of file that init does not read"
     OTHER_SCRIPT = "it runs another script that may build"
     UNREAD_CODE = "it runs code that cannot be read, and that may build"

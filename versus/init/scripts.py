@@ -13,7 +13,16 @@ from versus.init import dialects
 from versus.init.logs import is_a_log, read_log
 from versus.init.make.recipes import read_makefile
 from versus.init.python.reader import read_python
-from versus.init.reading import LIKE_A_CALL, MENTION, OTHER_BUILDER, RECORD_IT, NotFollowed, Reading, SkipReason
+from versus.init.reading import (
+    CANNOT_BE_RECORDED,
+    LIKE_A_CALL,
+    MENTION,
+    OTHER_BUILDER,
+    RECORD_IT,
+    NotFollowed,
+    Reading,
+    SkipReason,
+)
 from versus.init.shell.flow import EXITS_ON_FAILURE
 from versus.init.shell.reader import Shell
 from versus.init.shell.syntax import Script
@@ -156,6 +165,8 @@ def _explain_the_rest(text: str, reading: Reading, default_reason: SkipReason) -
         is_comment = re.match(r"\s*(#|//|::|@?rem\s)", line, re.IGNORECASE) and default_reason is not SkipReason.PROSE
         if OTHER_BUILDER.search(line) and not is_comment and not is_a_log_file:
             reading.reasons[number] = SkipReason.OTHER_BUILDER
+            if CANNOT_BE_RECORDED.search(line):
+                reading.reasons[number] = SkipReason.CANNOT_BE_RECORDED
         elif number not in accounted_for and MENTION.search(line):
             if is_comment:
                 reading.explain(number, SkipReason.COMMENT)

@@ -184,7 +184,10 @@ def _add_script(path: Path, hints: Hints, findings: Findings) -> None:
             _add_reading(reading, other, path.name, text, hints, findings)
             return
     lines = count(max(text.count("\n"), 1), "line")
-    fix = "give models, folders, scripts that call trtexec, its logs, or DeepStream's configuration files"
+    fix = (
+        "give models, folders, scripts that call trtexec, its logs, or DeepStream's configuration files;\n"
+        "  or record your build with `versus init --record -- YOUR_COMMAND`"
+    )
     if language_of(path, text) in ("shell", "make", "python"):
         fix = how_to_record(path, text, Path.cwd())
     raise InputError(f"{path} is no ONNX model, and none of its {lines} calls trtexec\n  {fix}")
@@ -213,6 +216,9 @@ def _add_reading(reading: Reading, other: Reading, name: str, text: str, hints: 
         else:
             findings.no_builds.append(f"{place}: {reason.value}")
     has_unknown_words = any(UNKNOWN in "".join(call.arguments) for call in reading.calls)
-    if len(findings.unread) > unread_count or has_unknown_words or warning:
+    has_gaps = len(findings.unread) > unread_count or has_unknown_words or warning
+    hidden_builds = {reason for reason in lines if reason.may_hide_a_build}
+    recording_helps = reading.calls or reading.stops or hidden_builds != {SkipReason.CANNOT_BE_RECORDED}
+    if has_gaps and recording_helps:
         folder = reading.start if gap_count(reading) < gap_count(other) else Path.cwd()
         findings.advice.append(how_to_record(reading.path, text, folder))

@@ -11,7 +11,7 @@ from versus.init.make.variables import MakeVariables, position_of
 from versus.init.reading import DEEPEST, MENTION, OTHER_BUILDER, UNKNOWN, NotFollowed, Reading, SkipReason
 
 _ASSIGNMENT = re.compile(r"(export\s+)?([\w.-]+)\s*([:?+]?=)\s*(.*)", re.DOTALL)
-_CONDITION = re.compile(r"if(n?)(eq|def)\s+(.*)")
+_CONDITION = re.compile(r"(?:else\s+)?if(n?)(eq|def)\s+(.*)")
 _CHANGES_MAKE = re.compile(r"[VG]PATH|MAKEFILES|MAKEFLAGS|SHELL|\.(?!DEFAULT_GOAL)\w+")
 _HARMLESS_SETTING = re.compile(r"SHELL (/usr)?(/bin/)?(env )?(ba)?sh\s*|MAKEFLAGS( (-[rs]|-j\d*|--no-[a-z-]+))+")
 _HAS_SIDE_EFFECTS = re.compile(r"\$[({](eval|file|guile)\s|\$[({]shell\s.*--onnx")
@@ -64,8 +64,8 @@ class Makefile:
         self.includes: list[str] = []
         self.mentions: list[tuple[str, int, bool]] = []
         """The name and line of each variable that mentions trtexec, and whether its value contains `--onnx`."""
-        self._conditions: list[bool] = []
-        """For each open `ifeq` or `ifdef`, whether its present branch is taken."""
+        self._conditions: list[list[bool]] = []
+        """For each open `ifeq` or `ifdef`, whether each of its branches so far is taken."""
         self._rule: Rule | None = None
         """The rule that was read last, to which any following recipe lines belong."""
 
@@ -84,7 +84,7 @@ class Makefile:
             mentions = [number for number, text in enumerate(written.split("\n"), lines[0]) if MENTION.search(text)]
             if included_on:
                 mentions = [lines[0]] if mentions else []
-            if not all(self._conditions):
+            if not all(branches[-1] for branches in self._conditions):
                 for number in mentions:
                     self.reading.explain(number, SkipReason.NOT_REACHED)
             elif _HAS_SIDE_EFFECTS.search(line) or (is_recipe and _RUNS_ITSELF_WITH_VARIABLES.search(line)):
@@ -120,11 +120,13 @@ class Makefile:
 
     def _condition(self, line: str, number: int) -> bool:
         """Processes a line such as `ifeq`, `else` or `endif`. Returns False if the line is of another kind."""
-        if match := _CONDITION.fullmatch(line):
-            is_negated = bool(match[1])
-            self._conditions.append(all(self._conditions) and self._holds(match, number) != is_negated)
-        elif line == "else" and self._conditions:
-            self._conditions[-1] = not self._conditions[-1]
+        match = _CONDITION.fullmatch(line)
+        if match or line == "else":
+            if not line.startswith("else") or not self._conditions:
+                self._conditions.append([])
+            *outer, branches = self._conditions
+            is_open = all(enclosing[-1] for enclosing in outer) and not any(branches)
+            branches.append(is_open and (not match or self._holds(match, number) != bool(match[1])))
         elif line == "endif" and self._conditions:
             self._conditions.pop()
         elif re.match(r"(else|ifn?eq)\b", line):
@@ -142,6 +144,8 @@ class Makefile:
             comma = position_of(written, ",", 1)
             sides = [written[1:comma].rstrip(), written[comma + 1 : -1].lstrip()]
             sides = [self.variables.expand(side) for side in sides]
+        elif quoted := re.fullmatch(r'"([^"]*)"\s+"([^"]*)"', written):
+            sides = [self.variables.expand(side) for side in quoted.groups()]
         if UNKNOWN in "".join(sides):
             raise NotFollowed(number, condition[0])
         if condition[2] == "def":

@@ -172,6 +172,8 @@ class MakeVariables:
                 words = words[-1:]
             case ["shell"] if words == ["pwd"]:
                 return str(folder)
+            case ["strip"]:
+                pass
             case _:
                 return None
         return " ".join(words)

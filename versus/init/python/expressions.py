@@ -13,7 +13,7 @@ from versus.init.reading import LIKE_A_CALL, LONGEST_VALUE, NotFollowed, Reading
 from versus.init.shell.reader import Shell
 from versus.init.shell.variables import IS_PLAIN_SH
 
-PRINTS = re.compile(r"print|.*\b(logging|logger|log)\.(debug|info|warning|error)", re.IGNORECASE)
+PRINTS = re.compile(r"print|len|.*\b(logging|logger|log)\.(debug|info|warning|error)", re.IGNORECASE)
 EXITS = ("sys.exit", "exit", "quit")
 _RUNS = re.compile(r"subprocess\.(run|call|check_call|check_output|Popen)|os\.(system|popen)")
 _RUNNING_OPTIONS = re.compile(

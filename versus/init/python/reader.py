@@ -89,9 +89,26 @@ class _Module(Expressions):
                 if self.block(node.body) and node.finalbody:
                     raise not_followed(node)
                 return self.block(node.finalbody)
+            case ast.Try(orelse=[], finalbody=[]):
+                return self._try_one_call(node)
             case _:
                 raise not_followed(node)
         return None
+
+    def _try_one_call(self, node: ast.Try) -> Jump:
+        """Traces a `try` that starts with a call of trtexec, which succeeds, and that only reports on it afterwards."""
+        first, *rest = node.body
+        reports = list(rest)
+        for handler in node.handlers:
+            reports += handler.body
+        count_before = len(self.reading.calls)
+        for report in reports:
+            if not (isinstance(report, ast.Return) or _only_prints_or_makes_a_folder(report) or _fails([report])):
+                raise not_followed(node)
+        jump = self.block([first])
+        if len(self.reading.calls) == count_before:
+            raise not_followed(node)
+        return jump or self.block(rest)
 
     def _import(self, node: ast.Import | ast.ImportFrom) -> None:
         for alias in node.names:

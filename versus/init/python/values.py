@@ -60,8 +60,8 @@ def operation(left: Value, sign: ast.operator, right: Value) -> Value:
     match left, sign, right:
         case int(first), ast.Add() | ast.Sub() | ast.Mult(), int(second) if abs(first) + abs(second) < _LARGEST:
             return OPERATORS[type(sign)](first, second)
-        case int(first), ast.LShift(), int(second) if abs(first) < _LARGEST and 0 <= second <= 64:
-            return first << second
+        case int(first), ast.LShift() | ast.Pow(), int(second) if abs(first) < _LARGEST and 0 <= second <= 64:
+            return OPERATORS[type(sign)](first, second)
         case list(items), ast.Add(), _:
             return items + items_of(right)
         case str(start), ast.Add(), str() | Imported():
@@ -113,6 +113,8 @@ def result_of_method(owner: Value, name: str, arguments: list[Value], named: dic
         case list(items), "extend", [more]:
             items += items_of(more)
             return None
+        case list(items), "copy", []:
+            return list(items)
         case str(separator), "join", [list(items) | tuple(items)] if UNKNOWN not in separator:
             return separator.join(map(as_text, items))
         case str(text), "split", []:

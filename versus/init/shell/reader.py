@@ -75,7 +75,8 @@ class Shell(Builtins):
 
     def read(self, text: str, first_line: int = 1) -> None:
         """Traces a script, or one code block of a file, whose first line has the number `first_line`."""
-        script = Script(text, first_line)
+        # bash ends a file's last line itself, so a backslash at the very end is no argument.
+        script = Script(text + "\n", first_line)
         self._pieces[script], self.state.has_left = script.parse(), False
         self._touched.update(_file_name(word) for word in script.redirected_to)
         self.follow(script, self._pieces[script])

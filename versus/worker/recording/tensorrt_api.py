@@ -1,6 +1,7 @@
 """Watches TensorRT's Python API: which model each network was parsed from, and with which settings it is built."""
 
 import contextlib
+import functools
 import os
 import weakref
 from typing import Any, Callable, Dict, List, Optional, Sequence
@@ -38,6 +39,8 @@ class _Watcher:
         self._given: Any = weakref.WeakKeyDictionary()
         self._caches: Any = weakref.WeakKeyDictionary()
         """The bytes from which each timing cache was made."""
+        self._engines: Any = weakref.WeakKeyDictionary()
+        """The number of the build that made each engine, which may be saved only after later builds."""
         self._latest: Optional[Parsed] = None
         """The network that was parsed last. A layer does not know its network, so its changes are put down to this."""
         self._python_plugins: List[str] = []
@@ -54,7 +57,7 @@ class _Watcher:
         around(trt.IBuilderConfig, "create_timing_cache", self._before_cache)
         around(trt.IBuilderConfig, "set_timing_cache", self._before_use_of_cache, ("cache",))
         around(getattr(trt, "ITimingCache", None), "serialize", lambda *_: self._after_saving_cache)
-        around(getattr(trt, "ICudaEngine", None), "serialize", lambda *_: self._after_saving_engine)
+        around(getattr(trt, "ICudaEngine", None), "serialize", self._before_saving_engine)
         around(getattr(trt, "IPluginRegistry", None), "register_creator", self._before_plugin)
 
         around(trt.OnnxParser, "__init__", self._before_parser, ("network",))
@@ -93,9 +96,13 @@ class _Watcher:
         if saved is not None:
             spool.write("cache", build=self._builds, content=spool.content(saved))
 
-    def _after_saving_engine(self, saved: Any) -> None:
+    def _before_saving_engine(self, engine: Any, arguments: Sequence[Any]) -> _After:
+        # An engine that was loaded from a plan is put down to the latest build.
+        return functools.partial(self._after_saving_engine, self._engines.get(engine, self._builds))
+
+    def _after_saving_engine(self, build: int, saved: Any) -> None:
         if saved is not None:
-            spool.write("engine", build=self._builds, content=spool.content(saved))
+            spool.write("engine", build=build, content=spool.content(saved))
 
     def _before_plugin(self, registry: Any, arguments: Sequence[Any]) -> None:
         self._python_plugins.append(str(arguments[0].name))
@@ -157,7 +164,9 @@ class _Watcher:
             watching.close()
             spool.write("built", build=event["build"], is_ok=bool(result is not None), calibration=given.calibration)
             if isinstance(result, getattr(self._trt, "IHostMemory", ())):
-                self._after_saving_engine(result)
+                self._after_saving_engine(event["build"], result)
+            elif isinstance(result, getattr(self._trt, "ICudaEngine", ())):
+                self._engines[result] = event["build"]
 
         return after
 
