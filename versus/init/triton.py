@@ -23,12 +23,13 @@ _LISTS = dict.fromkeys(_LISTS_OF_NO_INTEREST.split(), "Other[]")
 _MESSAGES = {
     "Config": _LISTS
     | {"max_batch_size": "int64", "default_model_filename": "string", "version_policy": "Policy"}
-    | {"optimization": "Optimization", "instance_group": "Group[]", "platform": "string", "backend": "string"}
+    | {"optimization": "Optimization", "instance_group": "KeyGroup[]", "platform": "string", "backend": "string"}
     | dict.fromkeys(
         ["sequence_batching", "dynamic_batching", "ensemble_scheduling", "model_repository_agents"], "Other"
     ),
     "Other": _LISTS | {"rate_limiter": "Other"},
-    "Group": _LISTS | {"count": "int64", "kind": "Kind", "gpus": "int64[]", "passive": "bool", "rate_limiter": "Other"},
+    "KeyGroup": _LISTS
+    | {"count": "int64", "kind": "Kind", "gpus": "int64[]", "passive": "bool", "rate_limiter": "Other"},
     "Policy": {"latest": "Latest", "all": "Other", "specific": "Specific"},
     "Latest": {"num_versions": "int64"},
     "Specific": {"versions": "int64[]"},

@@ -21,7 +21,7 @@ _NUMBER = r"[+-]?[0-9]{1,9}"
 
 
 @dataclass
-class Group:
+class KeyGroup:
     """One group of a configuration file, such as `[property]`. A value that DeepStream refuses raises when read."""
 
     file: Path
@@ -74,7 +74,7 @@ def is_configuration(path: Path, text: str) -> bool:
     return bool(is_for_nvinfer or re.search(_GROUP.format(INFERENCE_GROUP), text))
 
 
-def read_groups(path: Path) -> dict[str, Group]:
+def read_groups(path: Path) -> dict[str, KeyGroup]:
     """Parses a configuration file. As in DeepStream, the last of two values for a key counts."""
     try:
         text = read_text(path)
@@ -87,7 +87,7 @@ def read_groups(path: Path) -> dict[str, Group]:
     except (configparser.Error, yaml.YAMLError, RecursionError) as error:
         cause = " ".join(str(error).split())
         raise InputError(f"{path} is no configuration that DeepStream reads: {cause}\n  mend that line") from None
-    return {name: Group(path, values) for name, values in groups.items()}
+    return {name: KeyGroup(path, values) for name, values in groups.items()}
 
 
 class _KeyFile(configparser.RawConfigParser):

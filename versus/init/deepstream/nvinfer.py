@@ -8,7 +8,7 @@ from pathlib import Path
 
 from versus.base.errors import InputError
 from versus.config.read.options import read_value
-from versus.init.deepstream.files import Group, read_groups
+from versus.init.deepstream.files import KeyGroup, read_groups
 from versus.init.draft import Draft, Findings
 from versus.init.file_lookup import Finder
 from versus.init.libraries import has_function, is_a_plugin
@@ -90,7 +90,7 @@ def add_element(element: Element, roots: Sequence[Path], findings: Findings) -> 
     findings.drafts.append(draft)
 
 
-def _why_no_model(group: Group, other_kinds: Sequence[str]) -> str:
+def _why_no_model(group: KeyGroup, other_kinds: Sequence[str]) -> str:
     if other_kinds:
         return f"nvinfer builds {other_kinds[0]} here; export it to ONNX to review it"
     if group.values.get("engine-create-func-name"):
@@ -98,7 +98,7 @@ def _why_no_model(group: Group, other_kinds: Sequence[str]) -> str:
     return "it names no ONNX file, so nvinfer only loads an engine; give init whatever builds that engine"
 
 
-def _first_input_sizes(group: Group) -> tuple[str, list[int]] | None:
+def _first_input_sizes(group: KeyGroup) -> tuple[str, list[int]] | None:
     """The key that gives the first input's sizes, and those sizes in the model's order, without the batch."""
     for key, length in _SIZE_KEYS.items():
         if key not in group.values:
@@ -115,7 +115,7 @@ def _first_input_sizes(group: Group) -> tuple[str, list[int]] | None:
     return None
 
 
-def _add_profile(draft: Draft, group: Group, file: ModelFile | None, batch_size: int) -> None:
+def _add_profile(draft: Draft, group: KeyGroup, file: ModelFile | None, batch_size: int) -> None:
     """Adds nvinfer's profile, in which the first axis of every input runs from 1 to the batch size, its optimum."""
     given = _first_input_sizes(group)
     if not file or not all(item.dims for item in file.inputs):
@@ -150,7 +150,7 @@ def _add_profile(draft: Draft, group: Group, file: ModelFile | None, batch_size:
         draft.keys |= {"min_shapes": smallest, "opt_shapes": largest, "max_shapes": largest}
 
 
-def _add_precision(draft: Draft, group: Group, calibration: Path | None) -> None:
+def _add_precision(draft: Draft, group: KeyGroup, calibration: Path | None) -> None:
     precision = _PRECISION_OF_MODE[group.number("network-mode", 0, range(len(_PRECISION_OF_MODE)))]
     if group.is_on("strongly-typed"):
         draft.keys["strongly_typed"] = True
@@ -164,7 +164,7 @@ def _add_precision(draft: Draft, group: Group, calibration: Path | None) -> None
             draft.remarks.append("CHECK: with no int8-calib-file, nvinfer builds FP16 and not INT8")
 
 
-def _triples(group: Group, key: str, form: str) -> list[list[str]]:
+def _triples(group: KeyGroup, key: str, form: str) -> list[list[str]]:
     """Splits each item of a list into a name, which may have colons of its own, and two values."""
     triples = [item.rsplit(":", 2) for item in group.items(key)]
     if any(len(triple) != 3 for triple in triples):
@@ -182,7 +182,7 @@ def _carry(draft: Draft, key: str, value: object) -> bool:
     return True
 
 
-def _add_pins(draft: Draft, group: Group) -> None:
+def _add_pins(draft: Draft, group: KeyGroup) -> None:
     key = "layer-device-precision"
     triples = _triples(group, key, "LAYER:PRECISION:DEVICE")
     if not triples:
@@ -202,7 +202,7 @@ def _add_pins(draft: Draft, group: Group) -> None:
         draft.not_carried.append(group.entry(key))
 
 
-def _add_output_formats(draft: Draft, group: Group, file: ModelFile | None) -> None:
+def _add_output_formats(draft: Draft, group: KeyGroup, file: ModelFile | None) -> None:
     """Carries the outputs' formats if every output has one, since a review file gives them for all or for none."""
     key = "output-io-formats"
     formats = {name: f"{kind}:{layout}" for name, kind, layout in reversed(_triples(group, key, "OUTPUT:TYPE:FORMAT"))}
@@ -215,7 +215,7 @@ def _add_output_formats(draft: Draft, group: Group, file: ModelFile | None) -> N
     draft.not_carried.append(group.entry(key))
 
 
-def _add_library(draft: Draft, group: Group, library: Path | None) -> bool:
+def _add_library(draft: Draft, group: KeyGroup, library: Path | None) -> bool:
     """Adds the custom library if it has plugins, and returns whether it builds the engine in place of nvinfer.
 
     Most such libraries only parse the outputs, which is no part of the build.
@@ -240,7 +240,7 @@ def _add_library(draft: Draft, group: Group, library: Path | None) -> bool:
     return True
 
 
-def _add_workspace(draft: Draft, group: Group, is_custom: bool) -> None:
+def _add_workspace(draft: Draft, group: KeyGroup, is_custom: bool) -> None:
     mebibytes = max(group.number("workspace-size", 0), 0)
     if is_custom and not mebibytes:
         draft.keys["workspace"] = "native"
@@ -249,7 +249,7 @@ def _add_workspace(draft: Draft, group: Group, is_custom: bool) -> None:
     draft.remarks.append('the newest releases of nvinfer set no workspace; if you run one, write workspace = "native"')
 
 
-def _name_the_rest(draft: Draft, group: Group) -> None:
+def _name_the_rest(draft: Draft, group: KeyGroup) -> None:
     """Lists as not carried each switch that a review has no key for, and each key that is not known here."""
     if group.is_on("enable-dla"):
         draft.not_carried += [group.entry(key) for key in ("enable-dla", "use-dla-core") if key in group.values]

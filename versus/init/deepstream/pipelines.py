@@ -7,7 +7,7 @@ from pathlib import Path
 
 from versus.base.errors import InputError
 from versus.config.read.lists import read_text
-from versus.init.deepstream.files import INFERENCE_GROUP, Group, read_groups
+from versus.init.deepstream.files import INFERENCE_GROUP, KeyGroup, read_groups
 from versus.init.deepstream.nvinfer import BATCH_SIZES, Element, add_element
 from versus.init.draft import Findings
 
@@ -79,12 +79,12 @@ def _elements_of(path: Path, name: str, findings: Findings) -> list[Element]:
     return elements
 
 
-def _element(file: Path, origin: str, properties: Group, engine: Path | None) -> Element:
+def _element(file: Path, origin: str, properties: KeyGroup, engine: Path | None) -> Element:
     batch_size = properties.number("batch-size", 0, BATCH_SIZES)
     return Element(file=file, origin=origin, batch_size=batch_size or None, engine=engine)
 
 
-def _tracker_has_a_model(tracker: Group | None) -> bool:
+def _tracker_has_a_model(tracker: KeyGroup | None) -> bool:
     if not tracker or not tracker.number("enable", 1):
         return False
     file = tracker.path("ll-config-file")
@@ -113,5 +113,5 @@ def launched_elements(words: Sequence[str], folder: Path) -> list[Element]:
         file, engine = folder / properties["config-file-path"], None
         if properties.get("model-engine-file"):
             engine = folder / properties["model-engine-file"]
-        elements.append(_element(file, f"{file.name}, as gst-launch sets it", Group(file, properties), engine))
+        elements.append(_element(file, f"{file.name}, as gst-launch sets it", KeyGroup(file, properties), engine))
     return elements
