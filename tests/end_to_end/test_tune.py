@@ -1,12 +1,13 @@
 """`versus tune` with real workers: on the real builder, and on the double of a GPU."""
 
 import json
+import subprocess
 from pathlib import Path
 
 import pytest
 
 from tests.support.command_line import report, samples, versus
-from tests.support.scripted_models import scripted
+from tests.support.scripted_models import overflowing, scripted
 
 
 def test_the_real_builder_is_tuned_without_a_gpu_and_the_choice_is_exported():
@@ -32,3 +33,16 @@ def test_a_worker_ends_a_build_that_has_lost_and_the_choice_is_built_from_its_ca
     assert model["cached_seconds"]
     assert all(sample["status"] == "ok" for sample in samples())
     assert not samples(purpose="priming")
+
+
+@pytest.mark.usefixtures("gpu")
+def test_a_converted_model_is_tuned_exported_built_and_verified(trt):
+    overflowing(Path("m.onnx"), {"*": {"seconds": 0.8, "factors": {"level 1": 0.2}}})
+    old, new = trt("10.8", "11.4")
+    flags = ["--precision", "fp16", "--convert", "--opt-level", "1,2", "--threads", "1", "--max-tactics", "4"]
+    flags += ["--tactic-sources", "default", "--gate", "size", "--keep-engines", "--soak", "20"]
+    versus("tune", old, new, "-m", "m.onnx", *flags, "--out", "run", expect=0)
+    assert report()["tuning"]["models"][0]["choice"]["label"] == "level 1"
+    versus("export", "run", "--out", "tuned")
+    subprocess.run([new.removeprefix("python:"), "tuned/build.py"], check=True)
+    assert "VERIFIED" in versus("verify", "tuned", "--out", "verified")

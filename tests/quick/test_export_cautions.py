@@ -62,6 +62,7 @@ def test_the_variables_that_change_a_build_are_set_or_named_and_no_secret_leaves
     folder = RunFolder.open("run")
     (slot,) = folder.run.slots
     values = {"NVIDIA_TF32_OVERRIDE": "0", "TRT_SWITCH": "1", "NVIDIA_API_KEY": "hunter22", "LD_LIBRARY_PATH": "/lib"}
+    values |= {"NV_LIBCUBLAS_PACKAGE_NAME": "libcublas-12-0", "NVIDIA_PRODUCT_NAME": "CUDA"}
     digests = {name: digest_of(value) for name, value in values.items()}
     probed = slot.environments["10.8"].but(variables=digests, facts={"NVIDIA_TF32_OVERRIDE": "0"})
     folder.change_slot(slot.id, environments=slot.environments | {"10.8": probed})

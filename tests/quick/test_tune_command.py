@@ -11,6 +11,9 @@ from tests.support.fake_runtime import Behaviour, files
 from tests.support.tuning import Builder, Engine, building_with
 
 
+WRONG = Engine(acts=Behaviour(scale=2))
+
+
 def make(target, model, settings):
     """Level 1 halves the build at no cost, level 0 is too slow, and a cache saves three quarters."""
     seconds = {0: 4, 1: 20, 2: 30}.get(settings["level"], 40)
@@ -197,3 +200,35 @@ def test_the_python_function_gives_the_same_choices():
         result = versus.tune(["8.6"], versus.Options(model=files("a"), out="run"))
     assert result.verdict == "go"
     assert result.report()["tuning"]["models"][0]["choice"]["settings"] == {"opt_level": 1}
+
+
+def test_the_fleets_sentence_is_not_repeated_for_the_caches(capsys):
+    tune()
+    assert "Timing cache:" not in capsys.readouterr().out
+
+
+def test_each_batch_size_gets_a_choice_and_an_engine():
+    assert tune("--batch", "1,8", models="a") == 0
+    assert [(model["batch"], model["choice"]["label"]) for model in report()["tuning"]["models"]] == [
+        (1, "level 1"),
+        (8, "level 1"),
+    ]
+    assert command("export", "run", "--out", "tuned") == 0
+    assert Path("tuned/build.sh").read_text().count("--builderOptimizationLevel=1") == 2
+
+
+@pytest.mark.parametrize("builder", [Builder(make=make), Builder(), Builder(make=lambda *_: WRONG)])
+@pytest.mark.parametrize("targets", [("8.6",), ("8.5", "8.6")])
+def test_a_tuned_run_can_be_packed_as_a_ticket(builder, targets):
+    tune(models="a", builder=builder, targets=targets)
+    assert command("ticket", "run") == 0
+    assert Path("run/ticket.zip").exists()
+
+
+def test_fail_fast_stops_only_after_a_models_whole_search():
+    def slow(target, model, settings):
+        return Engine(latency=2) if target == "8.6" and (model == "a" or settings["level"] != 5) else Engine()
+
+    assert tune("--fail-fast", models="b", targets=("8.5", "8.6"), builder=Builder(make=slow), out="cured") == 0
+    assert tune("--fail-fast", targets=("8.5", "8.6"), builder=Builder(make=slow)) == 1
+    assert choices() == {"a": None, "b": None}

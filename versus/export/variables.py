@@ -10,7 +10,11 @@ from versus.worker.machine import digest_of
 _TF32 = "NVIDIA_TF32_OVERRIDE"
 _SWITCHES = {digest_of(value): value for value in ("", *map(str, range(257)))}
 """Maps digests back to small numbers. A run stores only digests of variables, since a value may be secret."""
-_SAY_WHERE_OR_WHAT = re.compile(r".*(PATH|_HOME|_ROOT|_VERSION)|TRTEXEC|CUDA_CACHE_DISABLE|CUDA_MODULE_LOADING")
+_SAY_WHERE_OR_WHAT = re.compile(
+    r".*(PATH|_HOME|_ROOT|_VERSION)|TRTEXEC|CUDA_CACHE_DISABLE|CUDA_MODULE_LOADING"
+    # NVIDIA's container images set these, and a run inside one inherits them.
+    r"|NV_\w+_PACKAGE\w*|NVIDIA_(DRIVER_CAPABILITIES|PRODUCT_NAME|REQUIRE_\w+|BUILD_(ID|REF))"
+)
 """Matches variables that are not exported: they describe an installation, or versus sets them for its timings."""
 
 

@@ -4,7 +4,7 @@ from pathlib import Path
 from textwrap import shorten
 
 from versus.base.units import count, listing, show_seconds
-from versus.config.cache_kinds import SHARED_CACHE
+from versus.config.cache_kinds import OWN_CACHE, SHARED_CACHE
 from versus.explain.analysis import Analysis
 from versus.explain.timing_caches import ModelCost, SuiteCost, suite_costs
 from versus.models.model import Attachment
@@ -18,9 +18,11 @@ _LONGEST_ERROR = 200
 def timing_cache_findings(analysis: Analysis, names: Names) -> list[Sentence]:
     """A sentence for each suite that was built with timing caches, and a warning for each file that no release took."""
     suites = suite_costs(analysis.run, analysis.samples)
-    sentences = [
-        Sentence("timing-cache-cost", suite_text(analysis, suite, suites, names), _HEADING) for suite in suites
-    ]
+    sentences = []
+    for suite in suites:
+        # A tuned run has its own sentence on builds that each start from their own cache.
+        if not analysis.choices or any(model.choice != OWN_CACHE for model in suite.models):
+            sentences.append(Sentence("timing-cache-cost", suite_text(analysis, suite, suites, names), _HEADING))
     for path, error in _files_that_none_takes(suites).items():
         text = (
             f"No release here takes {path}, so it is damaged, or is from another release or GPU. "

@@ -68,7 +68,7 @@ def result(attempt: TriedSettings, choice: Choice) -> str:
             row = attempt.case.worst
         return f"past the margin on {rows.metric_title(row)}"
     if attempt.result is TryResult.PROMISING and choice.chosen:
-        return "not confirmed, as the choice is as good"
+        return "no better than the choice"
     return _RESULTS[attempt.result]
 
 
