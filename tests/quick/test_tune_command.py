@@ -10,7 +10,6 @@ from tests.support.fake_gpus import Machine, on_machine
 from tests.support.fake_runtime import Behaviour, files
 from tests.support.tuning import Builder, Engine, building_with
 
-
 WRONG = Engine(acts=Behaviour(scale=2))
 
 
