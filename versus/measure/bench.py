@@ -8,20 +8,20 @@ from typing import Any
 
 from versus.base.errors import MachineError
 from versus.base.events import BudgetSpent, Listener, Stop
-from versus.config.placement import Placement
 from versus.config.spec import Terms
 from versus.measure import kept_engines, timing_caches
-from versus.measure.canary import canary_model, canary_task
+from versus.measure.canary import canary_task
 from versus.measure.engine_files import EngineFiles
-from versus.measure.open_target import ENGINE, OpenTarget, Task
+from versus.measure.engine_runs import NO_BUILD, engine_to_run, run_workloads
+from versus.measure.open_target import ENGINE, Task
 from versus.measure.output_checks import OutputChecker
 from versus.measure.output_store import OutputStore
 from versus.measure.progress import WorkerProgress
 from versus.measure.recorder import Recorder
-from versus.measure.referee import TARGET as REFEREE_TARGET
 from versus.measure.referee import Referee, build_of
 from versus.measure.scoring.scorer import Scorer
 from versus.measure.status import as_outrun, status_of
+from versus.measure.target_pool import TargetPool
 from versus.measure.wire import End, Mode, Reply
 from versus.models.inspection import outline
 from versus.models.model import Model
@@ -32,9 +32,6 @@ from versus.runtimes.host import Host
 from versus.store.run import Environment
 from versus.store.sample import REFEREE, Details, Diagnostic, Node, Purpose, Sample, Status
 from versus.targets.target import Target
-
-_NO_BUILD = Reply(end=End.OK, stages=[], metrics={"wall_seconds": 0})
-"""The reply that stands in for a build when the engine already exists, or when ONNX Runtime runs the model."""
 
 
 @dataclass(frozen=True)
@@ -50,15 +47,11 @@ class Bench:
         self.host, self.listener, self.stop = host, listener, stop
         self.only_runs = only_runs
         """Whether the bench verifies engine files. It then builds no canary, and a file that is unfit is a result."""
-        self._canary = canary_model()
-        self._targets: dict[str, OpenTarget] = {}
-        """The open targets by id. The candidates that --vs adds to a release share the release's."""
-        self._closers: dict[str, ExitStack] = {}
-        """The exit stack that ends each supervisor, by the id of the target for which it was started."""
+        self._progress = WorkerProgress(listener)
+        self._targets = TargetPool(host, listener, stop, self._progress, only_runs)
         self._canary_replies: dict[str, Reply] = {}
         self._engine_files = EngineFiles(are_judged=only_runs)
         self._staged: dict[str, _Staged] = {}
-        self._progress = WorkerProgress(listener)
         self._referee: Referee | None = None
         self._refereed_already: set[str] = set()
         self._scratch = ExitStack()
@@ -68,7 +61,7 @@ class Bench:
 
     def close(self) -> None:
         with self._scratch:
-            for name in list(self._closers):
+            for name in self._targets.started():
                 self._scratch.callback(self.shut, name)
 
     def show(self, task: str, done: float, total: float | None, detail: str) -> None:
@@ -77,7 +70,7 @@ class Bench:
 
     def restart(self) -> None:
         """Restarts every target, which ends any build that was still running when the time budget ran out."""
-        for name in self._closers:
+        for name in self._targets.started():
             self._targets[name].restart()
 
     def stage(self, model: Model, terms_on: Callable[[str], Terms]) -> None:
@@ -94,54 +87,18 @@ class Bench:
     def open(self, target: Target) -> Environment:
         """Starts and probes the target, unless it is open already, or is a variation of a release that is open."""
         self._progress.forget_line()
-        if target.id not in self._targets and target.varies in self._targets:
-            # Settings, files and plugins go with each request, to a fresh worker, so one supervisor serves both.
-            self._targets[target.id] = self._targets[target.varies]
-        if target.id not in self._targets:
-            opened = self._open(self.host, target)
-            capabilities = opened.environment.capabilities
-            message = f"{opened.connection.name}: found {capabilities.full_name}"
-            if opened.environment.gpu:
-                message += f" on {opened.environment.gpu.name}"
-            self.listener.say(message)
-            lacks_gpu = self.host.infer and capabilities.product.makes_engines and not opened.connection.gpu
-            if lacks_gpu and self.only_runs:
-                raise MachineError("verifying runs the engines, and there is no GPU\n  verify where they were built")
-            if lacks_gpu:
-                raise MachineError(
-                    f"--infer runs the engines of {target.id}, which needs a GPU, and there is none\n"
-                    "  use a machine with one, or drop --infer"
-                )
-        return self._targets[target.id].environment
+        return self._targets.open(target, self._staged_models()).environment
 
-    def _open(self, host: Host, target: Target) -> OpenTarget:
-        models = [self._canary] + [staged.model for staged in self._staged.values()]
-        files = {}
-        for model in models:
-            for file in model.needed_by_workers():
-                files[file.digest] = file
-        canary = None
-        if target.id != REFEREE and not self.only_runs:
-            canary = canary_task(self._canary, target.id, self.host.infer)
-        with ExitStack() as stack:
-            connection = stack.enter_context(host.open(target, list(files.values()), self.listener, self.stop))
-            connection.on_beat = self._progress.on_beat
-            self._targets[target.id] = OpenTarget(
-                target, connection, host.placement.memory_limit, host.wants_gpu, canary
-            )
-            self._closers[target.id] = stack.pop_all()
-        return self._targets[target.id]
+    def _staged_models(self) -> list[Model]:
+        return [staged.model for staged in self._staged.values()]
 
     def shut(self, target: str) -> None:
         """Ends the supervisor that was started for a target, which also shuts the variations that share it."""
-        if target in self._closers:
-            ended = self._targets[target]
-            self._targets = {name: opened for name, opened in self._targets.items() if opened is not ended}
-            self._closers.pop(target).close()
+        self._targets.shut(target)
 
     def open_referee(self) -> Referee:
         if not self._referee:
-            opened = self._open(Host(Placement(), None, infer=True), REFEREE_TARGET)
+            opened = self._targets.open_referee(self._staged_models())
             self.listener.say(f"Outputs are also held against {opened.environment.capabilities.full_name}")
             self._referee = Referee(opened, self._outputs)
         return self._referee
@@ -170,8 +127,8 @@ class Bench:
         """
         release = self._targets[target].target.id
         if target != release and release in self._canary_replies:
-            reply = self._canary_replies[release].but(metrics=_NO_BUILD.metrics)
-            recorder.keep(reply, canary_task(self._canary, target, self.host.infer).build, Purpose.CANARY)
+            reply = self._canary_replies[release].but(metrics=NO_BUILD.metrics)
+            recorder.keep(reply, canary_task(self._targets.canary_model, target, self.host.infer).build, Purpose.CANARY)
         else:
             reply = self._try_canary(target, recorder)
             self._canary_replies[target] = reply
@@ -180,11 +137,11 @@ class Bench:
 
     def _try_canary(self, target: str, recorder: Recorder) -> Reply:
         """Builds the tiny canary model, untimed, which also warms the target up. A failed build is tried once more."""
-        task = canary_task(self._canary, target, self.host.infer)
+        task = canary_task(self._targets.canary_model, target, self.host.infer)
         opened = self._targets[target]
         for _ in range(2):
             built = opened.take_first_build() or self._build(task, recorder, engine_file=ENGINE)
-            reply = self._run(task, built, ENGINE)
+            reply = run_workloads(opened, task, built, ENGINE)
             if recorder.keep(reply, task.build, Purpose.CANARY).ok:
                 break
         return reply
@@ -231,13 +188,13 @@ class Bench:
                     part,
                     built,
                     reply,
-                    engine_file=self._engine_to_run(task, engine_file),
+                    engine_file=engine_to_run(target, task, engine_file),
                     baselines=baselines,
                     referee=referee,
                     may_be_kept=is_wanted,
                 )
 
-            return self._run(task, built, engine_file, after_each=with_checks)
+            return run_workloads(target, task, built, engine_file, after_each=with_checks)
 
         try:
             reply = self._despite_the_machine(task, recorder, attempt)
@@ -278,14 +235,15 @@ class Bench:
         """Runs the engine left by the timed rounds. It builds one after a resume, and for a detailed profile."""
         is_detailed = step is Diagnostic.DETAILED_PROFILE
         engine_file = ENGINE if is_detailed else _kept_engine(task.build)
-        is_there = task.build.is_loaded or self._targets[task.build.target].holds(engine_file)
+        target = self._targets[task.build.target]
+        is_there = task.build.is_loaded or target.holds(engine_file)
         if is_detailed or not is_there:
             built = self._build(task, recorder, engine_file=engine_file, names_nodes=is_detailed)
             if built.end is not End.OK:
                 return built
         if step is Diagnostic.SOAK:
-            return self._run(task, _NO_BUILD, engine_file, Mode.SOAK)
-        return self._run(task, _NO_BUILD, engine_file, Mode.PROFILE)
+            return run_workloads(target, task, NO_BUILD, engine_file, Mode.SOAK)
+        return run_workloads(target, task, NO_BUILD, engine_file, Mode.PROFILE)
 
     def _task(self, build: Build) -> Task:
         staged = self._staged[build.model]
@@ -324,29 +282,6 @@ class Bench:
         """Raises unless a side's engine file loads on its target, and fits the model."""
         self._engine_files.as_built(self._targets[build.target], self._task(build))
 
-    def _engine_to_run(self, task: Task, built_as: str) -> str:
-        """The worker's path of the task's engine: the user's file, or else the name under which it was built."""
-        if task.build.is_loaded:
-            return self._targets[task.build.target].connection.stage(task.build.engine(task.model))
-        return built_as
-
-    def _run(
-        self,
-        task: Task,
-        built: Reply,
-        engine_file: str,
-        mode: Mode = Mode.STEADY,
-        after_each: Callable[[Task, Reply], Reply] = lambda _, ran: ran,
-    ) -> Reply:
-        """Runs the task's workloads on an engine that was built."""
-        if not task.workloads or built.end is not End.OK:
-            return built
-        target = self._targets[task.build.target]
-        runs = {}
-        for name, part in task.by_process().items():
-            runs[name] = after_each(part, target.infer(part, mode, self._engine_to_run(task, engine_file)))
-        return built.with_runs(runs)
-
     def _refereed(self, task: Task, recorder: Recorder) -> str | None:
         """Runs the model on ONNX Runtime, once for each batch size. Returns the id under which its outputs are kept."""
         if REFEREE not in self._targets or not task.workloads:
@@ -360,8 +295,8 @@ class Bench:
                 if status_of(reply) is Status.START_ERROR:
                     raise MachineError(str(referee.cannot_run(reply)))
                 _refuse_changes(task.model)
-                runs[workload] = self._checker.with_checks(referee, part, _NO_BUILD, reply)
-            recorder.keep(_NO_BUILD.with_runs(runs), build, Purpose.DIAGNOSTIC, step=Diagnostic.OUTPUTS)
+                runs[workload] = self._checker.with_checks(referee, part, NO_BUILD, reply)
+            recorder.keep(NO_BUILD.with_runs(runs), build, Purpose.DIAGNOSTIC, step=Diagnostic.OUTPUTS)
             self._refereed_already.add(build.id)
         return build.id
 
