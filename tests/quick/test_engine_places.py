@@ -11,7 +11,7 @@ from tests.support.fake_runtime import Behaviour, World, files
 from tests.support.reviews import compared, plan_of
 from tests.support.scripted_models import scripted
 from versus.base import toml_text
-from versus.config.read.review import read_document
+from versus.config.read.review_document import read_document
 
 PLAN = "repository/net/1/model.plan"
 

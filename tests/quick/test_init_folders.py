@@ -7,7 +7,7 @@ import pytest
 from tests.inputs.make_faults import write_texts
 from tests.support.command_line import in_process
 from tests.support.fake_runtime import files
-from versus.config.read.review import tomllib
+from versus.config.read.review_document import tomllib
 
 NET = {"name": "net", "path": "net.onnx", "workspace": "native", "avg_timing": 8}
 

@@ -8,7 +8,7 @@ from onnx.helper import make_node
 
 from tests.inputs.make_models import model, value, write
 from tests.support.command_line import in_process
-from versus.config.read.review import tomllib
+from versus.config.read.review_document import tomllib
 
 CALL = "trtexec --onnx=net.onnx --shapes=x:4x8"
 NET = {"name": "net", "path": "net.onnx", "dims": {"batch": 4}, "workspace": "native", "avg_timing": 8}

@@ -9,7 +9,7 @@ from tests.support.command_line import in_process
 from tests.support.fake_runtime import files
 from tests.support.reviews import plan_of
 from tests.support.scripted_models import scripted
-from versus.config.read.review import tomllib
+from versus.config.read.review_document import tomllib
 
 
 def initialised(text, *flags, name="build.sh"):

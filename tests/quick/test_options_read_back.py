@@ -15,7 +15,7 @@ from versus.config.option_row import Affects
 from versus.config.options import OPTIONS, select_options
 from versus.config.read.options import read_value
 from versus.config.read.raw_value import ValueOrigin
-from versus.config.read.review import tomllib
+from versus.config.read.review_document import tomllib
 from versus.config.rules import RuleChanges
 from versus.config.spec import Variation
 from versus.explain.analysis import analyse

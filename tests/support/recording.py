@@ -6,7 +6,7 @@ import textwrap
 from pathlib import Path
 
 from tests.support.command_line import LIMIT_SECONDS
-from versus.config.read.review import tomllib
+from versus.config.read.review_document import tomllib
 
 RECORD = [sys.executable, "-m", "versus", "init", "--record"]
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from versus.base import toml_text
 from versus.base.printable import on_one_line
 from versus.config.metrics import METRICS, STATUS
-from versus.config.read.review import FORMAT
+from versus.config.read.review_document import FORMAT
 from versus.config.write import Keys
 from versus.export.choice import LeftOutBuild, Shipped
 from versus.export.files import Files

@@ -9,7 +9,8 @@ from versus.config.metrics import INTERFACE, METRICS, OUTPUTS, SCORE
 from versus.config.option_row import Affects
 from versus.config.options import Options
 from versus.config.read.command import read_verification
-from versus.config.read.review import Entry, Review, read_review
+from versus.config.read.review import Review, read_review
+from versus.config.read.review_entry import Entry
 from versus.config.read.sections import ConfigSection
 from versus.config.rules import DEFAULT_ROUND_LIMIT
 from versus.config.settings import Settings

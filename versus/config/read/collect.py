@@ -14,7 +14,8 @@ from versus.base.paths import absolute, shipped
 from versus.base.printable import on_one_line
 from versus.base.record import short_hash
 from versus.config.read.lists import is_protobuf, read_plain, refuse_if_neither_model_nor_list
-from versus.config.read.review import Entry, Review, read_review
+from versus.config.read.review import Review, read_review
+from versus.config.read.review_entry import Entry
 from versus.config.read.sections import ConfigSection
 
 _LIST_SUFFIXES = (".txt", ".lst", ".list", ".toml", "")

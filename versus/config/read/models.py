@@ -11,7 +11,8 @@ from versus.base.units import listing
 from versus.config.acceptance import Acceptance
 from versus.config.cache_kinds import OWN_CACHE
 from versus.config.read.collect import Collector, Found, no_model_in
-from versus.config.read.review import Entry, Review
+from versus.config.read.review import Review
+from versus.config.read.review_entry import Entry
 from versus.config.read.sections import ConfigSection
 from versus.config.spec import Variation
 from versus.models.request import Download, HubFile, LocalFile, ModelRequest, Source, Starter

@@ -1,38 +1,24 @@
 """Reads a review file: the TOML file that lists a run's targets, models and options. A TOML model list is one too."""
 
-import re
-import sys
-import unicodedata
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from decimal import Decimal
 from pathlib import Path
 
-from pydantic import ValidationError
-
 from versus.base.errors import InputError, raise_all
-from versus.base.paths import absolute
-from versus.base.record import Record
 from versus.config.acceptance import Acceptance
 from versus.config.option_row import Option, Scope, Values
 from versus.config.options import OPTIONS, SHAPE_OPTIONS
 from versus.config.read.accept import read_acceptance
-from versus.config.read.lists import check_length, read_text
+from versus.config.read.lists import check_length
 from versus.config.read.options import read_value
-from versus.config.read.raw_value import Table, ValueOrigin, as_text, as_texts, flattened, shown, unknown_key
+from versus.config.read.raw_value import Table, ValueOrigin, as_texts, unknown_key
+from versus.config.read.review_document import read_document
+from versus.config.read.review_entry import PLACE_KEYS, Entry, read_files, read_place
 from versus.config.read.sections import ConfigSection, section_of
-from versus.models.request import ShapeRequest, without_token
+from versus.models.request import ShapeRequest
 from versus.targets.names import relative_to
 
-if sys.version_info >= (3, 11):
-    import tomllib
-else:
-    import tomli as tomllib
-
-FORMAT = 1
-_LONGEST_SHOWN = 120
-_PLACE_KEYS = ("name", "path", "url", "sha256", "repo", "file", "revision", "starter")
 _FILE_KEYS = ("format", "targets", "include", "model", "accept")
 
 
@@ -53,27 +39,6 @@ _MODEL_KEYS = [key for key in OPTION_OF if key not in _RUN_KEYS]
 _TARGET_KEYS = [key for key, option in OPTION_OF.items() if option.scope is Scope.TARGET]
 
 
-class Entry(Record):
-    """One `[[model]]` table of a review file: where the model is, and its own options."""
-
-    name: str | None = None
-    path: str | None = None
-    url: str | list[str] | None = None
-    sha256: str | None = None
-    repo: str | None = None
-    file: str | None = None
-    revision: str = "main"
-    starter: str | None = None
-    files: dict[str, str] = {}
-    """The absolute paths of ONNX files, or folders of them, that some targets build instead, by target key."""
-    engines: dict[str, str] = {}
-    """The absolute paths of the engine files that some targets load in place of building, by target key."""
-    save_engine: str | None = None
-    """The absolute path at which the team keeps the model's engine."""
-    profiles: dict[str, ShapeRequest] = {}
-    section: ConfigSection = ConfigSection()
-
-
 @dataclass(frozen=True, kw_only=True)
 class Review:
     """The parsed contents of one review file."""
@@ -89,42 +54,6 @@ class Review:
     accepted: list[Acceptance]
     is_without_models: bool
     """Whether the file lists no model at all, not even one that could not be read."""
-
-
-def read_document(path: Path) -> Table:
-    """Parses a review file's TOML, and checks that this release can read its format."""
-    try:
-        text = read_text(path)
-    except OSError as error:
-        raise InputError(f"cannot read {path}: {error.strerror}\n  check its name and permissions") from None
-    try:
-        # As a float, the version 10.10 would be 10.1.
-        document = tomllib.loads(text, parse_float=Decimal)
-    except (ValueError, RecursionError, ArithmeticError) as error:
-        raise InputError(f"{path} is not valid TOML: {error}\n  {_where_it_stops(text, error)}") from None
-    version = document.get("format", FORMAT)
-    if version != FORMAT:
-        fix = f"write format = {FORMAT}"
-        if isinstance(version, int) and version > FORMAT:
-            fix = "upgrade versus"
-        raise InputError(f"{path} has format {shown(version)}, and this versus reads format {FORMAT}\n  {fix}")
-    return document
-
-
-def _where_it_stops(text: str, error: Exception) -> str:
-    """Advice for a TOML syntax error. It quotes the line, and names the character, which may look like another."""
-    place = re.search(r"at line (\d+), column (\d+)\)$", str(error))
-    if not place:
-        return "check that every quote and bracket is closed"
-    line, column = text.split("\n")[int(place[1]) - 1], int(place[2]) - 1
-    character = line[column : column + 1]
-    culprit = "the end"
-    if character:
-        culprit = f"{character!r} ({unicodedata.name(character, 'a control character').lower()})"
-    return (
-        f"it stops at {culprit} in this line: {without_token(line).strip()[:_LONGEST_SHOWN]}\n"
-        "  correct or delete it; words and paths go in straight quotes, and backslashes in 'single quotes'"
-    )
 
 
 def read_review(path: Path, problems: list[str]) -> Review:
@@ -193,7 +122,7 @@ class _ReviewReader:
     def folders(self, document: Table) -> dict[str, str]:
         """Reads the top-level `files` key: the folders of converted models, by target key."""
         with self._noting(str(self._path)):
-            folders = _files(document, self._folder)
+            folders = read_files(document, self._folder)
             for path in folders.values():
                 if not Path(path).is_dir():
                     raise InputError(
@@ -270,7 +199,7 @@ class _ReviewReader:
         if called:
             where += f" ({called})"
         earlier_problems = len(self._problems)
-        section = self.section(where, table, beside=[*_PLACE_KEYS, "files", "engines", "save_engine", "profiles"])
+        section = self.section(where, table, beside=[*PLACE_KEYS, "files", "engines", "save_engine", "profiles"])
         profiles = {}
         for name, profile in self._inner_tables(where, table, "profiles", "profiles.decode.dims = { sequence = 1 }"):
             place = f"{where}, profile {name}"
@@ -279,7 +208,7 @@ class _ReviewReader:
         if "" in profiles:
             self._problems.append(f"{where}: a profile has no name\n  give it one, as in profiles.decode")
         with self._noting(where):
-            entry = _place(table, self._folder).but(section=section, profiles=profiles)
+            entry = read_place(table, self._folder).but(section=section, profiles=profiles)
             # Without its wrong keys, the model would only seem to have further problems.
             if len(self._problems) == earlier_problems:
                 return entry
@@ -325,52 +254,3 @@ def _misplaced(key: str, known: list[str]) -> str:
     # Of an option's two spellings, such as `dim` and `dims`, the message lists only the preferred one.
     preferred = [name for name in known if name not in OPTION_OF or name == OPTION_OF[name].review_key]
     return unknown_key(key, preferred)
-
-
-def _place(table: Table, folder: Path) -> Entry:
-    """Reads and checks the keys of a `[[model]]` table that say what the model is called and where its files are."""
-    fields = {key: table[key] for key in _PLACE_KEYS if key in table}
-    if "name" in fields:
-        fields["name"] = as_text("name", fields["name"])
-    fields["engines"] = _paths_by_target(table, "engines", folder, '{ "8.6" = "model.plan" }')
-    try:
-        entry = Entry(**fields, files=_files(table, folder), save_engine=_engine_place(table, folder))
-    except ValidationError as error:
-        first = error.errors()[0]
-        raise InputError(f"{first['loc'][0]} cannot be {shown(first['input'])}\n  {first['msg']}") from None
-    locations = [location for location in (entry.path, entry.url, entry.repo, entry.starter) if location]
-    if len(locations) != 1:
-        raise InputError("say where the model is\n  give exactly one of path, url and repo")
-    if (entry.url or entry.sha256) and not re.fullmatch(r"[0-9a-fA-F]{64}", entry.sha256 or ""):
-        raise InputError("sha256 must be 64 hexadecimal digits\n  `sha256sum FILE` prints them")
-    if bool(entry.repo) != bool(entry.file):
-        raise InputError('repo and file go together\n  for example: repo = "owner/name", file = "model.onnx"')
-    return entry
-
-
-def _engine_place(table: Table, folder: Path) -> str | None:
-    """Reads a table's `save_engine` key into an absolute path. Neither the file nor its folder need exist."""
-    if "save_engine" not in table:
-        return None
-    given = table["save_engine"]
-    if not isinstance(given, str) or given.rpartition("/")[2] in ("", ".", "..") or "\0" in given:
-        raise InputError(
-            f"save_engine cannot be {shown(given)}\n"
-            '  name the file of the engine, for example: save_engine = "repository/net/1/model.plan"'
-        )
-    return str(absolute(given, folder))
-
-
-def _files(table: Table, folder: Path) -> dict[str, str]:
-    """Reads a table's `files` key into absolute paths, by target key."""
-    return _paths_by_target(table, "files", folder, '{ "11" = "converted" }')
-
-
-def _paths_by_target(table: Table, key: str, folder: Path, example: str) -> dict[str, str]:
-    """Reads a key that holds a path for each target key, and makes the paths absolute."""
-    given = table.get(key, {})
-    if isinstance(given, dict):
-        paths = dict(flattened(given))
-        if all(isinstance(path, str) for path in paths.values()):
-            return {target: str(absolute(path, folder)) for target, path in paths.items()}
-    raise InputError(f"{key} cannot be {shown(given)}\n  write, for example: {key} = {example}")
