@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from versus.models.model import Output
+from versus.models.tensors import Output
 from versus.models.value_sources import ValueSource
 from versus.outputs.contents import content
 from versus.outputs.gaps import Traits, gaps

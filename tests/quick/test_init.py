@@ -21,8 +21,9 @@ from versus.config.settings import Settings
 from versus.init.scripts import read_script
 from versus.init.trtexec_flags import read_arguments
 from versus.inputs.feeds import write_feeds
-from versus.models.model import Input, Sizes
+from versus.models.model import Sizes
 from versus.models.shape_text import parse_shapes
+from versus.models.tensors import Input
 from versus.plan.side import Side
 from versus.report.trtexec import InferenceSetup, trtexec_line
 from versus.targets.capabilities import expected

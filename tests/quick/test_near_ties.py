@@ -10,7 +10,7 @@ from tests.inputs.make_faults import FLOAT, INT64, Graph, dense, ints, noise
 from versus.base.stretch import NO_STRETCH, Stretch
 from versus.config.output_rules import OutputRule
 from versus.models.inspection import inspect
-from versus.models.model import Output
+from versus.models.tensors import Output
 from versus.models.value_sources import ValueSource
 from versus.outputs.evidence import OutputEvidence
 from versus.outputs.findings import Finding

@@ -7,7 +7,7 @@ from tests.inputs import make_cases
 from versus.base.errors import InputError
 from versus.config.output_rules import rule_for
 from versus.config.read.options import read_value
-from versus.models.model import Output
+from versus.models.tensors import Output
 from versus.models.value_sources import ValueSource
 from versus.outputs import tensors
 from versus.outputs.contents import content

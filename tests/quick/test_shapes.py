@@ -8,10 +8,10 @@ from hypothesis import strategies as st
 from tests.support.made_up_runs import load
 from versus.base.errors import InputError
 from versus.config.read.options import read_value
-from versus.models.model import Input
 from versus.models.request import ShapeRequest
 from versus.models.shape_text import parse_shapes, show_shapes
 from versus.models.shapes import resolve
+from versus.models.tensors import Input
 
 
 @pytest.fixture

@@ -17,9 +17,10 @@ from versus.inputs.generated import generate
 from versus.inputs.sweep_feeds import points_to_sweep, write_sweep_feeds
 from versus.measure.sweeps import SWEEPS_PER_BUILD
 from versus.models import shapes
-from versus.models.model import Input, Role, Sizes
+from versus.models.model import Role, Sizes
 from versus.models.request import ShapeRequest
 from versus.models.sweep import points_of
+from versus.models.tensors import Input
 from versus.report import html, junit, markdown
 from versus.store.sample import REFEREE
 

@@ -13,7 +13,8 @@ from tests.support.made_up_runs import model, planned
 from tests.support.reviews import compared
 from tests.support.scripted_models import EXTERNAL, scripted
 from versus.config.settings import Settings
-from versus.models.model import Input, Plugin, Sizes
+from versus.models.model import Plugin, Sizes
+from versus.models.tensors import Input
 from versus.plan.case import builds_of
 from versus.plan.side import Side
 from versus.plan.workloads import Workload

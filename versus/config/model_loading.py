@@ -15,7 +15,7 @@ from versus.config.engine_files import read_engine_file
 from versus.inputs.users_data import UsersData
 from versus.models import download, shapes, starter, weight_similarity
 from versus.models.inspection import inspect
-from versus.models.model import ONLY_PROFILE, Attachment, CalibrationCache, EngineFile, Input, Model, ModelFile, Plugin
+from versus.models.model import ONLY_PROFILE, Attachment, CalibrationCache, EngineFile, Model, ModelFile, Plugin
 from versus.models.request import (
     Download,
     HubFile,
@@ -28,6 +28,7 @@ from versus.models.request import (
 )
 from versus.models.shape_messages import MissingSizes
 from versus.models.shape_requests import overriding, unused
+from versus.models.tensors import Input
 from versus.worker.libraries import release_of
 
 InputsByModel = Callable[[str], Sequence[InputSource]]

@@ -11,8 +11,8 @@ import numpy as np
 from versus.base.errors import InputError, suggest
 from versus.base.units import count
 from versus.inputs.files import Stored, open_file
-from versus.models.model import Input
 from versus.models.request import InputSource
+from versus.models.tensors import Input
 
 Group = dict[str, Stored]
 """Tensors that are fed to the model together, keyed by the name of the input that each is for."""

@@ -17,8 +17,9 @@ from versus.inputs.files import Stored, values_of
 from versus.inputs.samples import Piece, cut
 from versus.inputs.scored import ScoredSample, Splitter, other_arrays
 from versus.models import dimensions
-from versus.models.model import Input, Model, ModelFile, Profile
+from versus.models.model import Model, ModelFile, Profile
 from versus.models.request import InputSource
+from versus.models.tensors import Input
 
 _ALIGNMENT = 64
 

@@ -9,7 +9,8 @@ import numpy as np
 
 from versus.base.arrays import Array
 from versus.models.dimensions import is_batch
-from versus.models.model import Input, Sizes
+from versus.models.model import Sizes
+from versus.models.tensors import Input
 
 _SETS, _MOST_SETS = 4, 16
 _IS_A_LENGTH = re.compile(r"(^|[_.])(seq_?)?len(s|gths?)?($|[_.])", re.I)

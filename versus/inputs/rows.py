@@ -12,7 +12,8 @@ from versus.inputs import generated
 from versus.inputs.feeds import users_samples
 from versus.inputs.files import Stored, values_of
 from versus.inputs.samples import Piece
-from versus.models.model import Input, Model, Point
+from versus.models.model import Model, Point
+from versus.models.tensors import Input
 
 _FEW_VALUES = 4
 

@@ -11,7 +11,8 @@ from versus.base.errors import InputError
 from versus.base.limits import MOST_INPUT_SETS
 from versus.inputs.binding import Group, one_samples_shape, takes_type
 from versus.inputs.files import Stored
-from versus.models.model import Input, Profile, Sizes
+from versus.models.model import Profile, Sizes
+from versus.models.tensors import Input
 
 
 @dataclass(frozen=True, kw_only=True)

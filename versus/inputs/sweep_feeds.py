@@ -13,8 +13,9 @@ from versus.base.stretch import Stretch
 from versus.inputs import generated
 from versus.inputs.feeds import Feeds, InputSet, TensorAt, append, append_pieces, write_feeds
 from versus.inputs.rows import Batch, UsersRows
-from versus.models.model import Input, Model, ModelFile, Point, Profile, Role, Sizes
+from versus.models.model import Model, ModelFile, Point, Profile, Role, Sizes
 from versus.models.sweep import label_by_shapes, points_of, usual_point
+from versus.models.tensors import Input
 
 
 def points_to_sweep(model: Model, batch: int | None, profile_name: str, sets: Sequence[InputSet]) -> dict[str, Point]:

@@ -10,8 +10,9 @@ from versus.base.files import sha256
 from versus.inputs import binding
 from versus.inputs.files import Stored
 from versus.inputs.scored import other_arrays
-from versus.models.model import Input, InputFile
+from versus.models.model import InputFile
 from versus.models.request import InputSource
+from versus.models.tensors import Input
 
 
 @dataclass(frozen=True)

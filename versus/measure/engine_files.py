@@ -10,8 +10,9 @@ from versus.config.metrics import SIZE
 from versus.measure.open_target import OpenTarget, Task
 from versus.measure.status import error_of, status_of
 from versus.measure.wire import End, Reply
-from versus.models.model import Input, Sizes
+from versus.models.model import Sizes
 from versus.models.port import Port
+from versus.models.tensors import Input
 from versus.store.run import Environment
 from versus.store.sample import Details, Stage, Status
 from versus.worker.tensor_types import can_convert

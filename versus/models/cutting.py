@@ -15,9 +15,9 @@ from onnx import ModelProto, NodeProto, TensorProto, TypeProto, ValueInfoProto, 
 
 from versus.models import graph, weights
 from versus.models.dataflow import Dataflow
-from versus.models.model import Dimension
 from versus.models.request import Shapes
 from versus.models.stripping import strip
+from versus.models.tensors import Dimension
 
 _LARGEST_KEPT_FOR_INFERENCE = 1024
 

@@ -7,7 +7,8 @@ import re
 from collections.abc import Callable, Mapping
 from functools import lru_cache
 
-from versus.models.model import Axis, Dimension, Input, Profile
+from versus.models.model import Axis, Profile
+from versus.models.tensors import Dimension, Input
 
 _MADE_BY_AN_EXPORTER = re.compile(r".*_dynamic_axes_\d+|.*_?dim_?\d+|unk__\d+|[sdu]\d+|dynamic\w*\.?\d*", re.I)
 _GENERIC_WORDS = {"n", "b", "bs", "nb", "bsz", "none", "dim", "axis", "dyn", "dynamic", "input", "size", "unknown", "x"}

@@ -12,8 +12,9 @@ from versus.base.errors import InputError, raise_all
 from versus.base.files import sha256, stamp
 from versus.models import graph
 from versus.models.dataflow import Dataflow
-from versus.models.model import NOT_A_TENSOR, Dimension, Input, ModelFile, Output
+from versus.models.model import ModelFile
 from versus.models.source_tracing import SourceTracer
+from versus.models.tensors import NOT_A_TENSOR, Dimension, Input, Output
 from versus.models.weights import external_entry, load_without_weights
 
 _LFS = b"version https://git-lfs"

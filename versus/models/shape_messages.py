@@ -5,10 +5,11 @@ import shlex
 from versus.base import toml_text
 from versus.base.errors import InputError, suggest
 from versus.models import dimensions
-from versus.models.model import Axis, Dimension, Input
+from versus.models.model import Axis
 from versus.models.request import ShapeRequest
 from versus.models.shape_requests import asked_of
 from versus.models.shape_text import show_shapes
+from versus.models.tensors import Dimension, Input
 
 _EXAMPLE_SIZE = 128
 

@@ -3,8 +3,8 @@
 from versus.base.errors import suggest
 from versus.base.wildcards import matches
 from versus.models.dimensions import all_axes, is_batch, variables
-from versus.models.model import Input
 from versus.models.request import ShapeRequest, Shapes
+from versus.models.tensors import Input
 
 _MOST_NAMED = 12
 

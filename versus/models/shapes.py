@@ -9,10 +9,11 @@ from statistics import median_high
 from versus.base.errors import InputError, raise_all
 from versus.models import dimensions, shape_messages
 from versus.models.dimensions import all_axes, is_batch
-from versus.models.model import Axis, Input, Profile, Range, Sizes
+from versus.models.model import Axis, Profile, Range, Sizes
 from versus.models.request import ShapeRequest, Shapes
 from versus.models.shape_requests import asked_of
 from versus.models.shape_text import show_shapes
+from versus.models.tensors import Input
 
 _Data = Mapping[str, list[list[int]]]
 """The shapes of the samples in the user's input files, by input name."""

@@ -7,7 +7,8 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 from versus.models import dimensions
-from versus.models.model import Axis, Dimension, Input, Point, Profile, Role
+from versus.models.model import Axis, Point, Profile, Role
+from versus.models.tensors import Dimension, Input
 
 _MOST_GROWN_ALONE = 3
 """The most dimensions that each get a shape in which that dimension alone is at its maximum."""

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from versus.base.stretch import NO_STRETCH, Stretch
-from versus.models.model import Output
+from versus.models.tensors import Output
 from versus.outputs.errors import Pairs
 from versus.outputs.ids import MOST, ids_gap, shift_gap
 from versus.outputs.kinds import WholeNumbers, kinds_of

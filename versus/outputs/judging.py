@@ -6,7 +6,8 @@ from dataclasses import replace
 
 from versus.base.outcome import Outcome
 from versus.config.output_rules import OutputRule, rule_for
-from versus.models.model import Model, Output
+from versus.models.model import Model
+from versus.models.tensors import Output
 from versus.outputs.evidence import OutputEvidence
 from versus.outputs.findings import OutputsJudged
 from versus.outputs.records import Content, Gap, OutputCheck

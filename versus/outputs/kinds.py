@@ -11,7 +11,7 @@ from enum import Enum, auto
 import numpy as np
 
 from versus.base.arrays import Array
-from versus.models.model import Output
+from versus.models.tensors import Output
 from versus.models.value_sources import ValueSource
 from versus.outputs.fills import Fills
 from versus.outputs.tensors import Region, Tensor

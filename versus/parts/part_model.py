@@ -14,7 +14,8 @@ from versus.measure.bench import Bench
 from versus.measure.referee import tap_of
 from versus.models.cutting import Cut, Cutter
 from versus.models.inspection import inspect
-from versus.models.model import ONLY_PROFILE, Dimension, InputFile, Model, Profile, Sizes, refuse_if_changed
+from versus.models.model import ONLY_PROFILE, InputFile, Model, Profile, Sizes, refuse_if_changed
+from versus.models.tensors import Dimension
 from versus.store.run import Run
 
 _MOST_SAMPLES = 3
