@@ -231,3 +231,10 @@ def test_fail_fast_stops_only_after_a_models_whole_search():
     assert tune("--fail-fast", models="b", targets=("8.5", "8.6"), builder=Builder(make=slow), out="cured") == 0
     assert tune("--fail-fast", targets=("8.5", "8.6"), builder=Builder(make=slow)) == 1
     assert choices() == {"a": None, "b": None}
+
+
+@pytest.mark.parametrize(("seconds", "is_suggested"), [(40, False), (90, True)])
+def test_a_review_whose_builds_got_slower_points_to_tuning(seconds, is_suggested):
+    builder = Builder(make=lambda target, model, settings: Engine(seconds if target == "8.6" else 40))
+    command("compare", "8.5", "8.6", "-m", *files("a"), "--out", "run", builder=builder)
+    assert ("try-tuning" in report()["findings_codes"]) == is_suggested

@@ -26,8 +26,8 @@ from versus.config.values.basic import (
 )
 
 MODELS, BUILDER, JUDGING, INFERENCE, WHERE = "Models", "Builder", "Judging", "Inference", "Where it runs"
-COMMON, OUTPUT = "Common options", "Output"
-GROUPS = (COMMON, MODELS, BUILDER, JUDGING, INFERENCE, WHERE, OUTPUT)
+COMMON, PRECISION, DURATION, OUTPUT = "Common options", "Precision and types", "How long it takes", "Output"
+GROUPS = (COMMON, MODELS, PRECISION, BUILDER, INFERENCE, JUDGING, DURATION, WHERE, OUTPUT)
 RUN, MODEL, TARGET = Scope.RUN, Scope.MODEL, Scope.TARGET
 ENGINE, SAMPLES, LIMITS, ROUNDS = Affects.ENGINE, Affects.SAMPLES, Affects.LIMITS, Affects.ROUNDS
 VERDICT, RUNTIME, PLACE, COMMAND = Affects.VERDICT, Affects.RUNTIME, Affects.PLACE, Affects.COMMAND
@@ -48,7 +48,7 @@ def _io_formats(port: str) -> Option:
     """The definition of --input-format or --output-format, for the `port` "input" or "output"."""
     tensor, tensor_in_cpp = f"    network.get_{port}(index)", f"    network->get{port.title()}(i)"
     return data_type_rows.IoFormats(
-        BUILDER, TARGET, ENGINE, data_types.TensorFormats(), "fp16:chw",
+        PRECISION, TARGET, ENGINE, data_types.TensorFormats(), "fp16:chw",
         f"The type and layout of all {port}s, or of each, as in trtexec.",
         port=port, labelled=port + "s {}", title=f"an {port} format",
         offered=lambda offers: offers.product.makes_engines,
@@ -143,25 +143,25 @@ class Options:
     ).field()
 
     precision: Sequence[str] = setting_rows.Precision(
-        BUILDER, TARGET, ENGINE, builder.Precisions(), "fp32,fp16",
+        COMMON, TARGET, ENGINE, builder.Precisions(), "fp32,fp16",
         "Precisions to try: fp32, fp16, bf16, int8, fp8, int4.", (),
         in_python=("config.set_flag(trt.BuilderFlag.{})",),
         in_cpp=("config->setFlag(BuilderFlag::k{});",),
         trtexec={f"--{name}": name for name in builder.PRECISIONS if name != "fp32"},
     ).field()
     calibration: str | None = Option(
-        BUILDER, TARGET, ENGINE, AbsolutePath(), "FILE", "The model's INT8 calibration cache, for --precision int8.",
+        PRECISION, TARGET, ENGINE, AbsolutePath(), "FILE", "The model's INT8 calibration cache, for --precision int8.",
         trtexec={"--calib": None},
     ).field()
     strongly_typed: bool | None = data_type_rows.StronglyTyped(
-        BUILDER, TARGET, ENGINE, OnOrOff(), "", "Take all types from the file. Always so from 11, and in RTX.",
+        PRECISION, TARGET, ENGINE, OnOrOff(), "", "Take all types from the file. Always so from 11, and in RTX.",
         labelled="strong typing", label_of_default="weak typing",
         title="strong typing", since="9.0", tuning=True,
         offered=lambda offers: offers.strongly_typed or offers.trtexec_release >= (9, 0),
         trtexec={"--stronglyTyped": True},
     ).field()
     layer_precision: Sequence[str] = data_type_rows.PinSet(
-        BUILDER, TARGET, ENGINE, data_types.LayerPins(), "NAME=TYPE",
+        PRECISION, TARGET, ENGINE, data_types.LayerPins(), "NAME=TYPE",
         "Pin the type that layers compute in. A * is any text.", (),
         labelled="{} in {}", title="a pin of a layer's precision", offered=data_type_rows.takes_pins,
         in_python=(*_EACH_NAMED_LAYER, "        layer.precision = trt.DataType.{type}"),
@@ -169,7 +169,7 @@ class Options:
         trtexec={"--layerPrecisions": None},
     ).field()
     layer_output_type: Sequence[str] = data_type_rows.PinSet(
-        BUILDER, TARGET, ENGINE, data_types.LayerPins(), "NAME=TYPE", "Pin the type of layers' outputs.", (),
+        PRECISION, TARGET, ENGINE, data_types.LayerPins(), "NAME=TYPE", "Pin the type of layers' outputs.", (),
         labelled="outputs of {} in {}", title="a pin of a layer's outputs", offered=data_type_rows.takes_pins,
         in_python=(
             *_EACH_NAMED_LAYER,
@@ -182,8 +182,8 @@ class Options:
         trtexec={"--layerOutputTypes": None},
     ).field()
     precision_constraints: Sequence[str] = setting_rows.EnumSetting(
-        BUILDER, TARGET, ENGINE, builder.EnumMembers({"OBEY": "obey", "PREFER": "prefer"}, usual="none"), "obey|prefer",
-        "How pins bind. Default: obey, where a layer is pinned.", (),
+        PRECISION, TARGET, ENGINE, builder.EnumMembers({"OBEY": "obey", "PREFER": "prefer"}, usual="none"),
+        "obey|prefer", "How pins bind. Default: obey, where a layer is pinned.", (),
         labelled="{} precision constraints", title="precision constraints", offered=data_type_rows.takes_pins,
         in_python=("config.set_flag(trt.BuilderFlag.{}_PRECISION_CONSTRAINTS)",),
         in_cpp=("config->setFlag(BuilderFlag::k{}_PRECISION_CONSTRAINTS);",),
@@ -192,7 +192,7 @@ class Options:
     input_format: str | None = _io_formats("input").field()
     output_format: str | None = _io_formats("output").field()
     tf32: bool | None = Option(
-        BUILDER, TARGET, ENGINE, OnOrOff(), "", "Allow or forbid TF32. Default: allowed.", trtexec={"--noTF32": False}
+        PRECISION, TARGET, ENGINE, OnOrOff(), "", "Allow or forbid TF32. Default: allowed.", trtexec={"--noTF32": False}
     ).field()
     tactic_sources: Sequence[str] = setting_rows.Tactics(
         BUILDER, TARGET, ENGINE, builder.SwitchSets(), "+A,-B", "Tactic sources. Each use is one variant.", (),
@@ -338,10 +338,10 @@ class Options:
         trtexec={"--computeCapabilities": None},
     ).field()
     convert: bool | None = Option(
-        BUILDER, MODEL, ENGINE, OnOrOff(), "", "Make an FP16 file for a side that takes its types from the file."
+        PRECISION, MODEL, ENGINE, OnOrOff(), "", "Make an FP16 file for a side that takes its types from the file."
     ).field()
     try_remedies: bool | None = Option(
-        BUILDER, RUN, COMMAND, OnOrOff(), "", "Try the usual remedies on cases that regress."
+        COMMON, RUN, COMMAND, OnOrOff(), "", "Try the usual remedies on cases that regress."
     ).field()
 
     margin: str | None = Option(
@@ -357,24 +357,24 @@ class Options:
         JUDGING, TARGET, VERDICT, OnOrOff(), "", "A model that fails on both sides bars a GO."
     ).field()
     rounds: int | None = Option(
-        JUDGING, TARGET, ROUNDS, _NUMBER_OF_ROUNDS, "N", "Take exactly N rounds. 1 or 2 is a quick look.",
+        DURATION, TARGET, ROUNDS, _NUMBER_OF_ROUNDS, "N", "Take exactly N rounds. 1 or 2 is a quick look.",
     ).field()
     max_rounds: int | None = Option(
-        JUDGING, TARGET, ROUNDS, _NUMBER_OF_ROUNDS, "N", "Give up on an undecided case after N rounds. Default: 20.",
+        DURATION, TARGET, ROUNDS, _NUMBER_OF_ROUNDS, "N", "Give up on an undecided case after N rounds. Default: 20.",
     ).field()
     budget: str | None = Option(
-        JUDGING, RUN, COMMAND, Duration(), "2h",
+        DURATION, RUN, COMMAND, Duration(), "2h",
         "End after this long, with the best verdict so far.", name="budget_seconds"
     ).field()
     fail_fast: bool | None = Option(
-        JUDGING, RUN, COMMAND, OnOrOff(), "", "Stop at the first confirmed NO-GO, and explain it."
+        DURATION, RUN, COMMAND, OnOrOff(), "", "Stop at the first confirmed NO-GO, and explain it."
     ).field()
     reuse: str | None = Option(
-        JUDGING, RUN, COMMAND, AbsolutePath(), "RUN",
+        DURATION, RUN, COMMAND, AbsolutePath(), "RUN",
         "Take over the cases that this run finished; measure only what is new."
     ).field()
     sample_timeout: str | None = Option(
-        JUDGING, TARGET, LIMITS, Duration(), "1h",
+        DURATION, TARGET, LIMITS, Duration(), "1h",
         "End a single build after this long. Default: 1h.", name="timeout_seconds"
     ).field()
 

@@ -192,6 +192,7 @@ def findings(analysis: Analysis, names: Names, *, is_short: bool = False) -> lis
     lines += _once_a_model(analysis, names, lambda explained: why(explained, names))
     lines += _once_a_model(analysis, names, lambda explained: where(explained.blame))
     lines += _fixes_and_alternatives(analysis, names, is_short)
+    lines += tuning.suggestion(analysis)
     for judgement in analysis.judgements:
         if judgement.is_verification:
             lines += verification.fix(judgement)

@@ -13,6 +13,7 @@ from versus.report.words.sentence import Names, Sentence, on
 from versus.report.words.wording import for_number, subject
 from versus.search.choice import Choice
 from versus.search.tries import TriedSettings, TryResult, figure_of
+from versus.store.run import RunKind
 
 AS_IT_IS = "as it is"
 _WORTH_A_REMARK = 1.1
@@ -136,6 +137,15 @@ def findings(analysis: Analysis, names: Names) -> list[Sentence]:
         )
         lines.append(Sentence("tuned-without-inference", text, "Not tested"))
     return lines
+
+
+def suggestion(analysis: Analysis) -> list[Sentence]:
+    """Points a review whose builds got slower to `versus tune`."""
+    is_slower = any(BUILD in explained.case.bad_metrics() for explained in analysis.worse())
+    if not is_slower or analysis.run.kind not in (RunKind.COMPARE, RunKind.JOINED):
+        return []
+    text = "`versus tune`, with the old and the new release, finds the quickest build of each model that is as good."
+    return [Sentence("try-tuning", text, "Next")]
 
 
 def _of_the_fleet(analysis: Analysis, fleet: Fleet, names: Names) -> Sentence:
