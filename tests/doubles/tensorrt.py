@@ -47,7 +47,8 @@ _CAME_WITH = {
     (8, 4): "MemoryPoolType set_memory_pool_limit get_memory_pool_limit max_threads EDGE_MASK_CONVOLUTIONS",
     (8, 5): f"{_PREVIEWS} JIT_CONVOLUTIONS ENABLE_TACTIC_HEURISTIC {_ENQUEUE_V3} {_NAMED}",
     (8, 6): "builder_optimization_level PROFILE_SHARING_0806 VERSION_COMPATIBLE EXCLUDE_LEAN_RUNTIME FP8 load_library "
-    "HardwareCompatibilityLevel OnnxParserFlag TACTIC_DRAM max_aux_streams hardware_compatibility_level",
+    "HardwareCompatibilityLevel OnnxParserFlag TACTIC_DRAM max_aux_streams hardware_compatibility_level "
+    "engine_host_code_allowed",
 }
 _LATER = {name for release, names in _CAME_WITH.items() if release > _RELEASE for name in names.split()}
 _FILES = {(10, 0): "10.0.1", (10, 8): "10.8.0.43", (10, 16): "10.16.1.11", (11, 4): "11.4.0.106"}

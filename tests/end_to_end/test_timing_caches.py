@@ -1,5 +1,6 @@
 """The timing caches that builds leave and start from, on the double of TensorRT."""
 
+import json
 import shlex
 import shutil
 import zipfile
@@ -219,7 +220,9 @@ class TestTeamsFile:
         assert [entry["models"][0]["cache"] for entry in report()["timing_caches"]] == ["file", "shared"]
         versus("export", "run", "--out", "upgraded")
         assert "Reusing 2 of 2" in versus("compare", "upgraded/review.toml", "--reuse", "run", "--out", "again")
-        assert report("again")["timing_caches"] == report()["timing_caches"]
+        # The export names the team's file from its own folder.
+        again = json.dumps(report("again")["timing_caches"]).replace("/upgraded/..", "")
+        assert json.loads(again) == report()["timing_caches"]
 
         file.write_bytes(file.read_bytes() + b" ")
         assert "Reusing 0 of 2" in versus("compare", "upgraded/review.toml", "--reuse", "run", "--out", "changed")

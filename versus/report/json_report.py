@@ -153,7 +153,7 @@ def _rows(run: Run, case: JudgedCase, names: Names) -> list[dict[str, Any]]:
             **_score(row),
         }
         if row.outputs:
-            entry["outputs"] = row.outputs.model_dump(mode="json")
+            entry["outputs"] = row.outputs.model_dump(mode="json", exclude={"is_verification"})
         entries.append(entry)
     return entries
 
