@@ -1,7 +1,7 @@
 """Runs the manual's commands.
 
-Those of an `sh` block must work. In a `console` block, a command must print the lines that are shown under it; one with
-none needs a GPU or a cluster, and gets a dry run.
+Those of an `sh` block must work. In a `console` block, a command must print the lines that are shown under it, and exit
+with 2 if they show an error. One with no lines needs a GPU or a cluster, and gets a dry run.
 """
 
 import os
@@ -43,6 +43,14 @@ def lasting(line):
     return line.replace("1 improved", "1 fine").strip()
 
 
+def allowed_statuses(command, shown):
+    if any(line.startswith("error:") for line in shown):
+        return 2
+    if command in ("compare", "report", "resume"):
+        return VERDICTS
+    return 0
+
+
 def check(language, content):
     for words, shown in commands(content):
         if language == "console" and not shown:
@@ -51,8 +59,7 @@ def check(language, content):
             assert "a round" in versus(*shlex.split(local), "--dry-run")
             continue
         # A command imports what it needs only when it runs, and only a new interpreter shows that it can.
-        expect, fresh = VERDICTS if words[0] in ("compare", "report", "resume") else 0, words[0] != "compare"
-        said = versus(*words, expect=expect, fresh=fresh)
+        said = versus(*words, expect=allowed_statuses(words[0], shown), fresh=words[0] != "compare")
         printed = map(lasting, said.splitlines())
         for wanted in filter(None, map(lasting, shown)):
             assert any(line.startswith(wanted) for line in printed), f"{wanted}\nis not in its place in:\n{said}"
@@ -69,7 +76,7 @@ def check(language, content):
     ids=lambda page: page.name,
 )
 def test_commands(page):
-    for name in re.findall(r"versus report (reports/\S+)", page.read_text()):
+    for name in set(re.findall(r"versus report (reports/\S+)", page.read_text())):
         shutil.copytree(ROOT / name, name)
     for language, content in blocks(page.read_text()):
         if language in ("sh", "console"):
@@ -86,7 +93,7 @@ def test_the_upgrade_review():
             check(language, content)
         elif content.startswith("[[accept]]"):
             review.write_text(review.read_text() + content)
-        else:
+        elif language == "toml":
             written = [line for line in review.read_text().splitlines() if line and not line.startswith("#")]
             assert [line for line in content.splitlines() if line][2:] == written
             review.write_text(content)

@@ -155,3 +155,9 @@ def test_the_recipe_takes_an_honest_int8_classifier_and_not_a_damaged_one():
     found = [honest["baseline_median"], honest["candidate_median"], damaged["candidate_median"]]
     assert found == pytest.approx(right, abs=2 / len(labels))
     assert (honest["samples"], honest["referee"]) == (8, right[0])
+
+    # The recipe's own function computes what `top1` does.
+    Path("own.py").write_text(block("recipes.md", "python"))
+    own_words = " ".join(words).replace("top1", "own.py:accuracy").split()
+    versus(*own_words, "--dim", "batch=100", "--out", "own", expect=1)
+    assert row("own", metric="score", candidate=damaged["candidate"])["candidate_median"] == pytest.approx(found[2])
