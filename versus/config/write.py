@@ -73,6 +73,14 @@ def setting_values(settings: Settings, even_at_default: Container[str] = ()) -> 
     return values
 
 
+def setting_keys(settings: Settings) -> Keys:
+    """The keys of a review file for builder settings.
+
+    The workspace is always among them, since a review's default is not the release's own.
+    """
+    return as_keys(setting_values(settings, even_at_default=["workspace"]))
+
+
 def variation_text(variation: Variation) -> str:
     """The argument of --vs that gives this variation, such as `opt-level=5`."""
     changes = []

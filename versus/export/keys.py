@@ -1,9 +1,8 @@
 """Turns the options that a run recorded back into the keys of a review file."""
 
 from versus.config.effects import EXPORTED
-from versus.config.settings import Settings
 from versus.config.spec import Spec, Terms
-from versus.config.write import Keys, affecting, as_keys, placement_values, record_values, setting_values, terms_values
+from versus.config.write import Keys, affecting, as_keys, placement_values, record_values, terms_values
 from versus.models.dimensions import formulas_by_name
 from versus.models.model import Model
 
@@ -56,11 +55,3 @@ def shape_keys(model: Model, profile: str) -> Keys:
         keys["shapes"] = timed
     keys["values"] = values
     return {key: shapes for key, shapes in keys.items() if shapes}
-
-
-def setting_keys(settings: Settings) -> Keys:
-    """The keys of a review file for builder settings.
-
-    The workspace is always among them, since a review's default is not the release's own.
-    """
-    return as_keys(setting_values(settings, even_at_default=["workspace"]))

@@ -10,7 +10,7 @@ from versus.base.tree import real
 from versus.base.units import listing
 from versus.export.choice import LeftOutBuild, Shipped
 from versus.export.files import Files
-from versus.models.model import Attachment, Model
+from versus.models.model import EngineFile, Model
 from versus.store.folder import RunFolder
 
 _OF_THE_EXPORT = ("build.sh", "build.py", "builder", "review.toml", "manifest.json", "models", "caches", "engines")
@@ -70,18 +70,9 @@ def _obstacle(model: Model, wanted: Path, folder: RunFolder, reserved: Sequence[
 
 def _sources_of(model: Model) -> list[Path]:
     """The files from which a model is built and judged. An engine in production is none, since it is to be replaced."""
-    files = [
-        *model.files(),
-        *model.plugins,
-        model.calibration,
-        *model.target_calibrations.values(),
-        *model.timing_caches.values(),
-        *model.input_files,
-        model.score_script,
-    ]
     paths = []
-    for file in files:
-        if isinstance(file, Attachment):
+    for file in model.attachments():
+        if not isinstance(file, EngineFile):
             paths += file.paths()
     return paths
 

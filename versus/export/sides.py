@@ -7,10 +7,9 @@ from versus.config.options import OPTIONS
 from versus.config.setting_rows import Number, Setting
 from versus.config.settings import Settings
 from versus.config.spec import DEFAULT_WORKSPACE
-from versus.config.write import Keys
+from versus.config.write import Keys, setting_keys
 from versus.export.choice import Shipped
 from versus.export.files import Files
-from versus.export.keys import setting_keys
 from versus.models.model import Attachment, Model
 from versus.parts.one_case import without_what_was_converted
 from versus.plan.case import Build, Case, Pair

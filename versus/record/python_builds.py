@@ -9,7 +9,7 @@ from versus.base.units import count
 from versus.config.cache_kinds import OWN_CACHE
 from versus.config.read.options import read_value
 from versus.config.settings import Settings
-from versus.config.write import as_keys, setting_values
+from versus.config.write import setting_keys
 from versus.init.calls import name_after_engine, name_variables
 from versus.init.draft import Draft, Findings
 from versus.init.libraries import is_a_plugin
@@ -37,7 +37,7 @@ def add_build(build: Event, later: Sequence[Event], locator: Locator, findings: 
     draft.not_carried = build["edits"] + build["others"]
     if build["edits"]:
         draft.remarks.append("CHECK: the network was changed after parsing, and the review builds it as parsed")
-    draft.keys = _shape_keys(build) | _setting_keys(_settings(build, target, draft), draft)
+    draft.keys = _shape_keys(build) | _carried_keys(_settings(build, target, draft), draft)
     if plugins := [Path(path) for path in build["libraries"] if is_a_plugin(path)]:
         draft.keys["plugins"] = plugins
     name_variables(draft, build["variables"])
@@ -112,10 +112,10 @@ def _default_parser_flags(target: str) -> dict[str, bool]:
     return offers.switches.get("parser_flags", {})
 
 
-def _setting_keys(settings: Settings, draft: Draft) -> dict[str, Any]:
+def _carried_keys(settings: Settings, draft: Draft) -> dict[str, Any]:
     """The keys for the settings. One whose value a review file would refuse is named as not carried."""
     keys = {}
-    for key, value in as_keys(setting_values(settings, even_at_default=["workspace"])).items():
+    for key, value in setting_keys(settings).items():
         try:
             read_value(key, value)
             keys[key] = value
