@@ -14,7 +14,6 @@ from versus.explain.analysis import judge_all
 from versus.plan.case import builds_of
 from versus.report.commands import repeat_command
 from versus.store.folder import RunFolder
-from versus.store.timing_caches import timing_cache_of
 
 ONCE = ("--rounds", "1")
 
@@ -39,7 +38,9 @@ def caches(folder="run"):
     opened = RunFolder.open(folder)
     paths = []
     for slot in opened.run.slots:
-        paths += [timing_cache_of(opened, slot, build) for build in builds_of(slot.pairings)]
+        for build in builds_of(slot.pairings):
+            kept = slot.caches.get(build.id)
+            paths.append(opened.cache(kept) if kept else None)
     return paths
 
 
@@ -69,12 +70,11 @@ class TestCacheOfAColdBuild:
         assert [sample["details"].get("repeats_cache", False) for sample in samples()] == [False, False, True, True]
         assert [held(sample) for sample in samples()] == [100] * 4
 
-    def test_one_that_has_changed_or_gone_is_not_given_out_and_is_made_again(self, trt):
+    def test_one_that_has_changed_or_gone_is_made_again(self, trt):
         compare(*trt("8.5", "8.6"), "-m", with_layers("m", "a"), "--timing-cache", "warm", *ONCE, expect=3)
         changed, gone = caches()
         changed.write_bytes(b"something else")
         gone.unlink()
-        assert caches() == [None, None]
         versus("resume", "run", "--rounds", "2", expect=3)
         assert len(samples(purpose="priming")) == 4
         assert [held(sample) for sample in samples()] == [100] * 4
@@ -89,7 +89,8 @@ class TestCacheOfAColdBuild:
         versus("compare", *trt("8.5", "8.6"), "-m", with_layers("other", "a"), *ONCE, "--out", "other", expect=3)
         versus("report", "first", "other", "--out", "joined", expect=1)
         shutil.rmtree("first")
-        assert len(set(caches("joined")) - {None}) == 4
+        assert len(set(caches("joined"))) == 4
+        assert all(path.is_file() for path in caches("joined"))
         versus("ticket", "run")
         ticket = zipfile.ZipFile("run/ticket.zip")
         assert not [name for name in ticket.namelist() if name.endswith(".cache") or b"caches/" in ticket.read(name)]

@@ -91,7 +91,7 @@ def _cells(case: JudgedCase, row: Row, is_first: bool) -> list[str | Text]:
     ]
 
 
-def _show_cases(analysis: Analysis, names: Names) -> None:
+def _show_cases(analysis: Analysis) -> None:
     """Prints a line for each case and metric. Remedies are left out, since the findings name the best one."""
     cases = [explained.case for explained in analysis.cases if not explained.case.planned.remedy]
     cells = []
@@ -148,7 +148,7 @@ def show_run(analysis: Analysis, folder: Path) -> None:
     elif grids := grids_of(sections):
         _show_grids(grids, [section.title(names) for section in sections])
     else:
-        _show_cases(analysis, names)
+        _show_cases(analysis)
     for finding in summary.standing_alone(analysis, names, _MOST_FINDINGS):
         line(screen, f"- {finding.heading}: {finding.text}")
     line(screen, "")

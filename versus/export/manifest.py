@@ -43,7 +43,7 @@ def manifest(
         "baseline": _target(run, shipped[0].planned.baseline.target),
         "candidate": _target(run, judgement.candidate),
         "variables": variables.known | dict.fromkeys(variables.unknown),
-        "models": [_model(run, build, line, files) for build, line in zip(shipped, lines, strict=True)],
+        "models": [_model(build, line, files) for build, line in zip(shipped, lines, strict=True)],
         "left_out": [_left_out(build) for build in left_out],
     }
     return json.dumps(document, indent=1, allow_nan=False) + "\n"
@@ -88,7 +88,7 @@ def _profiles(model: Model, batch: int | None) -> list[Entry]:
     return profiles
 
 
-def _model(run: Run, shipped: Shipped, line: BuildLine, files: Files) -> Entry:
+def _model(shipped: Shipped, line: BuildLine, files: Files) -> Entry:
     """The entry of `models` for one shipped build."""
     model, build = shipped.model, shipped.build
     return {

@@ -22,14 +22,11 @@ from versus.targets.target import Origin, Product, Target
 TARGET = Target(id=REFEREE, asked=REFEREE, origin=Origin.PYTHON, source=sys.executable, product=Product.ORT)
 
 
-def build_of(model: Model, batch: int | None = None, file_key: str | None = None) -> Build:
+def build_of(model: Model, batch: int | None = None) -> Build:
     """Returns the `Build` record under which ONNX Runtime's runs of a model are stored. Nothing is really built."""
-    identity = [model.name, batch]
-    if file_key:
-        identity.append(file_key)
-    name = f"{REFEREE}-{short_hash(*identity)}"
+    name = f"{REFEREE}-{short_hash(model.name, batch)}"
     settings = Settings(batch=batch)
-    return Build(id=name, target=REFEREE, model=model.name, case=name, settings=settings, file_key=file_key)
+    return Build(id=name, target=REFEREE, model=model.name, case=name, settings=settings)
 
 
 def tap_of(model: Model, path: Path) -> Model:

@@ -35,7 +35,6 @@ class Program:
     """The file names of TensorRT's libraries that it was seen to have loaded."""
     model_stamp: tuple[int, int] | None = None
     """The size and time of the file that its --onnx names, as it started."""
-    began: float = field(default_factory=time.time)
 
     def ancestors(self) -> list["Program"]:
         if not self.parent:

@@ -52,7 +52,7 @@ def _move_of_tree(run: Run, old_root: Path, of_folder: Move) -> Move:
     if of_folder.old == of_folder.new and of_folder.old.is_relative_to(old_root):
         return unmoved
     files = [file for file in hashed_files(run) if _is_the_users(file, run, old_root)]
-    moves = _likely_moves(run, files, old_root, of_folder)
+    moves = _likely_moves(files, old_root, of_folder)
     for move in moves:
         if _is_the_checkout(run, files, move):
             return widened(move, within=old_root)
@@ -75,7 +75,7 @@ def _has_kept_its_place(of_folder: Move, of_tree: Move) -> bool:
     return of_tree.of(str(of_folder.old)) == str(of_folder.new)
 
 
-def _likely_moves(run: Run, files: list[Attachment], old_root: Path, of_folder: Move) -> list[Move]:
+def _likely_moves(files: list[Attachment], old_root: Path, of_folder: Move) -> list[Move]:
     """Lists the moves that a checkout may have made, the likeliest first."""
     # What moved may be a part of the tree, such as one project in a working folder that holds several.
     old_folders = set(of_folder.old.parents)

@@ -1,23 +1,10 @@
 """The timing caches in a run folder. Each build has at most one, and several builds may have the same file."""
 
 from collections.abc import Mapping
-from pathlib import Path
 
 from versus.base.files import sha256
-from versus.plan.case import Build
 from versus.store.folder import RunFolder
-from versus.store.run import KeptCache, Slot
-
-
-def timing_cache_of(folder: RunFolder, slot: Slot, build: Build) -> Path | None:
-    """Returns the path of the timing cache that a build left or was built from, for use outside the run.
-
-    Returns None if none was kept, if the file has changed or gone, or if the build gave wrong outputs.
-    """
-    kept = slot.caches.get(build.id)
-    if not kept or kept.gave_wrong_outputs or not is_intact(folder, kept):
-        return None
-    return folder.cache(kept)
+from versus.store.run import KeptCache
 
 
 def is_intact(folder: RunFolder, kept: KeptCache) -> bool:
