@@ -79,6 +79,14 @@ class TestCacheOfAColdBuild:
         assert len(samples(purpose="priming")) == 4
         assert [held(sample) for sample in samples()] == [100] * 4
 
+    def test_one_that_has_changed_is_not_exported(self, trt):
+        compare(*trt("8.5", "8.6"), "-m", with_layers("m", "a"), "--gate", "size")
+        _, changed = caches()
+        changed.write_bytes(b"something else")
+        versus("export", "run", "--out", "upgraded")
+        assert "its timing cache has changed or gone" in Path("upgraded/manifest.json").read_text()
+        assert not list(Path("upgraded").rglob("*.cache"))
+
     def test_it_follows_reuse_and_joining_and_stays_out_of_a_ticket(self, trt):
         slower = scripted(Path("m.onnx"), {"*": {"timed_layers": ["a"]}, "8.6": {"bytes": 50 << 20}})
         command = ["compare", *trt("8.5", "8.6"), "-m", slower, "--gate", "size"]
