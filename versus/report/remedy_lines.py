@@ -11,6 +11,7 @@ from versus.search.assessment import Remedy
 from versus.store.run import Run
 
 _MOST_FIXES = 5
+_LONGEST_IN_A_SUMMARY = 600
 
 
 def fixed(analysis: Analysis) -> list[Explained]:
@@ -64,3 +65,9 @@ def build_line(run: Run, remedy: Remedy) -> str | None:
         return None
     plugins = [Path(model.plugins[index].path).name for index in build.plugins]
     return trtexec_line(build, model, offers, Path(build.file(model).path).name, plugins, None, case.samples.candidate)
+
+
+def fit_a_summary(run: Run, explained: Explained, remedy: Remedy) -> bool:
+    """Whether a remedy's lines are short enough for `report.md`. They are never cut, since users paste them."""
+    texts = [review_lines(run, explained, remedy), build_line(run, remedy) or ""]
+    return all(len(text) <= _LONGEST_IN_A_SUMMARY for text in texts)
