@@ -87,7 +87,7 @@ def test_a_lower_score_through_every_command(capsys):
     before = calls()
     assert in_process("report", "run", "--margin", "score=10%", "--out", "lenient") == 0
     assert in_process("export", "run", "--out", "upgraded") == 0
-    assert f"{Path('acme.py').absolute()}:level" in Path("upgraded/review.toml").read_text()
+    assert 'score = "../acme.py:level"' in Path("upgraded/review.toml").read_text()
     assert in_process("init", "net.onnx", "--out", "review.toml") == 0
     with faked(World()):
         assert in_process("compare", "upgraded/review.toml", "--dry-run") == 0
