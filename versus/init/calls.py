@@ -30,8 +30,7 @@ def add_call(call: Call, file: str, roots: Sequence[Path], findings: Findings) -
     """Adds a call's draft to the findings, or the reason why it has none. `roots` are the folders of --models."""
     origin, release = _origin(call, file), _release(call)
     arguments = list(call.arguments)
-    # With this variable at 0, no library uses TF32.
-    if call.environment.get(_TF32, "").strip() == "0":
+    if turns_tf32_off(call.environment):
         arguments.append("--noTF32")
     translation = read_arguments(arguments, release)
     finder = Finder(call, roots)
@@ -162,6 +161,11 @@ def _place_engine(draft: Draft, path: str) -> None:
         draft.remarks.append(f"the place of its engine, {shown(path)}, cannot be worked out; add save_engine = PATH")
     elif Path(path).parent != Path(os.devnull).parent:
         draft.engine_places.append(Path(path))
+
+
+def turns_tf32_off(environment: Mapping[str, str]) -> bool:
+    """Whether the variables of a build forbid TF32, whatever its flags say."""
+    return environment.get(_TF32, "").strip() == "0"
 
 
 def name_variables(draft: Draft, environment: Mapping[str, str]) -> None:

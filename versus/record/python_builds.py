@@ -10,7 +10,7 @@ from versus.config.cache_kinds import OWN_CACHE
 from versus.config.read.options import read_value
 from versus.config.settings import Settings
 from versus.config.write import setting_keys
-from versus.init.calls import name_after_engine, name_variables
+from versus.init.calls import name_after_engine, name_variables, turns_tf32_off
 from versus.init.draft import Draft, Findings
 from versus.init.libraries import is_a_plugin
 from versus.record.events import Event, Locator
@@ -80,7 +80,7 @@ def _settings(build: Event, target: str, draft: Draft) -> Settings:
     """The recorded settings as a review has them, with the precision and its constraints apart from the flags."""
     fields = dict(build["settings"])
     flags = dict(fields["flags"])
-    if build["variables"].get("NVIDIA_TF32_OVERRIDE", "").strip() == "0":
+    if turns_tf32_off(build["variables"]):
         flags["TF32"] = False
     precisions = [name.lower() for name in PRECISION_FLAGS if flags.pop(name, False)]
     for flag, constraints in _CONSTRAINTS.items():

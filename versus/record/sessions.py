@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from versus.base.errors import InputError
-from versus.init.calls import name_variables
+from versus.init.calls import name_variables, turns_tf32_off
 from versus.init.draft import Draft, Findings
 from versus.init.libraries import is_a_plugin
 from versus.init.provider_options import VARIABLE_PREFIX, add_options, options_in
@@ -34,7 +34,7 @@ def add_session(session: Event, later: Sequence[Event], locator: Locator, findin
         workspace = "native"
     add_options(draft, session["options"] or options_in(of_provider), Path(session["folder"]), workspace)
 
-    if variables.get("NVIDIA_TF32_OVERRIDE", "").strip() == "0":
+    if turns_tf32_off(variables):
         draft.keys["tf32"] = False
     name_variables(draft, variables)
     named = {path.resolve() for path in draft.keys.get("plugins", [])}
