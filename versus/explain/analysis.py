@@ -20,7 +20,7 @@ from versus.judge.verdict import Judgement, Verdict, judge_candidate, worst_of
 from versus.models.overflow import Overflow
 from versus.plan.case import Build, Pair
 from versus.search.assessment import Remedy, never_finishes, remedies_for
-from versus.search.choice import Choice, choices_of, with_choices
+from versus.search.choice import Choice, cases_of, choices_of, with_choices
 from versus.search.cure import needs_a_cure
 from versus.store.run import Run, RunKind, Slot
 from versus.store.sample import Diagnostic, Sample
@@ -131,14 +131,15 @@ def analyse(run: Run, samples: list[Sample]) -> Analysis:
 
     One shard is judged on its own models, but a joined run must have every shard.
     """
-    as_planned = _judge_as_planned(run, samples)
-    cases = with_choices(as_planned, run.spec.goal)
+    cases = _judge_as_planned(run, samples)
+    choices = []
+    if run.spec.goal:
+        choices = choices_of(cases, run.spec.goal)
+        cases = cases_of(choices)
     partial = is_partial(run, cases) and _was_cut_short(run, samples)
     absent = _absent_shards(run)
     judgements = _judgements(run, cases, absent, partial)
-    choices = []
     if run.spec.goal:
-        choices = choices_of(as_planned, run.spec.goal)
         judgements = [with_verdict_of(choices, judgement) for judgement in judgements]
     notes = caveats(run, cases, samples)
     if absent and run.kind is not RunKind.JOINED:

@@ -89,7 +89,12 @@ def with_choices(cases: list[JudgedCase], goal: Goal | None) -> list[JudgedCase]
     """Replaces the cases of each search by its result. A run that has no goal keeps its cases."""
     if goal is None:
         return cases
-    results = []
-    for choice in choices_of(cases, goal):
-        results += choice.cases()
-    return results
+    return cases_of(choices_of(cases, goal))
+
+
+def cases_of(choices: Sequence[Choice]) -> list[JudgedCase]:
+    """The cases that stand for these choices, as an ordinary review would have them."""
+    cases = []
+    for choice in choices:
+        cases += choice.cases()
+    return cases
