@@ -65,7 +65,7 @@ def for_outputs(now: Settings, offers: Capabilities) -> list[Settings]:
     """The builder settings that may steer the builder past a wrong kernel or fusion."""
     lower, higher = _other_levels(now, offers)
     changes = lower + higher
-    for name, is_on in _previews(now, offers).items():
+    for name, is_on in previews_in_effect(now, offers).items():
         if is_on and "PROFILE" not in name:
             changes.append(Settings(previews={name: False}))
     if (offers.flags | now.flags).get("TF32") and not now.precision:
@@ -90,14 +90,14 @@ def _other_levels(now: Settings, offers: Capabilities) -> tuple[list[Settings], 
     return lower, higher
 
 
-def _previews(now: Settings, offers: Capabilities) -> dict[str, bool]:
+def previews_in_effect(now: Settings, offers: Capabilities) -> dict[str, bool]:
     """The release's preview features, and whether each is on."""
     return offers.switches.get("previews", {}) | now.previews
 
 
 def previews_toggled(now: Settings, offers: Capabilities) -> list[Settings]:
     """One change for each preview feature that affects speed: on if it is off, and off if it is on."""
-    is_on = _previews(now, offers)
+    is_on = previews_in_effect(now, offers)
     return [Settings(previews={name: not is_on[name]}) for name in _PREVIEWS if name in is_on]
 
 

@@ -96,7 +96,7 @@ def _previews(subject: Subject) -> list[Lever]:
 
 def _tactic_sources(subject: Subject) -> list[Lever]:
     """A lever for each group of tactic sources that the builder may draw on for this model."""
-    previews = subject.offers.switches.get("previews", {}) | subject.now.previews
+    previews = changes.previews_in_effect(subject.now, subject.offers)
     levers = []
     for change in changes.fewer_tactic_sources(subject.now, subject.offers):
         if set(change.tactics) <= set(changes.CONVOLUTION_SOURCES):

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from statistics import geometric_mean
 
 from versus.base.record import TextEnum
@@ -150,9 +150,7 @@ def tries_of(as_it_is: JudgedCase, alternatives: Sequence[JudgedCase], goal: Goa
         attempt = assess(case, as_it_is)
         is_needless = start.result.may_be_chosen and not _is_surely_better(attempt, start, goal)
         if attempt.result is TryResult.PASSES and is_needless:
-            attempt = TriedSettings(
-                case=case, result=TryResult.NO_GAIN, excess=attempt.excess, worst_row=attempt.worst_row
-            )
+            attempt = replace(attempt, result=TryResult.NO_GAIN)
         tries.append(attempt)
     return tries
 

@@ -1,7 +1,6 @@
 """Reads the parts of an export's `manifest.json` that say where its engines are, and what is expected of them."""
 
 import json
-import os
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +8,7 @@ from pydantic import BaseModel, ValidationError
 
 from versus.base.errors import InputError
 from versus.base.paths import absolute
+from versus.base.tree import real
 from versus.config.metrics import SCORE, SIZE
 from versus.config.settings import Settings
 from versus.config.verification import Expected, Figure, MeasuredOn
@@ -122,7 +122,7 @@ class ListedBuild(BaseModel):
             if word.startswith(_SAVE_ENGINE):
                 place = word.removeprefix(_SAVE_ENGINE)
         path = absolute(self.engine_path or place, export)
-        return Path(os.path.realpath(path.parent), path.name)
+        return real(path.parent) / path.name
 
     def files(self) -> list[ListedFile]:
         """Every file that the verification of this build reads, besides the engine."""
