@@ -1,6 +1,7 @@
 """Tables that are keyed by target, and pins: the order in which they are written never matters."""
 
 import random
+import sys
 from pathlib import Path
 
 import pytest
@@ -9,6 +10,8 @@ from tests.support.reviews import builds, plan_of, written
 from tests.support.scripted_models import scripted
 from versus.base import toml_text
 from versus.base.errors import InputError
+from versus.config.options import Options
+from versus.config.read.command import read_spec
 from versus.targets.keys import covers, most_exact
 
 KEYS = ["*", "8", "8.x", "8.5", "8.5.x", "8.5.1", "22.12", "8.6", "10", "10.8", "rtx", "rtx-1.7", "RTX1.7"]
@@ -82,3 +85,39 @@ def test_a_key_that_is_given_with_and_without_quotes_is_refused():
     text = '[[model]]\npath = "a.onnx"\nby_target.10.8.opt_level = 1\nby_target."10.8".opt_level = 2\n'
     with pytest.raises(InputError, match="twice"):
         plan_of("8.6", "10.8", written(text))
+
+
+def by_target(**tables):
+    return written(f'[[model]]\npath = "a.onnx"\nby_target = {toml_text.value(tables)}\n')
+
+
+@pytest.mark.parametrize(
+    ("targets", "wider", "name"),
+    [
+        (["8.0", "22.12"], "8.5", "22.12"),
+        (["10.8", "22.12"], "8", "22.12"),
+        (["8.6", "8.6"], "8.6", "8.6#2"),
+        (["22.12", "22.12"], "22.12", "22.12#2"),
+    ],
+)
+def test_a_targets_own_name_builds_on_every_other_key_that_fits_it(targets, wider, name):
+    tables = {name: {"workspace": "1GiB"}, wider: {"workspace": "2GiB", "precision": "fp16"}, "11": {"opt_level": 1}}
+    settings = plan_of(*targets, by_target(**tables)).cases[0].candidate.settings
+    assert (settings.precision, settings.workspace, settings.level) == ("fp16", 1 << 30, None)
+
+
+@pytest.mark.parametrize(("found", "level"), [("8.6.1", 1), ("10.0.1", 2), ("10.8.0", 4), ("11.0.0", None)])
+def test_an_interpreter_inherits_from_the_version_that_it_turns_out_to_have(found, level):
+    name = f"python:{sys.executable}"
+    tables = {name: {"precision": "fp16"}, "8": {"opt_level": 1}, "10": {"opt_level": 2}, "10.8": {"opt_level": 4}}
+    spec = read_spec(["8.6", name, by_target(**tables)], Options())
+    settings = spec.terms_for("a", spec.targets[1].but(product="tensorrt", version=found)).own_settings
+    assert (settings.precision, settings.level) == ("fp16", level)
+
+
+@pytest.mark.parametrize("table", ["files", "engines", "plugins"])
+@pytest.mark.parametrize("key", ["v10.8", "trt10", "10.*", "10.8 ", "10,8"])
+def test_a_file_under_a_misspelt_version_is_not_passed_over(table, key):
+    review = written(f'[[model]]\npath = "a.onnx"\n{table} = {{ "{key}" = "b.onnx" }}\n')
+    with pytest.raises(InputError, match=r"model 1 \(a.onnx\): no target is called"):
+        read_spec(["8.6", "10.8", review], Options())

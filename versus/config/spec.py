@@ -114,7 +114,22 @@ class Override(Record):
     model: str | None = None
     target: str | None = None
     """The key of the targets that the override is for, such as `10` or `rtx-1.7`. None is for all targets."""
+    version: str | None = None
+    """A version key that the target must fit too, if `target` is a name such as `22.12` or `python:python3`.
+
+    Only a probe tells which version is behind a name, so a name has an override for each version key beside it.
+    """
     terms: Terms
+
+    def is_for(self, target: Target | None) -> bool:
+        """Whether the override applies on a target. With no target, only an override for all targets does."""
+        if target is None:
+            return self.target is None
+        return all(target.is_called(key) for key in (self.target, self.version) if key is not None)
+
+    def rank(self) -> tuple[object, ...]:
+        """A sort key by which an override for one model wins, and then the one with the most exact keys."""
+        return self.model is not None, exactness(self.target), exactness(self.version)
 
 
 class Variation(Record):
@@ -172,14 +187,10 @@ class Spec(Record):
 
         An override for the model wins over one for a target alone, and a more exact target key wins over a wider one.
         """
-        fitting = []
-        for override in self.overrides_of(model):
-            if override.target is None or (target and target.is_called(override.target)):
-                fitting.append(override)
+        fitting = [override for override in self.overrides_of(model) if override.is_for(target)]
         if not fitting:
             return self.terms
-        winner = max(fitting, key=lambda override: (override.model is not None, exactness(override.target)))
-        return winner.terms
+        return max(fitting, key=Override.rank).terms
 
     def settings_on(self, model: str, target: Target, variant: Settings) -> Settings:
         """The builder settings for a model on one target: the variant, then the target's own, then those of --vs."""

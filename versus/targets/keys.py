@@ -22,6 +22,11 @@ def _version_in(key: str) -> list[str] | None:
     return parts
 
 
+def is_a_version(key: str) -> bool:
+    """Whether a key selects targets by product or version, and is neither `*` nor a name such as `22.12`."""
+    return _version_in(key) is not None
+
+
 def exactness(key: str | None) -> tuple[int, int, str]:
     """A sort key that orders the keys which select one target from the widest to the most exact, with no ties.
 

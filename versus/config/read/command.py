@@ -18,8 +18,8 @@ from versus.config.read.models import ModelSelection, request_for, sections_of
 from versus.config.read.options import fields_for, placement_of, read_flags
 from versus.config.read.raw_value import FLAGS
 from versus.config.read.review import Review, read_review
-from versus.config.read.section_checks import acceptance_problems, section_problems
-from versus.config.read.sections import ConfigSection, says_infer, section_of, terms_by_target, terms_of
+from versus.config.read.section_checks import acceptance_problems, file_key_problems, section_problems
+from versus.config.read.sections import ConfigSection, overrides_by_target, says_infer, section_of, terms_of
 from versus.config.read.tuning import TUNED, tuning_problems
 from versus.config.spec import Override, Spec, Terms, Variation
 from versus.config.tuning import Goal
@@ -193,6 +193,7 @@ def _spec(targets: list[Target], variations: dict[str, Variation], command: _Com
     selection = ModelSelection(command.values.get("model", []), review, problems)
     is_complete = not problems
     problems += section_problems([sections_of(model, flags) for model in selection.models], targets)
+    problems += file_key_problems(selection.models, targets)
     # If some models could not be read, an entry that names one of them would seem to be wrong too.
     if is_complete:
         for file in selection.reviews:
@@ -212,7 +213,7 @@ def _spec(targets: list[Target], variations: dict[str, Variation], command: _Com
         models=[request_for(model, flags, variations, is_alone, run_options) for model in selection.models],
         shapes=flags.shapes,
         terms=terms,
-        overrides=_overrides(selection.models, flags, terms),
+        overrides=_overrides(selection.models, flags, terms, targets),
         variations=variations,
         accepted=selection.accepted,
         review=review_path,
@@ -233,12 +234,12 @@ def _spec(targets: list[Target], variations: dict[str, Variation], command: _Com
     return spec
 
 
-def _overrides(models: Sequence[Found], flags: ConfigSection, usual: Terms) -> list[Override]:
+def _overrides(models: Sequence[Found], flags: ConfigSection, usual: Terms, targets: list[Target]) -> list[Override]:
     """The overrides for the models and targets whose options differ from the run's usual ones.
 
     Models with equal options share one `Terms` object, which makes planning quicker.
     """
-    known: dict[str, dict[str | None, Terms]] = {}
+    known: dict[str, list[Override]] = {}
     overrides = []
     for model in models:
         sections = sections_of(model, flags)
@@ -249,17 +250,15 @@ def _overrides(models: Sequence[Found], flags: ConfigSection, usual: Terms) -> l
             ]
         )
         if options_hash not in known:
-            known[options_hash] = _differing_terms(sections, usual)
-        for key, terms in known[options_hash].items():
-            overrides.append(Override(model=model.name, target=key, terms=terms))
+            known[options_hash] = _overrides_of_one(sections, usual, targets)
+        overrides += [override.but(model=model.name) for override in known[options_hash]]
     return overrides
 
 
-def _differing_terms(sections: Sequence[ConfigSection], usual: Terms) -> dict[str | None, Terms]:
-    """One model's options by target key. The key None holds those for all targets, if they are not the usual ones."""
-    terms: dict[str | None, Terms] = {}
+def _overrides_of_one(sections: Sequence[ConfigSection], usual: Terms, targets: list[Target]) -> list[Override]:
+    """One model's overrides: one for all targets if its options are not the usual ones, and those of `by_target`."""
+    overrides = []
     for_all_targets = terms_of(sections)
     if for_all_targets != usual:
-        terms[None] = for_all_targets
-    terms.update(terms_by_target(sections).items())
-    return terms
+        overrides.append(Override(terms=for_all_targets))
+    return overrides + overrides_by_target(sections, targets)

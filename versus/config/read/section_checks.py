@@ -1,5 +1,6 @@
 """Finds the flags and review-file keys that would silently have no effect, so that they can be refused."""
 
+import re
 from collections.abc import Sequence
 
 from versus.base.errors import InputError, suggest
@@ -8,12 +9,14 @@ from versus.base.wildcards import matches
 from versus.config.acceptance import Acceptance
 from versus.config.gates import missing_option
 from versus.config.metrics import METRICS
+from versus.config.read.collect import Found
 from versus.config.read.sections import ConfigSection, converts, refuse_inference_options, sampling_if_run, says_infer
 from versus.targets.target import VERSION_KEY, Target
 
 Stack = Sequence[ConfigSection]
 """The sets of options that apply to one model: those of its lists, of its own table, and of the flags."""
 _EXAMPLES = {"score": "top1", "streams": 4}
+_LIKE_A_VERSION = re.compile(r"\s*(v|trt|tensorrt)?[ _-]?[0-9][0-9.,_]*[x*+]?\s*", re.IGNORECASE)
 
 
 def section_problems(stacks: Sequence[Stack], targets: Sequence[Target]) -> list[str]:
@@ -96,6 +99,23 @@ def _key_problem(key: str, targets: Sequence[Target]) -> str | None:
         f"no target is called {key!r}{suggest(key, names)}\n"
         f"  use the start of a version (10, 8.6, rtx, rtx-1.7), or one of: {', '.join(names)}"
     )
+
+
+def file_key_problems(models: Sequence[Found], targets: Sequence[Target]) -> list[str]:
+    """A message for each key of `files`, `engines` or `plugins` that is a misspelt version, such as `v10` or `10.*`.
+
+    Any other key may be the name of a target in another run.
+    """
+    problems = []
+    for model in models:
+        entry = model.entry
+        keys = [(entry.section, key) for key in (*entry.files, *entry.engines)]
+        for section in (*model.inherited, entry.section):
+            keys += [(section, plugin.target) for plugin in section.plugins]
+        for section, key in keys:
+            if _LIKE_A_VERSION.fullmatch(key) and (problem := _key_problem(key, targets)):
+                problems.append(section.origin.located(problem))
+    return list(dict.fromkeys(problems))
 
 
 def acceptance_problems(

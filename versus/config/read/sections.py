@@ -23,10 +23,11 @@ from versus.config.read.raw_value import FLAGS, ValueOrigin
 from versus.config.read.tuning import split_for_tuning
 from versus.config.rules import RuleChanges, Rules
 from versus.config.settings import SETTINGS, TF32, Settings
-from versus.config.spec import DEFAULT_WORKSPACE, HeldBack, Sampling, Terms
+from versus.config.spec import DEFAULT_WORKSPACE, HeldBack, Override, Sampling, Terms
 from versus.config.tuning import Goal, gates_when_tuning
 from versus.models.request import PluginRequest, ShapeRequest
-from versus.targets.keys import covers, exactness
+from versus.targets.keys import covers, exactness, is_a_version
+from versus.targets.target import Target
 
 _OF_INFERENCE = {option.name: option.key for option in OPTIONS.values() if option.group == INFERENCE}
 """The options that have no effect without --infer: the key of each, by the name of its field."""
@@ -189,19 +190,38 @@ def _variants(axes: dict[str, list[Settings]]) -> list[Settings]:
     return [Settings.together(parts) for parts in itertools.product(*in_order)]
 
 
-def terms_by_target(sections: Sequence[ConfigSection]) -> dict[str, Terms]:
-    """A model's options for each key of its `by_target` tables. The key `10.8` inherits from `10` and from `*`."""
+def overrides_by_target(sections: Sequence[ConfigSection], targets: Sequence[Target]) -> list[Override]:
+    """A model's options for each key of its `by_target` tables. A key inherits from all that fit the same target.
+
+    So `10.8` inherits from `10` and from `*`, and `22.12` from `8`, since that image holds TensorRT 8.5.
+    """
     variants = terms_of(sections).variants
-    terms = {}
-    for section in sections:
-        for key in section.by_target:
-            if key not in terms:
-                terms[key] = _terms_for_key(sections, key, variants)
-    return terms
+    keys = list(dict.fromkeys(key for section in sections for key in section.by_target))
+    versions = [key for key in keys if is_a_version(key)]
+    names = [key for key in keys if key not in versions and key != "*"]
+    overrides = []
+    for key in keys:
+        if key not in names:
+            overrides.append(Override(target=key, terms=_terms_for_keys(sections, [key], variants)))
+            continue
+        own_names = _names_that_go_with(key, names, targets)
+        overrides.append(Override(target=key, terms=_terms_for_keys(sections, own_names, variants)))
+        for version in versions:
+            terms = _terms_for_keys(sections, [*own_names, version], variants)
+            overrides.append(Override(target=key, version=version, terms=terms))
+    return overrides
 
 
-def _terms_for_key(sections: Sequence[ConfigSection], key: str, variants: list[Settings]) -> Terms:
-    """Merges a model's sections with those of their `by_target` tables that apply to one target key."""
+def _names_that_go_with(name: str, names: Sequence[str], targets: Sequence[Target]) -> list[str]:
+    """The names that fit every target which is called `name`, as `22.12` fits every `22.12#2`. They include `name`."""
+    called = [target for target in targets if target.is_called(name)]
+    if not called:
+        return [name]
+    return [other for other in names if all(target.is_called(other) for target in called)]
+
+
+def _terms_for_keys(sections: Sequence[ConfigSection], keys: Sequence[str], variants: list[Settings]) -> Terms:
+    """Merges a model's sections with those of their `by_target` tables that apply to a target which fits all `keys`."""
     stack: list[ConfigSection] = []
     target_settings: dict[str, Settings] = {}
     for section in sections:
@@ -209,7 +229,7 @@ def _terms_for_key(sections: Sequence[ConfigSection], key: str, variants: list[S
         # A setting for all targets overrides what earlier sections gave to this one.
         for name in section.axes:
             target_settings.pop(name, None)
-        covering_keys = [wider for wider in section.by_target if covers(wider, key)]
+        covering_keys = [wider for wider in section.by_target if any(covers(wider, key) for key in keys)]
         for wider in sorted(covering_keys, key=exactness):
             table = section.by_target[wider]
             stack.append(table)
