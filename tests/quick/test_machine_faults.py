@@ -1,14 +1,17 @@
 """A neighbour on the GPU or a full disk is the machine's fault, and never the model's."""
 
 import json
+from pathlib import Path
 
 import pytest
 
 import versus
 from tests.support.beside_healthy import NEW, beside_a_healthy_model
+from tests.support.build_counts import models
 from tests.support.command_line import in_process
 from tests.support.fake_runtime import Behaviour, World, by_side, faked, measure
 from tests.support.released import FOLDERS, restore
+from tests.support.reviews import compared
 from versus.base.errors import MachineError
 
 
@@ -44,3 +47,15 @@ def test_a_full_disk_in_an_old_folder_is_not_the_models_fault():
     with path.open("a") as file:
         file.writelines(json.dumps(last | full | {"round": number}) + "\n" for number in (2, 3))
     assert "status" not in [row["metric"] for row in versus.load_run("run").report()["comparisons"]]
+
+
+def test_a_machine_that_fails_after_filling_a_timing_cache_leaves_no_folder_in_the_way():
+    def behave(target, model, attempt):
+        if model == "a" and attempt > 1:
+            return Behaviour(ends=("build", "disk"), says="No space left on device")
+        return Behaviour()
+
+    command = ("8.6", "10.8", *models("a"), "--timing-cache", "warm")
+    assert compared(World(behave), *command) == 4
+    assert not Path("run").exists()
+    assert compared(World(), *command) == 0

@@ -29,6 +29,7 @@ def contents():
     [
         *("review.toml", "a.onnx", "link", "missing/../review.toml", "pipe", "a.onnx/j.xml", *OTHERS),
         *("new", "new/run", "new/run/samples.jsonl", "new/run/report.md", "new/run/logs", "new/run/run.json/j.xml"),
+        *("new/run/engines", "new/run/caches", "new/run/made-models"),
         "ahead",
     ],
 )

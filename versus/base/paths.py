@@ -1,6 +1,7 @@
-"""The locations of the data that ships with the package, and of the cache."""
+"""The locations of the data that ships with the package and of the cache, and the spelling of paths."""
 
 import os
+import re
 from pathlib import Path
 
 from platformdirs import user_cache_path
@@ -19,6 +20,16 @@ def shipped(folder: str) -> Path:
 def cache() -> Path:
     """The folder for downloads and environments: $VERSUS_CACHE, or else the user's cache folder."""
     return Path(os.environ.get("VERSUS_CACHE") or user_cache_path("versus")).absolute()
+
+
+def cached_models() -> Path:
+    """The folder in the cache that holds downloaded models, generated models and FP16 copies."""
+    return cache() / "models"
+
+
+def as_file_name(text: str, longest: int) -> str:
+    """Reduces any text to at most `longest` letters, digits, dots and dashes, for use in the name of a file."""
+    return re.sub(r"[^A-Za-z0-9.]+", "-", text).strip("-.")[:longest]
 
 
 def absolute(typed: str | Path, beside: Path | None = None) -> Path:

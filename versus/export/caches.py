@@ -10,12 +10,11 @@ from versus.export.choice import ExportedCache, Shipped
 from versus.export.files import Files
 from versus.judge.case import JudgedCase
 from versus.judge.one_engine import one_engine
-from versus.models.model import Attachment
 from versus.report.words import rows
 from versus.search.choice import Choice
 from versus.store.folder import RunFolder
 from versus.store.run import KeptCache
-from versus.store.timing_caches import is_intact
+from versus.store.timing_caches import file_of, is_intact
 
 
 def with_timing_caches(
@@ -46,7 +45,7 @@ def _with_its_caches(shipped: Shipped, analysis: Analysis, folder: RunFolder, fi
             name = "shared" if kept.suite else files.stems[shipped.name]
             if gpu and len(shipped.cases) > 1:
                 name += f".{gpu}"
-            path = files.add_timing_cache(Attachment(path=str(folder.cache(kept)), digest=kept.sha256), name)
+            path = files.add_timing_cache(file_of(folder, kept), name)
             release = environment.capabilities.version
             caches[case.slot.id] = ExportedCache(path=path, sha256=kept.sha256, release=release, gpu=gpu)
 

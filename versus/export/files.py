@@ -1,7 +1,6 @@
 """Decides which files are copied into an export and under which names, and checks that none has changed."""
 
 import re
-import shutil
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -11,6 +10,7 @@ from versus.export.choice import Shipped
 from versus.judge.case import JudgedCase
 from versus.judge.one_engine import kept_engine_of
 from versus.models.model import CONVERTED, FOLDED, Attachment, Model, ModelFile
+from versus.models.request import script_and_function
 from versus.plan.case import Build
 from versus.report.words import rows
 from versus.store.folder import RunFolder
@@ -134,7 +134,7 @@ class Files:
         score = self._folder.run.spec.terms_for(model.name).sampling_if_run.score
         if not score or not model.score_script:
             return score or None
-        function_name = score.rpartition(":")[2]
+        _, function_name = script_and_function(score)
         return f"{self.path(model.score_script)}:{function_name}"
 
     def timing_cache(self, build: Build) -> Attachment | str | None:
@@ -161,14 +161,11 @@ class Files:
         """Copies the files into `folder`. Raises if any copy, or any file that stays, is not what the run measured."""
         changed = [file for file in self._used.values() if not file.is_unchanged()]
         for file, _ in self._copies.values():
-            if not all(path.is_file() for path in file.paths()):
+            if not file.exists():
                 changed.append(file)
         raise_all([_has_changed(file, self._folder.run) for file in changed])
         for file, place in self._copies.values():
-            copy = file.but(path=str(folder / place))
-            for source, destination in zip(file.paths(), copy.paths(), strict=True):
-                destination.parent.mkdir(parents=True, exist_ok=True)
-                shutil.copyfile(source, destination)
+            copy = file.copied_to(folder / place)
             if not copy.is_unchanged():
                 raise InputError(_has_changed(file, self._folder.run))
 

@@ -8,12 +8,13 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from versus.base.files import sha256, write_text
-from versus.base.paths import cache
+from versus.base.paths import cached_models
 from versus.base.record import short_hash
 from versus.config.metrics import SCORE
 from versus.fp16.conversion import write_again, write_copy
 from versus.fp16.job import Job
 from versus.models.copy_records import Converted
+from versus.models.request import script_and_function
 
 _CHECKSUM, _RECORD = "sha256", "record.json"
 _EDITION = 6
@@ -24,7 +25,7 @@ Writer = Callable[[Path], None]
 
 
 def _root() -> Path:
-    return cache() / "models" / "converted"
+    return cached_models() / "converted"
 
 
 def copy_for(job: Job) -> tuple[Path, Converted]:
@@ -59,7 +60,7 @@ def _key(job: Job) -> str:
     score_name = job.terms.sampling.score
     if score_name and model.score_script:
         # The script's path changes when its checkout moves.
-        score_name = score_name.rpartition(":")[2]
+        _, score_name = script_and_function(score_name)
     score = score_name, model.score_script and model.score_script.digest, rules.margin(SCORE)
     judging = rules.tolerance, rules.outputs, score
     building = job.batch, job.pins, job.has_tf32

@@ -4,7 +4,7 @@ import shutil
 from collections.abc import Iterator
 from contextlib import closing
 
-from versus.base.paths import cache
+from versus.base.paths import cached_models
 from versus.config.placement import Placement
 from versus.fp16 import cache as converted_cache
 from versus.runtimes import scratch
@@ -17,8 +17,8 @@ def clean(placement: Placement, models: bool) -> Iterator[str]:
         yield from scratch.remove_abandoned()
         yield from converted_cache.remove_abandoned()
         # Every run that measures keeps a scratch folder.
-        if models and (cache() / "models").exists() and not scratch.existing():
-            shutil.rmtree(cache() / "models")
+        if models and cached_models().exists() and not scratch.existing():
+            shutil.rmtree(cached_models())
             yield "downloaded, converted and generated models"
     for address in placement.addresses():
         for kind in allowed(placement):

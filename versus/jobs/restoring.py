@@ -18,7 +18,7 @@ def restore_files(run: Run, model_names: Container[str], listener: Listener) -> 
         if request.name not in model_names:
             continue
         file = run.model(request.name).file
-        if not all(path.is_file() for path in file.paths()):
+        if not file.exists():
             _fetch_again(request, file, listener, Stop())
     _restore_copies(run, model_names)
     for model in run.models_on_disk():

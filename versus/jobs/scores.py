@@ -12,14 +12,14 @@ from versus.measure.bench import Bench
 from versus.measure.recorder import Recorder
 from versus.measure.rounds import task_name
 from versus.models.model import Attachment, Model
-from versus.models.request import TOP1
+from versus.models.request import TOP1, script_and_function
 
 
 def with_score_script(model: Model, score: str | None) -> Model:
     """Returns the model with the digest of its score script, so that a later change to the script is noticed."""
     if not score or score.startswith(TOP1):
         return model
-    path = score.rpartition(":")[0]
+    path, _ = script_and_function(score)
     return model.but(score_script=Attachment(path=path, digest=sha256([Path(path)])))
 
 

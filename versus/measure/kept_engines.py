@@ -1,6 +1,5 @@
 """`--keep-engines`: copies one engine of each build into the run folder, and replaces it with a better one."""
 
-import re
 import shutil
 from collections.abc import Sequence
 from pathlib import Path
@@ -8,6 +7,7 @@ from pathlib import Path
 from versus.base.errors import MachineError
 from versus.base.events import Listener
 from versus.base.files import sha256
+from versus.base.paths import as_file_name
 from versus.base.units import MIB, count, show_bytes
 from versus.config.metrics import SIZE
 from versus.measure.open_target import OpenTarget
@@ -45,7 +45,7 @@ def keep(target: OpenTarget, engine_file: str, sample: Sample, recorder: Recorde
     if shutil.disk_usage(folder.path).free < sample.metrics[SIZE.name] + _ROOM_FOR_THE_REST:
         listener.warn(f"the engine of {sample.model} on {sample.target} was not kept: {folder.path} has no room for it")
         return
-    words = re.sub(r"[^A-Za-z0-9.]+", "-", f"{sample.model}-{sample.target}").strip("-.")[:100]
+    words = as_file_name(f"{sample.model}-{sample.target}", longest=100)
     name = f"engines/{words}-{slot.id}-{sample.build}-{sample.segment}.{sample.round}.engine"
     path = folder.path / name
     path.parent.mkdir(exist_ok=True)

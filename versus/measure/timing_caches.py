@@ -5,12 +5,12 @@ none, a priming build fills one. In a suite that shares a cache, each model's pr
 starts from the team's file if there is one. All caches are in the run folder, so no restart or resume loses them.
 """
 
-import re
 import shutil
 from collections.abc import Sequence
 from contextlib import suppress
 
 from versus.base.files import copy_whole, sha256
+from versus.base.paths import as_file_name
 from versus.base.record import short_hash
 from versus.config.cache_kinds import OWN_CACHE, SHARED_CACHE
 from versus.measure.open_target import NEW_CACHE, WARM_CACHE, OpenTarget, Task
@@ -158,7 +158,7 @@ def _record(recorder: Recorder, caches: dict[str, KeptCache]) -> None:
 def _fetch(target: OpenTarget, build: Build, recorder: Recorder, suite: str | None = None) -> KeptCache:
     """Copies the cache that the worker has just saved into the run folder, and returns a record of it."""
     owner = SHARED_CACHE if suite else build.model
-    words = re.sub(r"[^A-Za-z0-9.]+", "-", f"{owner}-{build.target}").strip("-.")[:100]
+    words = as_file_name(f"{owner}-{build.target}", longest=100)
     with scratch.temporary() as folder:
         fetched = folder / NEW_CACHE
         target.connection.get(NEW_CACHE, fetched)

@@ -12,7 +12,7 @@ import requests
 from versus.base.errors import InputError, MachineError
 from versus.base.events import Listener, Stop
 from versus.base.files import written_whole
-from versus.base.paths import cache
+from versus.base.paths import cached_models
 from versus.base.units import show_bytes
 from versus.models.request import Download, without_token
 
@@ -66,7 +66,7 @@ def _cache_path(source: Download) -> Path:
     name = PurePosixPath(urlsplit(source.urls[0]).path).name
     if not name.strip("."):
         name = "model.onnx"
-    return cache() / "models" / source.sha256[:16] / name
+    return cached_models() / source.sha256[:16] / name
 
 
 class _Transfer:

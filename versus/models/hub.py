@@ -13,7 +13,7 @@ from tqdm import tqdm
 
 from versus.base.errors import InputError, MachineError
 from versus.base.events import Listener, Stop
-from versus.base.paths import cache
+from versus.base.paths import cached_models
 from versus.base.units import show_bytes
 from versus.models.download import PAUSES_SECONDS
 from versus.models.request import HubFile
@@ -29,7 +29,7 @@ _XET_FAULTS = (ConnectionError, TimeoutError, RuntimeError)
 
 
 def _folder() -> Path:
-    return cache() / "models" / "hub"
+    return cached_models() / "hub"
 
 
 def cached(source: HubFile) -> Path | None:

@@ -1,6 +1,7 @@
 """The records of a model whose files have been found and checked, and whose input shapes have been worked out."""
 
 import math
+import shutil
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -35,9 +36,24 @@ class Attachment(Record):
     def paths(self) -> list[Path]:
         return [Path(self.path), *(Path(self.path).parent / location for location in self.external)]
 
+    def exists(self) -> bool:
+        """Whether the file and all its external data are there, whatever their content."""
+        return all(path.is_file() for path in self.paths())
+
+    def copied_to(self, path: Path) -> "Attachment":
+        """Copies the file to `path`, with its external data beside it, and returns the record of the copy.
+
+        The copy is not atomic, so it belongs in the draft of a folder.
+        """
+        copy = self.but(path=str(path))
+        for source, destination in zip(self.paths(), copy.paths(), strict=True):
+            destination.parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(source, destination)
+        return copy
+
     def is_unchanged(self) -> bool:
         """Whether the file's content still has the recorded digest. This reads every byte."""
-        return all(path.is_file() for path in self.paths()) and sha256(self.paths()) == self.digest
+        return self.exists() and sha256(self.paths()) == self.digest
 
     def refuse_if_touched(self) -> None:
         """Raises if the file was written to since it was hashed. This reads no content, so it is cheap to repeat."""
@@ -137,6 +153,11 @@ class Sizes(Record):
         if self.run is None:
             return self.shapes[1]
         return self.run
+
+    @property
+    def range_and_run_shape(self) -> list[list[int]]:
+        """The minimum, optimum and maximum shape, and then the one that is timed."""
+        return [*self.shapes, self.run_shape]
 
     def at_batch(self, batch: int) -> "Sizes":
         """A copy of these sizes in which every batch axis has this size, in all the shapes."""

@@ -76,6 +76,12 @@ TOP1 = "top1"
 """The name of the built-in score."""
 
 
+def script_and_function(score: str) -> tuple[str, str]:
+    """Splits a score of the form `FILE.py:NAME` into the script's path, which may hold colons, and the name."""
+    script, _, function_name = score.rpartition(":")
+    return script, function_name
+
+
 class InputSource(Record):
     """A file of input values."""
 

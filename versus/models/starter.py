@@ -14,7 +14,7 @@ from onnx import ModelProto, NodeProto, TensorProto, helper, numpy_helper
 
 from versus.base.errors import InputError, suggest
 from versus.base.files import written_whole
-from versus.base.paths import cache
+from versus.base.paths import cached_models
 
 _EDITION = 1
 """The version of the generated models, which is part of their path in the cache. Raise it when a generator changes."""
@@ -139,7 +139,7 @@ def generated(name: str) -> Path:
         raise InputError(
             f"there is no starter model {name!r}{suggest(name, GENERATORS)}\n  there are: {', '.join(GENERATORS)}"
         )
-    path = cache() / "models" / f"starter-{_EDITION}" / f"{name}.onnx"
+    path = cached_models() / f"starter-{_EDITION}" / f"{name}.onnx"
     if path.exists():
         return path
     path.parent.mkdir(parents=True, exist_ok=True)

@@ -203,22 +203,17 @@ def fed_part(bench: Bench, run: Run, room: Path) -> Model:
     return part.but(input_files=files)
 
 
-def _points(sizes: Sizes) -> list[list[int]]:
-    """An input's minimum, optimum, maximum and timed shapes."""
-    return [*sizes.shapes, sizes.run_shape]
-
-
 def _sizes_by_axis(ranges: list[Sizes]) -> list[tuple[int, ...]]:
     """For each axis of a tensor, its size at every point of every one of these shape ranges."""
     shapes = []
     for sizes in ranges:
-        shapes += _points(sizes)
+        shapes += sizes.range_and_run_shape
     return list(zip(*shapes, strict=True))
 
 
 def _fixed_at(sizes: Sizes, point: int) -> Sizes:
     """Narrows an input's range to one shape. `point` is 0 to 3, for the minimum, optimum, maximum or timed shape."""
-    shape = _points(sizes)[point]
+    shape = sizes.range_and_run_shape[point]
     if sizes.values:
         # A shape tensor is timed at its optimum values.
         values = [*sizes.values, sizes.values[1]][point]

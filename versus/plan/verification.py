@@ -63,7 +63,7 @@ def _refuse_other_shapes(model: Model, batch: int | None, expected: Expected, re
     shapes = {}
     for profile in model.profiles:
         sizes_by_input = model.sizes_at(batch, profile)
-        shapes[profile] = {name: [*sizes.shapes, sizes.run_shape] for name, sizes in sizes_by_input.items()}
+        shapes[profile] = {name: sizes.range_and_run_shape for name, sizes in sizes_by_input.items()}
     if expected.shapes and shapes != expected.shapes:
         raise InputError(
             f"{review} gives {model.name} other shapes than the manifest has\n  restore it, or compare and export again"

@@ -1,7 +1,6 @@
 """Makes a virtual environment with uv for each TensorRT or ONNX Runtime wheel on first use, and caches it."""
 
 import os
-import re
 import shutil
 import subprocess
 import sys
@@ -16,7 +15,7 @@ from uv import find_uv_bin
 
 from versus.base.errors import MachineError, TargetError
 from versus.base.events import Listener, Stop
-from versus.base.paths import cache
+from versus.base.paths import as_file_name, cache
 from versus.base.record import short_hash
 from versus.runtimes import pip_settings, scratch
 from versus.runtimes.locks import held, is_held
@@ -75,7 +74,7 @@ def _python(requirement: str) -> str:
 
 def folder_for(requirement: str) -> Path:
     """The folder in the cache for this requirement's virtual environment, whether or not it is installed yet."""
-    name = re.sub(r"[^A-Za-z0-9.]+", "-", requirement).strip("-.")[:50]
+    name = as_file_name(requirement, longest=50)
     key = short_hash(identity(requirement), _python(requirement), os.uname().machine)
     return cache() / "environments" / f"{name}-{key}"
 

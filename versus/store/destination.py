@@ -7,9 +7,11 @@ from pathlib import Path
 
 from versus.base.errors import InputError
 from versus.base.paths import absolute
+from versus.base.tree import real
+from versus.store.new_folder import SUBFOLDERS
 
 _RUN_FILES = re.compile(r"run\.json|samples\.(jsonl|csv)|report\.(html|md|json)|reduced\.(onnx|data)|\.lock")
-_RUN_SUBFOLDERS = re.compile(r"logs|models|inputs|shards|slurm|reduced-\w+")
+_RUN_SUBFOLDERS = re.compile("|".join([*SUBFOLDERS, "models", "inputs", "shards", "slurm", r"reduced-\w+"]))
 _NOT_OF_A_RUN = (".xml", ".zip")
 
 
@@ -24,8 +26,8 @@ def destination(
     def refusal(cause: str) -> InputError:
         return InputError(f"{typed} {cause}\n  choose another file with {option}")
 
-    path = Path(os.path.realpath(absolute(typed)))
-    current_run = Path(os.path.realpath(absolute(run_folder)))
+    path = real(absolute(typed))
+    current_run = real(absolute(run_folder))
     if path.is_dir():
         raise refusal("is a folder")
     if current_run.is_relative_to(path):

@@ -19,7 +19,7 @@ from versus.base.printable import printable
 from versus.base.tree import Tree, real
 from versus.models.model import Model, ModelFile
 from versus.store import migration
-from versus.store.new_folder import LOCK, default_name, drafted, writers_lock
+from versus.store.new_folder import LOCK, SUBFOLDERS, default_name, drafted, writers_lock
 from versus.store.path_fields import as_stored, placed, with_paths
 from versus.store.recognition import hashed_files
 from versus.store.relocation import found_again, moved_to
@@ -186,12 +186,10 @@ class RunFolder:
             if Path(place.folder).is_relative_to(real(part.path)):
                 continue
             for file in hashed_files(self.run):
-                if Tree(real(part.path)).place_of(file.path) and all(path.is_file() for path in file.paths()):
+                if Tree(real(part.path)).place_of(file.path) and file.exists():
                     inside = Path("made-models", file.digest[:12], Path(file.path).name)
                     copies[file.path] = str(place.folder / inside)
-                    copy = file.but(path=str(self.path / inside))
-                    for source, destination in zip(file.paths(), copy.paths(), strict=True):
-                        copy_whole(source, destination)
+                    file.copied_to(self.path / inside)
         run = with_paths(self.run, lambda _, path: copies.get(path, path))
         self.run = run.but(place=place.but(former_folders=sorted(former_folders)))
 
@@ -230,7 +228,8 @@ class RunFolder:
         """Removes a folder in which nothing was measured, so that the same command can be given again."""
         for name in ("run.json", "samples.jsonl", LOCK):
             (self.path / name).unlink(missing_ok=True)
-        shutil.rmtree(self.path / "logs", ignore_errors=True)
+        for name in SUBFOLDERS:
+            shutil.rmtree(self.path / name, ignore_errors=True)
         if self._made:
             with suppress(OSError):
                 self.path.rmdir()

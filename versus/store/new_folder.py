@@ -17,7 +17,9 @@ from versus.runtimes.locks import owner, owner_is_dead
 
 LOCK = ".lock"
 _DRAFT = ".versus-draft-"
-_RUN_ENTRIES = ("logs", "engines", "caches", "made-models", "samples.jsonl", "run.json")
+SUBFOLDERS = ("logs", "engines", "caches", "made-models")
+"""The folders that a run may have before it has measured anything, such as those that it takes from other runs."""
+_RUN_ENTRIES = (*SUBFOLDERS, "samples.jsonl", "run.json")
 """A draft's entries, in the order in which they move into an existing folder. `run.json` marks it as complete."""
 
 

@@ -2,13 +2,14 @@
 
 import os
 from collections.abc import Callable
-from functools import cache as remembered
+from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
 
-from versus.base.paths import cache
+from versus.base.paths import cached_models
 from versus.base.record import Record
 from versus.base.tree import Tree, real, tree_around
+from versus.models.request import script_and_function
 from versus.store.place import Place
 from versus.store.run import Run
 
@@ -51,7 +52,7 @@ def _changed(value: T, field: str, change: PathChange) -> T:
         result = {key: _changed(inner, field, change) for key, inner in value.items()}
     elif isinstance(value, str) and field in _PATH_FIELDS and value.startswith(_STARTS_OF_A_PATH):
         if field == "score":
-            script, _, function_name = value.rpartition(":")
+            script, function_name = script_and_function(value)
             result = f"{change(field, script)}:{function_name}"
         else:
             result = change(field, value)
@@ -70,11 +71,6 @@ def paths_in(run: Run) -> list[str]:
     return list(paths)
 
 
-def cached_models() -> str:
-    """Returns the folder in this machine's cache that holds downloaded models and FP16 copies."""
-    return str(cache() / "models")
-
-
 def tree_for(folder: Path, run: Run) -> Tree | None:
     """Returns the tree in which a folder that is made for this run lies, such as its own or that of an export."""
     projects = []
@@ -88,7 +84,7 @@ def tree_for(folder: Path, run: Run) -> Tree | None:
 def placed(run: Run, folder: Path) -> Run:
     """Returns the run with the record of where its files lie now, given that it is stored in `folder`."""
     place = run.place or Place(folder=str(folder))
-    place = place.but(folder=str(real(folder)), cache=cached_models())
+    place = place.but(folder=str(real(folder)), cache=str(cached_models()))
     if place.tree is None:
         # A run folder outside the checkout still has files in it.
         project = Path.cwd()
@@ -107,13 +103,16 @@ def as_stored(run: Run) -> Run:
         return run
     folder = Path(place.folder)
 
-    @remembered
+    @cache
     def stored(path: str) -> str:
         if place.cache and Path(path).is_relative_to(place.cache):
             return path
         if inside := Tree(folder).place_of(path):
             return f"./{inside}"
-        if not place.tree or not (in_tree := Tree(Path(place.tree)).place_of(path)):
+        if not place.tree:
+            return path
+        in_tree = Tree(Path(place.tree)).place_of(path)
+        if in_tree is None:
             return path
         if folder.is_relative_to(place.tree):
             return os.path.relpath(place.tree / in_tree, folder)

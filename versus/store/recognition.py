@@ -5,7 +5,6 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from versus.base.tree import holds_unrelated_things
 from versus.models.model import Attachment, ModelFile
 from versus.store.run import Run
 
@@ -19,7 +18,11 @@ class Move(NamedTuple):
     old: Path
     new: Path
 
-    def of(self, path: str) -> str | None:
+    @property
+    def has_moved(self) -> bool:
+        return self.old != self.new
+
+    def new_path(self, path: str) -> str | None:
         """Returns the present path of a file that lay in the folder, or None if the file lay elsewhere."""
         if not Path(path).is_relative_to(self.old):
             return None
@@ -78,11 +81,15 @@ def inferred_move(files: Sequence[Attachment], roots: Sequence[Path]) -> Move | 
     """
     moves: list[Move] = []
     for file in files:
-        if any(move.of(file.path) for move in moves):
+        if any(move.new_path(file.path) for move in moves):
             continue
         if move := _move_of(file, roots):
             moves.append(move)
-    return max(moves, key=lambda move: sum(bool(move.of(file.path)) for file in files), default=None)
+
+    def files_explained(move: Move) -> int:
+        return len([file for file in files if move.new_path(file.path)])
+
+    return max(moves, key=files_explained, default=None)
 
 
 def _move_of(file: Attachment, roots: Iterable[Path]) -> Move | None:
@@ -94,14 +101,3 @@ def _move_of(file: Attachment, roots: Iterable[Path]) -> Move | None:
             if os.path.isfile(path) and (path == file.path or seems_to_be_at(file, path)):
                 return Move(Path(*parts[:depth]), root)
     return None
-
-
-def widened(move: Move, within: Path) -> Move:
-    """Returns the move of the outermost folder that a move implies: `/a/sub` to `/b/sub` implies `/a` to `/b`.
-
-    The result's former path is `within`, or lies in it.
-    """
-    old, new = move
-    while old != within and old.name == new.name and not holds_unrelated_things(new.parent):
-        old, new = old.parent, new.parent
-    return Move(old, new)

@@ -12,6 +12,7 @@ from versus.base.record import Record, TextEnum
 from versus.config.placement import Placement, Shard
 from versus.config.spec import Spec, Terms
 from versus.models.model import Attachment, Model
+from versus.models.request import script_and_function
 from versus.plan.case import Build, Case
 from versus.plan.side import as_found
 from versus.plan.timing_caches import cache_choice
@@ -296,7 +297,7 @@ class Run(Record):
         script = self.model(model).score_script
         if not script:
             return score
-        function_name = score.rpartition(":")[2]
+        _, function_name = script_and_function(score)
         return script.digest, function_name
 
     def terms_for(self, model: str, target: str) -> Terms:

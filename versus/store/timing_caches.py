@@ -2,15 +2,19 @@
 
 from collections.abc import Mapping
 
-from versus.base.files import sha256
+from versus.models.model import Attachment
 from versus.store.folder import RunFolder
 from versus.store.run import KeptCache
 
 
+def file_of(folder: RunFolder, kept: KeptCache) -> Attachment:
+    """The file of a timing cache, with the digest that it had when it was kept."""
+    return Attachment(path=str(folder.cache(kept)), digest=kept.sha256)
+
+
 def is_intact(folder: RunFolder, kept: KeptCache) -> bool:
     """Whether a timing cache's file is still as it was when it was kept."""
-    path = folder.cache(kept)
-    return path.is_file() and sha256([path]) == kept.sha256
+    return file_of(folder, kept).is_unchanged()
 
 
 def replace_caches(folder: RunFolder, slot_id: str, caches: Mapping[str, KeptCache]) -> None:

@@ -90,7 +90,7 @@ def _refuse_changed_files(manifest: Manifest, export: Path) -> None:
             files[file.path, file.digest] = file
     problems = []
     for file in files.values():
-        if not all(path.is_file() for path in file.paths()):
+        if not file.exists():
             problems.append(f"{file.path} is not here, and verifying needs it\n  put it there, with any external data")
         elif file.digest and not file.is_unchanged():
             problems.append(

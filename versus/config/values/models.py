@@ -155,12 +155,12 @@ class ScoreName(ValueType[str]):
     """
 
     def read(self, raw: RawValue) -> str:
-        from versus.models.request import TOP1
+        from versus.models.request import TOP1, script_and_function
 
         text = raw.text().strip()
         if not text or text.partition(":")[0] == TOP1:
             return text.removesuffix(":")
-        file, _, function = text.rpartition(":")
+        file, function = script_and_function(text)
         if not file.endswith(".py") or not function.isidentifier() or "\0" in file:
             forms = " or ".join(raw.origin.example(raw.option.key, form) for form in (TOP1, "eval.py:accuracy"))
             raise InputError(

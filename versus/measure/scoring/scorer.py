@@ -25,7 +25,7 @@ from versus.inputs.scored import ScoredSample
 from versus.measure.open_target import Task
 from versus.measure.wire import Reply, SavedOutput
 from versus.models.model import Model
-from versus.models.request import TOP1
+from versus.models.request import TOP1, script_and_function
 from versus.runtimes.programs import run_to_its_end
 from versus.store.sample import REFEREE, Scored
 from versus.store.secrets import Secrets
@@ -159,7 +159,8 @@ def _environment() -> dict[str, str]:
 def _function_of(task: Task) -> dict[str, object]:
     text = task.sampling.score or ""
     if script := task.model.score_script:
-        return {"script": script.path, "function": text.rpartition(":")[2], "arguments": [], "is_built_in": False}
+        _, function_name = script_and_function(text)
+        return {"script": script.path, "function": function_name, "arguments": [], "is_built_in": False}
     output = text.partition(":")[2] or task.model.file.outputs[0].name
     return {"script": str(_HERE / "top1.py"), "function": TOP1, "arguments": [output], "is_built_in": True}
 
