@@ -101,9 +101,9 @@ def by_target(**tables):
     ],
 )
 def test_a_targets_own_name_builds_on_every_other_key_that_fits_it(targets, wider, name):
-    tables = {name: {"workspace": "1GiB"}, wider: {"workspace": "2GiB", "precision": "fp16"}, "11": {"opt_level": 1}}
+    tables = {name: {"workspace": "1GiB"}, wider: {"workspace": "2GiB", "precision": "fp16"}, "11": {"avg_timing": 3}}
     settings = plan_of(*targets, by_target(**tables)).cases[0].candidate.settings
-    assert (settings.precision, settings.workspace, settings.level) == ("fp16", 1 << 30, None)
+    assert (settings.precision, settings.workspace, settings.avg_timing) == ("fp16", 1 << 30, None)
 
 
 @pytest.mark.parametrize(("found", "level"), [("8.6.1", 1), ("10.0.1", 2), ("10.8.0", 4), ("11.0.0", None)])
