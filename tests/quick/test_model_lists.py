@@ -33,6 +33,8 @@ SAVED = {
     "home and backslashes": "~/m/a.onnx\nm\\café b.ONNX".encode(),
     "folder": b"m\n",
     "glob": b"m/*\n",
+    "glob from windows": b".\\m\\*\r\n",
+    "quotes and commas": '"m/a.onnx",\n"m/café b.ONNX", # last\n'.encode(),
 }
 
 
@@ -63,6 +65,13 @@ def test_a_binary_file_is_not_read_as_text():
     Path("weights").write_bytes(bytes(range(256)) * 4)
     with pytest.raises(InputError, match="neither an ONNX model nor text"):
         read_text(Path("weights"))
+
+
+@pytest.mark.parametrize("rest", ['"m/café b.ONNX"', "/a.onnx", "--fp16"])
+def test_nothing_after_a_closing_quote_is_passed_over(models, rest):
+    Path("list.txt").write_text(f'm/a.onnx\n"m" {rest}\n')
+    with pytest.raises(InputError, match=r"list\.txt, line 2: .* follows the closing quote"):
+        load("list.txt")
 
 
 def test_a_toml_list_from_windows(models):

@@ -14,6 +14,7 @@ from versus.base.errors import InputError
 from versus.config.metrics import BUILD, LATENCY, SIZE
 from versus.config.options import Options
 from versus.config.read.command import read_bisection, read_checkup, read_spec
+from versus.config.read.review import read_accepted
 
 FLEET = """\
 targets = ["8.6", "10.8"]  # café
@@ -194,6 +195,12 @@ def test_it_gives_the_same_plan_however_it_was_saved(how):
         ("```", "(grave accent) in this line: ```\n"),
         ("url = https://me:token@host/m.onnx?key=1", "in this line: url = https://host/m.onnx\n"),
         ('precision = ["fp16"', "every quote and bracket is closed"),
+        ("opt_level = 1\nopt_level = 2\n", "its key is given twice"),
+        ('margin = {\n  build = "5%"\n}', "stays on one line"),
+        ("infer = True", "in small letters"),
+        (r'save_engine = "built\net.plan"', r"as \t and \n are in TOML's double quotes"),
+        ('[[model]]\npath = "models\\best.onnx"', "write it with / between its folders"),
+        (r"save_engine = 'C:\built\a.plan'", "on a drive of Windows"),
     ],
 )
 def test_a_wrong_key_or_value_names_the_file_the_model_and_the_right_form(lines, message):
@@ -201,6 +208,38 @@ def test_a_wrong_key_or_value_names_the_file_the_model_and_the_right_form(lines,
         plan_of(written(f'targets = ["8.6", "10.8"]\n[[model]]\npath = "a.onnx"\n{lines}'))
     assert message in str(raised.value)
     assert "review.toml" in str(raised.value)
+
+
+def test_every_path_may_have_the_backslashes_of_windows():
+    text = """
+        targets = ["8.6", "10.8"]
+        infer = true
+        junit = 'new/junit.xml'
+        [[model]]
+        path = 'm/a.onnx'
+        files = { "10" = 'm/a.onnx' }
+        engines = { "8" = 'm/a.plan' }
+        save_engine = 'new/1/model.plan'
+        plugins = ['m/a.so']
+        precision = "int8"
+        calibration = 'm/a.cache'
+        timing_cache = 'm/a.timing'
+        inputs = 'm/*.npz'
+        score = 'm/a.py:accuracy'
+    """
+    Path("m").mkdir()
+    for name in ("a.onnx", "a.npz", "a.py"):
+        Path("m", name).touch()
+    clean = read_spec([written(text)], Options())
+    assert read_spec([written(text.replace("/", "\\"))], Options()) == clean
+    assert clean.models[0].save_engine == str(Path("new/1/model.plan").absolute())
+
+
+@pytest.mark.parametrize("header", ["[[acept]]", "[[Accept]]", ""])
+def test_a_file_of_accept_entries_with_a_wrong_header_is_not_taken_for_an_empty_one(header):
+    Path("known.toml").write_text(f'{header}\nmodel = "a"\nmetric = "build"\nreason = "cached"\n')
+    with pytest.raises(InputError, match="unknown key"):
+        read_accepted(Path("known.toml"))
 
 
 def test_all_problems_come_at_once():

@@ -14,6 +14,7 @@ from versus.base.paths import absolute, shipped
 from versus.base.printable import on_one_line
 from versus.base.record import short_hash
 from versus.config.read.lists import is_protobuf, read_plain, refuse_if_neither_model_nor_list
+from versus.config.read.paths import with_slashes
 from versus.config.read.review import Review, read_review
 from versus.config.read.review_entry import Entry
 from versus.config.read.sections import ConfigSection
@@ -148,9 +149,8 @@ def expand_item(item: str, folder: Path, lists: bool) -> list[Path]:
     """The files that a path, folder or glob stands for. With `lists`, the name of a shipped list is accepted too."""
     if "://" in item:
         raise InputError(f"{item} is an address\n  put it in a TOML list, as url with its sha256, or download it first")
-    path = absolute(item, folder)
-    if not os.path.lexists(path) and "\\" in item:
-        path = absolute(item.replace("\\", "/"), folder)
+    spelt = with_slashes(item, folder)
+    path = absolute(spelt, folder)
     if lists and item in list_names() and not _is_file_or_folder_of_models(path):
         return [shipped("model_lists") / f"{item}.toml"]
     if path.is_dir():
@@ -162,7 +162,7 @@ def expand_item(item: str, folder: Path, lists: bool) -> list[Path]:
         return [path]
     if os.path.lexists(path):
         raise InputError(f"{path} is a broken link, or not a regular file\n  name the model's file")
-    matches = _glob(item, folder)
+    matches = _glob(spelt, folder)
     if matches:
         return matches
     nearby = []

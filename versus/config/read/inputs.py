@@ -8,6 +8,7 @@ from pathlib import Path
 from versus.base.errors import InputError
 from versus.base.limits import MOST_INPUT_FILES
 from versus.base.paths import absolute
+from versus.config.read.paths import with_slashes
 from versus.config.read.raw_value import RawValue
 from versus.inputs.files import FORMS
 from versus.models.request import InputSource
@@ -56,6 +57,7 @@ def _expand(text: str, folder: Path | None) -> list[Path]:
     """The files that a path, folder or glob stands for, with numbered ones in numeric order."""
     if not text or "\0" in text:
         return []
+    text = with_slashes(text, folder)
     path = absolute(text, folder)
     if os.path.lexists(path):
         matches = [path]

@@ -77,20 +77,30 @@ def _recognize(path: Path) -> tuple[str, str] | None:
     return _BY_SUFFIX.get(path.suffix.lower())
 
 
-def _item_in(line: str) -> str:
+def _without_comment(text: str) -> str:
+    return re.sub(r"(^|\s)#.*", "", text).strip()
+
+
+def _item_in(line: str, where: str) -> str:
     """The text between a line's quotes if it starts with one, or else the line without its comment."""
     if line[:1] in _QUOTES:
-        closing = line.find(_QUOTES[line[0]], 1)
-        if closing > 0:
-            return line[1:closing]
-    return re.sub(r"(^|\s)#.*", "", line).strip()
+        item, closing, rest = line[1:].partition(_QUOTES[line[0]])
+        # A comma may be left from a list in another language.
+        if rest := _without_comment(rest).strip(",;"):
+            raise InputError(
+                f"{where}: {rest!r} follows the closing quote\n"
+                "  give one model a line, with its whole path in the quotes; its settings go in a review file"
+            )
+        if closing:
+            return item
+    return _without_comment(line)
 
 
 def read_plain(path: Path) -> list[tuple[int, str]]:
     """Reads a plain-text model list into the line number and text of each item, without comments and quotes."""
     items = []
     for number, line in enumerate(read_text(path).split("\n"), 1):
-        item = _item_in(line.strip())
+        item = _item_in(line.strip(), f"{path}, line {number}")
         if item:
             items.append((number, item))
             check_length(path, len(items))

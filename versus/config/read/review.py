@@ -85,7 +85,7 @@ def read_accepted(path: Path) -> list[Acceptance]:
     document = read_document(path)
     problems = []
     for key in document:
-        if key.lower().startswith("accept") and key != "accept":
+        if key not in (*_FILE_KEYS, *OPTION_OF, "files", "values", "by_target"):
             problems.append(f"{path}: {unknown_key(key, _FILE_KEYS)}")
     entries = _ReviewReader(path, problems).accepted(document)
     raise_all(problems)

@@ -18,6 +18,7 @@ else:
 
 FORMAT = 1
 _LONGEST_SHOWN = 120
+_USUAL_FIX = "correct or delete it; words and paths go in straight quotes, and backslashes in 'single quotes'"
 
 
 def read_document(path: Path) -> Table:
@@ -50,7 +51,11 @@ def _where_it_stops(text: str, error: Exception) -> str:
     culprit = "the end"
     if character:
         culprit = f"{character!r} ({unicodedata.name(character, 'a control character').lower()})"
-    return (
-        f"it stops at {culprit} in this line: {without_token(line).strip()[:_LONGEST_SHOWN]}\n"
-        "  correct or delete it; words and paths go in straight quotes, and backslashes in 'single quotes'"
-    )
+    fix = _USUAL_FIX
+    if re.search(r"overwrite|twice|Duplicate", str(error)):
+        fix = "its key is given twice in one table; keep one, or start a new table with [[model]]"
+    elif "key part" in str(error) and line[:column].rstrip().endswith(("{", ",")) and character in ("", "}"):
+        fix = "a table in curly brackets stays on one line, and has no comma after its last key"
+    elif line[column:].startswith(("True", "False")):
+        fix = "write true and false in small letters"
+    return f"it stops at {culprit} in this line: {without_token(line).strip()[:_LONGEST_SHOWN]}\n  {fix}"

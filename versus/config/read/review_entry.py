@@ -6,8 +6,8 @@ from pathlib import Path
 from pydantic import ValidationError
 
 from versus.base.errors import InputError
-from versus.base.paths import absolute
 from versus.base.record import Record
+from versus.config.read.paths import path_in, with_slashes
 from versus.config.read.raw_value import Table, as_text, flattened, shown
 from versus.config.read.sections import ConfigSection
 from versus.models.request import ShapeRequest
@@ -62,12 +62,14 @@ def _engine_place(table: Table, folder: Path) -> str | None:
     if "save_engine" not in table:
         return None
     given = table["save_engine"]
+    if isinstance(given, str):
+        given = with_slashes(given, folder)
     if not isinstance(given, str) or given.rpartition("/")[2] in ("", ".", "..") or "\0" in given:
         raise InputError(
             f"save_engine cannot be {shown(given)}\n"
             '  name the file of the engine, for example: save_engine = "repository/net/1/model.plan"'
         )
-    return str(absolute(given, folder))
+    return str(path_in(given, folder))
 
 
 def read_files(table: Table, folder: Path) -> dict[str, str]:
@@ -81,5 +83,5 @@ def _paths_by_target(table: Table, key: str, folder: Path, example: str) -> dict
     if isinstance(given, dict):
         paths = dict(flattened(given))
         if all(isinstance(path, str) for path in paths.values()):
-            return {target: str(absolute(path, folder)) for target, path in paths.items()}
+            return {target: str(path_in(path, folder)) for target, path in paths.items()}
     raise InputError(f"{key} cannot be {shown(given)}\n  write, for example: {key} = {example}")

@@ -4,10 +4,10 @@ import itertools
 from pathlib import Path
 
 from versus.base.errors import InputError, suggest
-from versus.base.paths import absolute
 from versus.config.option_row import Scope, Values
 from versus.config.options import OPTIONS
 from versus.config.read.options import axes_of, read_value
+from versus.config.read.paths import path_in
 from versus.config.read.raw_value import RawValue
 from versus.config.settings import SETTINGS, TF32, Settings
 from versus.config.spec import Variation
@@ -56,7 +56,7 @@ def _read_change(raw: RawValue, typed: str, text: str) -> Values:
         example = raw.origin.example("vs", "opt-level=5")
         raise InputError(f"{raw.name} {typed} lacks a value\n  write, for example: {example}")
     if key == "model":
-        return {key: str(absolute(text, raw.origin.folder))}
+        return {key: str(path_in(text, raw.origin.folder))}
     values = read_value(key, text, raw.origin)
     if any(isinstance(cache, str) for cache in values.get("warm_cache", ())):
         chosen, varied = raw.origin.example("timing_cache", text), raw.origin.example("vs", "timing-cache=cold")

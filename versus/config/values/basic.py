@@ -6,8 +6,8 @@ import re
 from typing import TYPE_CHECKING
 
 from versus.base.errors import InputError
-from versus.base.paths import absolute
 from versus.base.units import exact_duration, exact_share, parse_duration, parse_share
+from versus.config.read.paths import path_in
 from versus.config.values.value_type import ValueType
 
 if TYPE_CHECKING:
@@ -128,7 +128,7 @@ class AbsolutePath(ValueType[str]):
     def read(self, raw: RawValue) -> str | None:
         if not raw.text():
             return None
-        return str(absolute(raw.text(), raw.origin.folder))
+        return str(path_in(raw.text(), raw.origin.folder))
 
 
 class PathAsTyped(AbsolutePath):

@@ -8,9 +8,9 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
 from versus.base.errors import InputError, raise_all, suggest
-from versus.base.paths import absolute
 from versus.base.units import MIB, exact_size, parse_size
 from versus.config.cache_kinds import OWN_CACHE, SHARED_CACHE
+from versus.config.read.paths import path_in
 from versus.config.values.data_types import OTHER_NAMES
 from versus.config.values.value_type import ValueType
 
@@ -189,7 +189,7 @@ class TimingCaches(ValueType[list[bool | str]]):
     def _cache(item: str, raw: RawValue) -> bool | str:
         if item in _CACHE_WORDS:
             return _CACHE_WORDS[item]
-        path = absolute(item, raw.origin.folder)
+        path = path_in(item, raw.origin.folder)
         if re.fullmatch(r"\w*", item) and not os.path.isfile(path):
             raise InputError(
                 f"{raw.name} cannot be {item!r}{suggest(item, list(_CACHE_WORDS))}\n"

@@ -7,7 +7,7 @@ from itertools import chain
 from typing import TYPE_CHECKING
 
 from versus.base.errors import InputError, suggest
-from versus.base.paths import absolute
+from versus.config.read.paths import path_in
 from versus.config.values.value_type import ValueType
 
 if TYPE_CHECKING:
@@ -95,13 +95,13 @@ class Plugins(ValueType[list["PluginRequest"]]):
         if not raw.is_table:
             for text in raw.texts():
                 # The path of a file that exists may hold a `=` of its own.
-                if absolute(text, folder).exists():
+                if path_in(text, folder).exists():
                     pairs.append(("*", text))
                 else:
                     target, _, library = text.rpartition("=")
                     pairs.append((target, library))
         return [
-            PluginRequest(target=target or "*", path=str(absolute(library, folder)), from_flag=folder is None)
+            PluginRequest(target=target or "*", path=str(path_in(library, folder)), from_flag=folder is None)
             for target, library in pairs
         ]
 
@@ -166,7 +166,7 @@ class ScoreName(ValueType[str]):
             raise InputError(
                 f"{raw.name} {text!r} is not a file and its function{suggest(text, [TOP1])}\n  write {forms}"
             )
-        path = absolute(file, raw.origin.folder)
+        path = path_in(file, raw.origin.folder)
         if not path.is_file():
             raise InputError(f"{raw.name}: there is no script {path}\n  check the path")
         return f"{path}:{function}"
