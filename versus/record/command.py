@@ -10,8 +10,9 @@ from pathlib import Path
 from typing import NoReturn
 
 from versus.base.errors import InputError
+from versus.base.paths import PACKAGE
 
-_WORKER = Path(__file__).parents[1] / "worker"
+_WORKER = PACKAGE / "worker"
 _PASSED_ON = {signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT, signal.SIGUSR1, signal.SIGUSR2}
 _FROM_THE_KERNEL = 0x80
 """The `si_code` of a signal that the terminal sent, which the command has had as well."""

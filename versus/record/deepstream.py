@@ -13,7 +13,7 @@ from versus.record.processes import Program
 
 def add_configurations(program: Program, findings: Findings) -> bool:
     """Adds the models of the DeepStream files on a program's command line, and returns whether it names any."""
-    name, drafts_before = os.path.basename(program.words[0]), len(findings.drafts)
+    name, drafts_before = program.name, len(findings.drafts)
     is_launcher = name.startswith("gst-launch")
     # A program that only copies or edits such a file has not loaded TensorRT.
     if program.is_in_a_container or not (is_launcher or name.startswith("deepstream") or program.libraries):

@@ -48,7 +48,6 @@ class Locator:
         # The checksum in the name keeps any other file from being replaced.
         path = self._review.with_suffix(".recorded") / f"{stem}-{content['sha256'][:12]}{suffix}"
         if not path.exists():
-            path.parent.mkdir(parents=True, exist_ok=True)
             copy_whole(copy, path)
         return path
 

@@ -11,7 +11,7 @@ import re
 import time
 from dataclasses import dataclass, field
 
-from versus.worker.recording.spool import variables_that_matter
+from versus.worker.recording.spool import command_line, variables_that_matter
 
 _PR_SET_CHILD_SUBREAPER = 36
 _SECONDS_WHILE_NEW, _SECONDS_BETWEEN_FULL_LOOKS = 0.05, 0.05
@@ -35,6 +35,11 @@ class Program:
     """The file names of TensorRT's libraries that it was seen to have loaded."""
     model_stamp: tuple[int, int] | None = None
     """The size and time of the file that its --onnx names, as it started."""
+
+    @property
+    def name(self) -> str:
+        """The name of the program's file, without its folder."""
+        return os.path.basename(self.words[0])
 
     def ancestors(self) -> list["Program"]:
         if not self.parent:
@@ -65,7 +70,7 @@ class ProcessWatch:
         self._last_start = time.monotonic()
         self._namespace = os.readlink("/proc/self/ns/mnt")
         self._own = Program(
-            words=_words("self"), folder=os.getcwd(), variables={}, parent=None, is_in_a_container=False
+            words=command_line("self"), folder=os.getcwd(), variables={}, parent=None, is_in_a_container=False
         )
         # A process whose parent ends is then handed to us, and so is still known to be the command's.
         ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
@@ -76,7 +81,7 @@ class ProcessWatch:
         programs = []
         for pid, program in self._running.items():
             with contextlib.suppress(OSError):
-                if _words(pid):
+                if command_line(pid):
                     programs.append(program)
         return programs
 
@@ -124,7 +129,7 @@ class ProcessWatch:
     def _read(self, pid: int, known: Program, with_libraries: bool) -> None:
         """Reads one process. Until it runs a program of its own, it stands for the one that it was forked from."""
         try:
-            words = _words(pid)
+            words = command_line(pid)
             if words and words != known.words:
                 known = self._running[pid] = self._program(pid, words, known)
                 self._changed_at[pid] = time.monotonic()
@@ -160,11 +165,6 @@ def _contents(path: str) -> bytes:
 
 def _pids() -> set[int]:
     return {int(name) for name in os.listdir("/proc") if name.isdigit()}
-
-
-def _words(pid: int | str) -> list[str]:
-    """A process's command line. It is empty for a moment while a program starts, and once it has ended."""
-    return os.fsdecode(_contents(f"/proc/{pid}/cmdline")).split("\0")[:-1]
 
 
 def _parent_of(pid: int) -> int:

@@ -25,13 +25,9 @@ BY_HAND = (
 )
 
 
-def _name(word: str) -> str:
-    return os.path.basename(word)
-
-
 def _shown(program: Program) -> str:
     """A program's name and first arguments. Options are left out, since they may hold a password."""
-    words = [_name(program.words[0])]
+    words = [program.name]
     for word in program.words[1:3]:
         if word.startswith("-") or "=" in word:
             break
@@ -41,7 +37,7 @@ def _shown(program: Program) -> str:
 
 def _without_interpreter(program: Program) -> list[str]:
     """A program's command line as it was typed, if the program is a script."""
-    if len(program.words) > 1 and _INTERPRETER.fullmatch(_name(program.words[0])):
+    if len(program.words) > 1 and _INTERPRETER.fullmatch(program.name):
         return program.words[1:]
     return program.words
 
@@ -49,7 +45,7 @@ def _without_interpreter(program: Program) -> list[str]:
 def _trtexec_arguments(program: Program) -> list[str] | None:
     """The arguments of a call of trtexec, or of a script of that name. Any other program has None."""
     words = _without_interpreter(program)
-    if _TRTEXEC.fullmatch(_name(words[0])):
+    if _TRTEXEC.fullmatch(os.path.basename(words[0])):
         return words[1:]
     return None
 
@@ -92,14 +88,15 @@ def name_unrecorded(
     """
     messages = []
     for program in programs:
-        name, words = _name(program.words[0]), tuple(program.words)
+        name, words = program.name, tuple(program.words)
         has_a_builder = any(_BUILDS in library for library in program.libraries)
         may_build = has_a_builder or any(_MAY_BUILD in library for library in program.libraries)
-        tool, *arguments = _without_interpreter(program)
+        file, *arguments = _without_interpreter(program)
+        tool = os.path.basename(file)
         verbs = [word for word in arguments if word in _STARTS_A_CONTAINER]
-        if _name(tool) in _CONTAINER_TOOLS and verbs:
+        if tool in _CONTAINER_TOOLS and verbs:
             messages.append(
-                f"{_name(tool)} {verbs[0]}: a build inside another container cannot be recorded from here; run "
+                f"{tool} {verbs[0]}: a build inside another container cannot be recorded from here; run "
                 "`versus init --record` in it, or give `versus init` the script or the log of trtexec"
             )
         elif name in _RUNS_ELSEWHERE:
@@ -127,7 +124,7 @@ def name_unfinished(running: Sequence[Program]) -> list[str]:
     """A message for each Python or TensorRT program that the command has left running."""
     messages = []
     for program in running:
-        may_build_later = _name(program.words[0]).startswith("python") or program.libraries
+        may_build_later = program.name.startswith("python") or program.libraries
         if may_build_later and program.parent and _trtexec_arguments(program) is None:
             messages.append(f"{_shown(program)}: it was still running when the command ended; have the command wait")
     return list(dict.fromkeys(messages))

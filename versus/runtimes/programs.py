@@ -8,7 +8,7 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 
 from versus.base.events import Stop
-from versus.worker.child import die_with_parent
+from versus.worker.process import die_with_parent
 
 
 def run_to_its_end(

@@ -1,6 +1,5 @@
 """The worker process, which serves one request: `python -m versus_worker REQUEST_FILE JOURNAL_DESCRIPTOR`."""
 
-import ctypes
 import importlib
 import importlib.util
 import json
@@ -10,6 +9,7 @@ import traceback
 from typing import Any
 
 from .journal import Journal, Json, Refused, Unsupported
+from .process import flush_output
 
 MODULES = (("tensorrt", "tensorrt"), ("rtx", "tensorrt_rtx"), ("ort", "onnxruntime"))
 
@@ -64,9 +64,7 @@ def main() -> None:
             journal.write(end="disk", error=message)
         else:
             journal.write(end="raised", error=message)
-    sys.stdout.flush()
-    sys.stderr.flush()
-    ctypes.CDLL(None).fflush(None)
+    flush_output()
     # Tearing an engine down can crash or take seconds, and says nothing about the build.
     os._exit(0)
 

@@ -1,7 +1,6 @@
 """Runs one request in a fresh worker process, and reports how it ended, even if it crashed or hung."""
 
 import contextlib
-import ctypes
 import json
 import os
 import select
@@ -9,24 +8,16 @@ import signal
 import subprocess
 import sys
 import time
-from typing import Any, Callable, Dict, Optional
+from typing import Callable, Dict, Optional
 
 from . import machine, nvml
 from .journal import START_UP_STAGES, Json
 from .logs import Log
 from .neighbours import Neighbours
+from .process import die_with_parent, signal_name
 
 _START_UP_SECONDS = 300
 _LOG_CAP, _VERBOSE_LOG_CAP = 128 << 10, 16 << 20
-_PR_SET_PDEATHSIG = 1
-_LIBC: Any = None
-if sys.platform == "linux":
-    _LIBC = ctypes.CDLL(None)
-
-
-def die_with_parent() -> None:
-    """Has the kernel kill this process when its parent ends, in any way. Call it just after a fork."""
-    _LIBC.prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
 
 
 def _tie_to_parent() -> None:
@@ -158,8 +149,7 @@ class Child:
         """The result's fields for a worker that ended, with this wait status, before it reported an end."""
         if not os.WIFSIGNALED(status):
             return {"end": "crash", "error": f"exited with status {os.WEXITSTATUS(status)}"}
-        signal_names = {int(known): known.name for known in signal.Signals}
-        name = signal_names.get(os.WTERMSIG(status), "a signal")
+        name = signal_name(os.WTERMSIG(status))
         if name == "SIGKILL" and memory_ran_out:
             return {"end": "out-of-memory", "signal": name}
         return {"end": "crash", "signal": name}

@@ -3,17 +3,24 @@
 Of a build, most facts are read from the network, since an engine cannot be loaded without its GPU.
 """
 
-from typing import Any, List, Optional
+from typing import Any, List, NamedTuple, Optional
 
 from .journal import Json
 from .tensor_types import TYPES
-from .trt_types import members, name_of
+from .trt_types import inputs_of, members, name_of, outputs_of
+
+
+class Binding(NamedTuple):
+    """One input or output of a loaded engine."""
+
+    name: str
+    is_input: bool
+    data_type: Any
 
 
 def of_network(trt: Any, network: Any) -> List[Json]:
     """Describes each of the network's inputs, and then each of its outputs."""
-    inputs = [network.get_input(index) for index in range(network.num_inputs)]
-    outputs = [network.get_output(index) for index in range(network.num_outputs)]
+    inputs, outputs = inputs_of(network), outputs_of(network)
     ports = []
     for index, tensor in enumerate(inputs + outputs):
         port = _port(tensor.name, index < len(inputs), tensor.dtype, tensor.shape, _format(trt, tensor))
@@ -24,18 +31,26 @@ def of_network(trt: Any, network: Any) -> List[Json]:
 def of_engine(trt: Any, engine: Any) -> List[Json]:
     """Describes each of a loaded engine's inputs, and then each of its outputs, as `of_network` does."""
     ports = []
-    for binding, name in enumerate(binding_order(engine)):
+    for position, (name, is_input, data_type) in enumerate(bindings_of(trt, engine)):
         if hasattr(engine, "num_io_tensors"):
-            is_input = engine.get_tensor_mode(name) == trt.TensorIOMode.INPUT
-            dtype, shape = engine.get_tensor_dtype(name), engine.get_tensor_shape(name)
-            layout = engine.get_tensor_format(name)
+            shape, layout = engine.get_tensor_shape(name), engine.get_tensor_format(name)
         else:
-            is_input = engine.binding_is_input(binding)
-            dtype, shape = engine.get_binding_dtype(binding), engine.get_binding_shape(binding)
-            layout = engine.get_binding_format(binding)
-        ports.append(_port(name, is_input, dtype, shape, name_of(layout).lower()))
+            shape, layout = engine.get_binding_shape(position), engine.get_binding_format(position)
+        ports.append(_port(name, is_input, data_type, shape, name_of(layout).lower()))
     ports.sort(key=lambda port: not port["is_input"])
     return [dict(port, index=index) for index, port in enumerate(ports)]
+
+
+def bindings_of(trt: Any, engine: Any) -> List[Binding]:
+    """An engine's inputs and outputs, in binding order."""
+    bindings = []
+    for position, name in enumerate(binding_order(engine)):
+        if hasattr(engine, "num_io_tensors"):
+            is_input = engine.get_tensor_mode(name) == trt.TensorIOMode.INPUT
+            bindings.append(Binding(name, is_input, engine.get_tensor_dtype(name)))
+        else:
+            bindings.append(Binding(name, engine.binding_is_input(position), engine.get_binding_dtype(position)))
+    return bindings
 
 
 def binding_order(engine: Any) -> List[str]:

@@ -33,10 +33,15 @@ def release_of(number: int) -> List[int]:
     return [major, minor, patch]
 
 
+def _numbers_in(version: str) -> List[int]:
+    """The numbers of a version such as `8.6.1.post1`, without those that follow letters."""
+    return [int(number) for number in re.findall(r"(?:^|(?<=\.))\d+", version)]
+
+
 def release_name(version: str) -> str:
     """A version without its build number, such as 8.6.1. An exported script builds only on the judged release."""
-    numbers = [*re.findall(r"(?:^|(?<=\.))\d+", version), "0", "0"]
-    return ".".join(numbers[:3])
+    numbers = [*_numbers_in(version), 0, 0]
+    return ".".join(map(str, numbers[:3]))
 
 
 def tensorrt_version(of_bindings: str) -> str:
@@ -44,7 +49,7 @@ def tensorrt_version(of_bindings: str) -> str:
 
     Raises Refused if the two differ in more than the build number.
     """
-    expected = [int(number) for number in re.findall(r"(?:^|(?<=\.))\d+", of_bindings)]
+    expected = _numbers_in(of_bindings)
     version = of_bindings
     for path in _paths("(?:nvinfer|tensorrt_rtx)"):
         library = ctypes.CDLL(path)

@@ -3,7 +3,6 @@
 It starts with the variables that the builds were judged with, and a crash in it costs only one model.
 """
 
-import ctypes
 import importlib
 import multiprocessing
 import os
@@ -13,11 +12,11 @@ from typing import Any, List, Optional
 
 from . import libraries, trt_engine
 from .journal import Json, Refused, Unsupported
+from .process import die_with_parent, flush_output, signal_name
 from .trt_recipes import RecipeBuilder
 
 _FREE = "free"
 """Asks the process to free the last build's memory."""
-_PR_SET_PDEATHSIG = 1
 
 
 class BuildProcess:
@@ -83,14 +82,12 @@ class BuildProcess:
         status = self._process.exitcode
         if status >= 0:
             return {"error": f"TensorRT's process exited with status {status}"}
-        names = {int(known): known.name for known in signal.Signals}
-        return {"error": f"TensorRT's process was ended by {names.get(-status, 'a signal')}"}
+        return {"error": f"TensorRT's process was ended by {signal_name(-status)}"}
 
 
 def _serve(pipe: Any, module: str, plugins: List[str], verbose: bool) -> None:
     """The process's own side: reports the version of TensorRT, and then answers each message."""
-    libc = ctypes.CDLL(None)
-    libc.prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+    die_with_parent()
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     builder = None
     try:
@@ -105,12 +102,10 @@ def _serve(pipe: Any, module: str, plugins: List[str], verbose: bool) -> None:
                 builder.free_builds()
             else:
                 reply = _build(builder, message)
-            libc.fflush(None)
-            sys.stdout.flush()
+            flush_output()
             pipe.send(reply)
     except Exception as error:
-        libc.fflush(None)
-        sys.stdout.flush()
+        flush_output()
         pipe.send({"error": _reason(error)})
     finally:
         os._exit(0)

@@ -17,6 +17,8 @@ DATA_TYPES = {
     "bool": "BOOL",
 }
 """Maps trtexec's name of each data type to its name in TensorRT's `DataType`."""
+TRTEXEC_NAMES = {in_tensorrt: in_trtexec for in_trtexec, in_tensorrt in DATA_TYPES.items()}
+"""Maps TensorRT's name of each data type to trtexec's."""
 LAYOUTS = {
     "chw": "LINEAR",
     "chw2": "CHW2",

@@ -19,7 +19,7 @@ def attach(config: Any, request: Json, journal: Journal) -> bool:
         if attach_saved(config, request["timing_cache"]):
             return True
         journal.detail(refused_cache=True)
-    if not config.set_timing_cache(keep(config.create_timing_cache(b"")), False):
+    if not _attach_empty(config):
         raise Unsupported("the builder did not take an empty timing cache")
     return True
 
@@ -29,8 +29,12 @@ def attach_to_cold_build(config: Any, settings: Json) -> bool:
     if any(settings["flags"].get(name) for name in _FLAGS_AGAINST_AN_EMPTY_CACHE):
         return False
     with contextlib.suppress(Exception):
-        return bool(config.set_timing_cache(keep(config.create_timing_cache(b"")), False))
+        return _attach_empty(config)
     return False
+
+
+def _attach_empty(config: Any) -> bool:
+    return bool(config.set_timing_cache(keep(config.create_timing_cache(b"")), False))
 
 
 def attach_saved(config: Any, path: str) -> bool:

@@ -73,6 +73,14 @@ def build_plan(builder: Any, network: Any, config: Any, calibrator: Any) -> Any:
     return plan
 
 
+def load(runtime: Any, plan: Any) -> Any:
+    """Makes an engine of a serialized one. Raises Refused if the runtime does not take it."""
+    engine = keep(runtime.deserialize_cuda_engine(plan))
+    if engine is None:
+        raise Refused("")
+    return engine
+
+
 def save(memory: Any, path: str) -> None:
     """Writes a serialized engine or timing cache to a file, and waits until it is on the disk."""
     with open(path.encode(), "wb") as file:

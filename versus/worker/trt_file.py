@@ -8,10 +8,10 @@ from typing import Any, Dict, List, Optional
 
 from . import interface, libraries
 from .cuda import Cuda
-from .journal import Journal, Json, Refused
+from .journal import Journal, Json
 from .lifetime import keep
 from .trt_build import report_machine
-from .trt_engine import start
+from .trt_engine import load, start
 
 
 def probe(trt: Any, request: Json, journal: Journal) -> None:
@@ -31,9 +31,7 @@ def describe(trt: Any, request: Json, journal: Journal) -> None:
         with open(request["engine_file"], "rb") as file:
             plan = file.read()
     with journal.stage("load"):
-        engine = keep(runtime.deserialize_cuda_engine(plan))
-        if engine is None:
-            raise Refused("")
+        engine = load(runtime, plan)
     with journal.stage("buffers"):
         ports = interface.of_engine(trt, engine)
         journal.metric(engine_bytes=len(plan))

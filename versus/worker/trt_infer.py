@@ -12,7 +12,7 @@ from .cuda import Cuda
 from .journal import Journal, Json, Refused, Unsupported
 from .lifetime import keep, release
 from .trt_build import new_runtime
-from .trt_engine import start
+from .trt_engine import load, start
 from .trt_io import Io, new_context
 from .trt_multi_stream import under_load
 
@@ -27,9 +27,7 @@ def infer(trt: Any, request: Json, journal: Journal) -> None:
             plan = file.read()
 
     def load_engine() -> Any:
-        engine = keep(runtime.deserialize_cuda_engine(plan))
-        if engine is None:
-            raise Refused("")
+        engine = load(runtime, plan)
         if request["settings"]["flags"].get("STRIP_PLAN") or request["settings"]["flags"].get("WEIGHTLESS"):
             _put_weights_back(trt, engine, logger, request["model"])
         return engine

@@ -6,11 +6,13 @@ import time
 from typing import Any, Callable, Dict, List, Optional, Tuple
 
 from .cuda import Cuda
+from .interface import bindings_of
 from .journal import Journal, Json, Refused, Unsupported
 from .layouts import MemoryLayout
 from .lifetime import keep
 from .tensor_files import OutputsFile, OutputValues, read_input
 from .tensor_types import TYPES, can_convert, converted
+from .trt_types import name_of
 
 
 def must_work(call: Callable[..., Any], *arguments: Any) -> Any:
@@ -42,7 +44,7 @@ class IoTensor:
     """One input or output of an engine, with its current shape and its buffers on the host and on the device."""
 
     def __init__(self, name: str, is_input: bool, dtype: Any) -> None:
-        kind = str(dtype).split(".")[-1]
+        kind = name_of(dtype)
         if kind not in TYPES:
             raise Unsupported(f"{name} has the type {kind}, which versus cannot feed or read")
         self.name, self.is_input = name, is_input
@@ -91,7 +93,7 @@ class Io:
         self._named = hasattr(engine, "num_io_tensors")
         self._allocators: Dict[str, Any] = {}
         self._request = request
-        self.tensors = self._list_tensors()
+        self.tensors = [IoTensor(*binding) for binding in bindings_of(trt, engine)]
         # The bindings API numbers each profile's tensors after those of the profile before it.
         self._first_binding = request["profile"] * len(self.tensors)
         if request["has_formats"]:
@@ -107,7 +109,7 @@ class Io:
                 tensor_format = self._engine.get_tensor_format(tensor.name, self._request["profile"])
             else:
                 tensor_format = self._engine.get_tensor_format(tensor.name)
-            tensor.format = str(tensor_format).split(".")[-1]
+            tensor.format = name_of(tensor_format)
             if not tensor.is_input and tensor.dtype == "int8":
                 raise Unsupported(f"{tensor.name} is int8 in the engine, and without its scale versus cannot read it")
 
@@ -124,22 +126,6 @@ class Io:
         if self._named and any(tensor.is_on_host for tensor in self.tensors):
             # It is this call that writes those outputs.
             must_work(self._context.infer_shapes)
-
-    def _list_tensors(self) -> List[IoTensor]:
-        """The engine's inputs and outputs, in binding order."""
-        engine = self._engine
-        tensors = []
-        if self._named:
-            for index in range(engine.num_io_tensors):
-                name = engine.get_tensor_name(index)
-                is_input = engine.get_tensor_mode(name) == self._trt.TensorIOMode.INPUT
-                tensors.append(IoTensor(name, is_input, engine.get_tensor_dtype(name)))
-        else:
-            # The bindings API has a copy of every binding for each profile.
-            for index in range(engine.num_bindings // max(1, engine.num_optimization_profiles)):
-                name = engine.get_binding_name(index)
-                tensors.append(IoTensor(name, engine.binding_is_input(index), engine.get_binding_dtype(index)))
-        return tensors
 
     def _feed(self, index: int, tensor: IoTensor, given: Json) -> None:
         """Copies one input's values to its host buffer, and tells the context its shape and address."""

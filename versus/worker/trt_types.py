@@ -5,10 +5,9 @@ from typing import Any, Callable, Dict, List
 
 from .journal import Json, Unsupported
 from .pins import deciding_pins, named_by
-from .tensor_types import DATA_TYPES, LAYOUTS
+from .tensor_types import DATA_TYPES, LAYOUTS, TRTEXEC_NAMES
 
 _NOT_ACTIVATIONS = ("INT32", "INT64", "BOOL", "UINT8")
-_OUR_NAMES = {name: ours for ours, name in DATA_TYPES.items()}
 
 
 def members(trt: Any, enum: str) -> Dict[str, Any]:
@@ -30,15 +29,21 @@ def name_of(value: Any) -> str:
     return str(value).split(".")[-1]
 
 
+def inputs_of(network: Any) -> List[Any]:
+    return [network.get_input(index) for index in range(network.num_inputs)]
+
+
+def outputs_of(network: Any) -> List[Any]:
+    return [network.get_output(index) for index in range(network.num_outputs)]
+
+
 def apply(trt: Any, network: Any, settings: Json) -> Json:
     """Sets the network's I/O formats, layer precisions and layer output types. Returns each as it reads back."""
     read_back: Json = {}
     if settings["input_format"]:
-        inputs = [network.get_input(index) for index in range(network.num_inputs)]
-        read_back["input_format"] = _set_formats(trt, inputs, settings["input_format"], "input")
+        read_back["input_format"] = _set_formats(trt, inputs_of(network), settings["input_format"], "input")
     if settings["output_format"]:
-        outputs = [network.get_output(index) for index in range(network.num_outputs)]
-        read_back["output_format"] = _set_formats(trt, outputs, settings["output_format"], "output")
+        read_back["output_format"] = _set_formats(trt, outputs_of(network), settings["output_format"], "output")
     if settings["layer_precision"]:
         read_back["layer_precision"] = _pin_layers(trt, network, settings["layer_precision"], _pin_precision)
     if settings["layer_output_type"]:
@@ -86,7 +91,7 @@ def _pin_layers(
         if layer.name in pins or (layer.name in deciding and _computes_activations(layer)):
             asked = pins[deciding[layer.name]]
             type_names = set_types(trt, layer, asked.split("+"))
-            actual = [_OUR_NAMES.get(name, name) for name in type_names]
+            actual = [TRTEXEC_NAMES.get(name, name) for name in type_names]
             if "+".join(actual) != asked and set(actual) != {asked}:
                 raise Unsupported(f"{layer.name} was pinned to {asked}, and reads back {'+'.join(actual)}")
             pinned[layer.name] = asked

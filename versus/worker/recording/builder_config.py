@@ -5,7 +5,7 @@ from typing import Any, Dict, Iterator, List, Optional, Sequence, Set
 
 from .. import trt_settings
 from ..journal import Json
-from ..trt_types import name_of
+from ..trt_types import inputs_of, name_of
 from . import spool
 
 _READ_BACK = {
@@ -105,11 +105,10 @@ def settings_of(trt: Any, builder: Any, config: Any, given: Given) -> Json:
 
 def profiles_of(network: Any, given: Given) -> List[Json]:
     """Each optimization profile's minimum, optimum and maximum, by input. A shape tensor has its values there."""
-    inputs = [network.get_input(index) for index in range(network.num_inputs)]
     profiles = []
     for profile in given.profiles:
         sizes = {}
-        for tensor in inputs:
+        for tensor in inputs_of(network):
             if tensor.is_shape_tensor:
                 sizes[tensor.name] = [list(values) for values in profile.get_shape_input(tensor.name)]
             elif -1 in tuple(tensor.shape):

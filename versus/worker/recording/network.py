@@ -3,10 +3,9 @@
 from typing import Any, Dict, List, Optional
 
 from ..journal import Json
-from ..tensor_types import DATA_TYPES, LAYOUTS
-from ..trt_types import members, name_of
+from ..tensor_types import LAYOUTS, TRTEXEC_NAMES
+from ..trt_types import inputs_of, members, name_of, outputs_of
 
-_TYPE_NAMES = {name: ours for ours, name in DATA_TYPES.items()}
 UNDERSTOOD = (
     *("precision", "set_output_type", "dtype", "allowed_formats", "shape", "name", "metadata"),
     *("mark_output", "unmark_output", "error_recorder"),
@@ -15,7 +14,7 @@ UNDERSTOOD = (
 
 
 def _type(data_type: Any) -> str:
-    return _TYPE_NAMES.get(name_of(data_type), name_of(data_type).lower())
+    return TRTEXEC_NAMES.get(name_of(data_type), name_of(data_type).lower())
 
 
 def _shape(tensor: Any) -> Optional[List[int]]:
@@ -44,10 +43,9 @@ def _layer(layer: Any) -> Json:
 
 
 def _state(network: Any) -> Json:
-    inputs = [network.get_input(index) for index in range(network.num_inputs)]
     return {
-        "input": [dict(_port(tensor), shape=_shape(tensor)) for tensor in inputs],
-        "output": [_port(network.get_output(index)) for index in range(network.num_outputs)],
+        "input": [dict(_port(tensor), shape=_shape(tensor)) for tensor in inputs_of(network)],
+        "output": [_port(tensor) for tensor in outputs_of(network)],
         "layers": [_layer(network.get_layer(index)) for index in range(network.num_layers)],
     }
 

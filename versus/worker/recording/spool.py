@@ -9,7 +9,7 @@ import re
 import sys
 import time
 import warnings
-from typing import Any, Deque, Dict, Iterator, List, Mapping
+from typing import Any, Deque, Dict, Iterator, List, Mapping, Union
 
 from ..journal import Json
 
@@ -29,11 +29,15 @@ def variables_that_matter(environment: Mapping[str, str]) -> Dict[str, str]:
     return {name: value for name, value in environment.items() if _CHANGES_AN_ENGINE.fullmatch(name)}
 
 
+def command_line(pid: Union[int, str]) -> List[str]:
+    """The words of a process's command line. There are none for a moment as a program starts, or once it has ended."""
+    with open(f"/proc/{pid}/cmdline", "rb", buffering=0) as file:
+        return os.fsdecode(file.readall()).split("\0")[:-1]
+
+
 def write(kind: str, **facts: Any) -> None:
     """Appends an event to this process's file. The folder is gone if the process has outlived the recording."""
-    with open("/proc/self/cmdline", "rb") as file:
-        command = [os.fsdecode(word) for word in file.read().split(b"\0")[:-1]]
-    line = json.dumps(dict(facts, kind=kind, time=time.time(), command=command))
+    line = json.dumps(dict(facts, kind=kind, time=time.time(), command=command_line("self")))
     with open(os.path.join(FOLDER, f"{os.getpid()}.events"), "a") as events:
         events.write(line + "\n")
 
