@@ -22,6 +22,9 @@ _NODE_DUMP_LENGTH = 1000
 _UNKNOWN_OPERATOR = re.compile(
     r"Plugin not found|No importer registered|Cannot find plugin|UNSUPPORTED_NODE:|Unsupported op", re.I
 )
+_NO_TACTIC_LEFT = "Could not find any implementation"
+_WHY_SKIPPED = re.compile(r"Skipping tactic \S+ (due to .*)")
+_ASKS_FOR_THE_GPU = "Cuda Runtime (In generateForCurrent"
 
 
 def cuda_failure(log: str) -> str | None:
@@ -37,6 +40,17 @@ def cuda_failure(log: str) -> str | None:
     if code in _CUDA_ERRORS:
         message += f" ({_CUDA_ERRORS[code]})"
     return message
+
+
+def with_its_reason(error: str, logged_errors: list[str]) -> str:
+    """Adds the reason to a builder's error that gives none, if the errors that were logged with it show one."""
+    for logged in logged_errors:
+        skipped = _WHY_SKIPPED.search(logged)
+        if skipped and _NO_TACTIC_LEFT in error:
+            return f"{error} The last tactic was skipped {skipped[1].strip()}"
+        if _ASKS_FOR_THE_GPU in logged and error.endswith("Cuda Runtime"):
+            return f"{error}, when the builder asked for the machine's GPU: this build needs one"
+    return error
 
 
 def with_its_node(error: str, log: str) -> str:

@@ -2,10 +2,11 @@
 
 import re
 
-from versus.measure.failure_causes import cuda_failure, with_its_node
+from versus.measure.failure_causes import cuda_failure, with_its_node, with_its_reason
 from versus.measure.wire import End, Reply
 from versus.store.sample import Stage, Status, had_gpu_neighbour
 from versus.worker.journal import START_UP_STAGES
+from versus.worker.logs import SURVIVED
 
 _BY_STAGE = {
     Stage.PARSE: Status.PARSE_ERROR,
@@ -62,7 +63,7 @@ def was_crowded_out(reply: Reply) -> bool:
 def error_of(reply: Reply) -> str:
     """Returns one line that says why the worker failed, or "" if it did not.
 
-    If TensorRT logged several errors, the first is taken as the cause, since the rest follow from it.
+    If TensorRT logged several errors, the first that it did not survive is the cause, since the rest follow from it.
     """
     if reply.end is End.OK:
         return ""
@@ -80,7 +81,7 @@ def error_of(reply: Reply) -> str:
     causes = machine_causes + errors
     worker_error = _worker_error(reply)
     if reply.end is End.CRASH:
-        causes += log_lines[-1:]
+        causes = [line for line in causes if not SURVIVED.search(line)] + log_lines[-1:]
         parts = [worker_error, *causes[:1]]
     elif worker_error and reply.stage is Stage.PARSE:
         # Only the log names a file that the parser could not open.
@@ -91,7 +92,10 @@ def error_of(reply: Reply) -> str:
     else:
         parts = [*causes[:1], worker_error]
 
-    error = ": ".join(_trimmed(part) for part in parts if part)[:1000]
+    error = ": ".join(_trimmed(part) for part in parts if part)
+    if reply.stage is Stage.BUILD:
+        error = with_its_reason(error, errors)
+    error = error[:1000]
     if not error:
         error = "it failed, and logged no reason"
     if reply.stage is Stage.PARSE:

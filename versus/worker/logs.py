@@ -11,7 +11,9 @@ _SEVERITY = re.compile(r"\[(F|E|W)\] (?:\[TRT\] )?(.*)|\[TensorRT\] (INTERNAL ER
 _RUNNER = re.compile(r"Timing Runner: (.*?) ?\((\w+)(?:\[0x\w+\])?\)\s*$")
 _TACTIC = re.compile(r"(?<!Fastest )Tactic: \S+ (?:A valid tactic|[Tt]ime)")
 _RUNNER_END = ("Fastest Tactic", "has no valid tactics", "Chose Runner Type")
-_MOST_MESSAGES, _LONGEST_LINE = 20, 2000
+_MOST_MESSAGES, _MOST_SURVIVED, _LONGEST_LINE = 20, 5, 2000
+SURVIVED = re.compile(r"Skipping tactic|Could not register plugin creator")
+"""Matches the errors after which TensorRT goes on. A build that succeeds may log hundreds of them."""
 
 
 class Log:
@@ -24,6 +26,8 @@ class Log:
         self._head_size = self._tail_size = self._dropped = 0
         self._partial = b""
         self._messages: Dict[str, List[str]] = {"errors": [], "warnings": []}
+        self._survived: Deque[str] = collections.deque(maxlen=_MOST_SURVIVED)
+        """The last errors after which TensorRT went on, the latest first."""
         self._backends: Dict[str, Dict[str, float]] = {}
         self._layers: Dict[str, Dict[str, float]] = {}
         self._current_costs: List[Dict[str, float]] = []
@@ -65,6 +69,10 @@ class Log:
         messages = self._messages["errors"]
         if severity.startswith("W"):
             messages = self._messages["warnings"]
+        elif SURVIVED.search(text):
+            if text not in self._survived:
+                self._survived.appendleft(text)
+            return
         if text and text not in messages and len(messages) < _MOST_MESSAGES:
             messages.append(text)
 
@@ -88,11 +96,20 @@ class Log:
         self._since = now
 
     def result(self) -> Json:
-        """The capped log, its errors and warnings, and the cost of timing tactics by backend and by layer."""
+        """The capped log, its errors and warnings, and the cost of timing tactics by backend and by layer.
+
+        The errors that TensorRT survived come after the others, so that the first error is the likeliest cause.
+        """
         if self._partial:
             self.feed(b"\n")
         text = "".join(self._head)
         if self._dropped:
             text += f"[... {self._dropped} lines left out ...]\n"
         text += "".join(self._tail)
-        return {"log": text, "backends": self._backends, "timed_layers": self._layers, **self._messages}
+        return {
+            "log": text,
+            "backends": self._backends,
+            "timed_layers": self._layers,
+            "errors": [*self._messages["errors"], *self._survived],
+            "warnings": self._messages["warnings"],
+        }
