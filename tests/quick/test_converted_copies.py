@@ -10,6 +10,7 @@ from filelock import FileLock
 from tests.support.command_line import in_process
 from tests.support.exports import exported, manifest, overflowing
 from tests.support.fake_runtime import World, faked
+from tests.support.fp16_models import norm
 from tests.support.reviews import compared, plan_of
 from versus.base.events import Listener, Stop
 from versus.config.settings import Settings
@@ -92,3 +93,15 @@ def test_the_draft_of_a_killed_conversion_goes_and_that_of_a_running_one_stays()
     assert [path.name for path in root.glob("*.draft")] == ["running.draft"]
     assert in_process("clean") == 0
     assert not list(root.glob("*.draft"))
+
+
+def test_a_model_that_gets_no_copy_is_named_with_the_reason(capsys):
+    assert in_process("convert", norm(1), "--out", "half.onnx") == 0
+    assert "m: wrote half.onnx," in capsys.readouterr().out
+    already = "Not converted, since the file is in FP16 or BF16 already: half."
+    assert in_process("convert", "a.onnx", "-m", "half.onnx", "--out", "copies") == 0
+    assert already in capsys.readouterr().err
+    assert in_process("compare", *CONVERTING, "-m", "half.onnx", "--dry-run") == 0
+    assert already in capsys.readouterr().err
+    assert in_process("compare", "8.6", "11.1", "-m", "a.onnx", "--convert", "--dry-run") == 0
+    assert "not converted, since the precision is not FP16: a\n" in capsys.readouterr().err

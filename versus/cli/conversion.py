@@ -4,6 +4,7 @@ from contextlib import closing
 
 from versus.base.errors import InputError
 from versus.cli.screen import Screen, console, line
+from versus.cli.summary import short
 from versus.config.options import Options
 from versus.config.read.command import read_conversion
 from versus.jobs import convert
@@ -35,7 +36,7 @@ def _show(copy: convert.WrittenCopy) -> None:
     if copy.path is None:
         line(console(), f"{copy.model}: nothing was written, since {record.problem}.")
         return
-    line(console(), f"{copy.model}: wrote {copy.path}, with {record.nodes_in_fp16} of its nodes in FP16.")
+    line(console(), f"{copy.model}: wrote {short(copy.path)}, with {record.nodes_in_fp16} of its nodes in FP16.")
     for kept in kept_nodes(record):
         line(console(), f"- It keeps {kept}.")
     if record.simulated:

@@ -7,18 +7,23 @@ from pathlib import Path
 from versus.base.errors import InputError, raise_all
 from versus.base.events import Listener, Stop
 from versus.base.paths import absolute
+from versus.base.units import listing
 from versus.config.model_loading import Loader
-from versus.config.settings import Settings
 from versus.config.spec import Spec
 from versus.fp16.conversion import check_file, write_copy
 from versus.fp16.job import Job, job_for
 from versus.fp16.saving import is_a_copy
+from versus.jobs.fp16_needs import (
+    is_built_in_fp16,
+    is_in_half_precision,
+    settings_in_fp16,
+    tell_of_models_without_a_copy,
+)
 from versus.jobs.output_names import check_output_rules_of
 from versus.jobs.pin_names import unmatched_pins
 from versus.jobs.prepare import check_inputs, load_models
 from versus.models.copy_records import Converted, Simulated
 from versus.models.inspection import inspect
-from versus.models.model import Model
 
 
 @dataclass(frozen=True)
@@ -65,38 +70,28 @@ def _jobs(spec: Spec, listener: Listener) -> list[Job]:
     models = load_models(spec, Loader(listener, stop, spec.is_whole_review, spec.names_a_score), fetch=True)
     check_inputs(spec, models)
     check_output_rules_of(spec, models)
-    settings = {model.name: _settings_in_fp16(spec, model) for model in models}
     # A review that builds some of its models in FP16 needs copies of only those.
-    in_fp16 = [model for model in models if "fp16" in settings[model.name].reduced_precisions()]
+    in_fp16 = [model for model in models if is_built_in_fp16(spec, model)]
     candidates = in_fp16 or models
-    wanted = [model for model in candidates if not {"fp16", "bf16"} & set(model.file.precisions)]
+    wanted = [model for model in candidates if not is_in_half_precision(model)]
     if not wanted:
+        names = listing([model.name for model in candidates])
         raise InputError(
-            f"{models[0].file.path} is in FP16 or BF16 already\n"
-            "  give the FP32 model; to check a file that you converted, add --check FILE"
+            f"there is nothing to convert, since the file is in FP16 or BF16 already: {names}\n"
+            "  every release can build such a file as it is\n"
+            "  to check it against its FP32 model: versus convert FP32.onnx --check FP16.onnx"
         )
+    tell_of_models_without_a_copy([model for model in models if model not in wanted], listener)
     jobs = []
     for model in wanted:
-        job = job_for(model, model.file, spec.terms_for(model.name), settings[model.name], listener, stop)
-        jobs.append(job.with_pins(settings[model.name].layer_output_type | settings[model.name].layer_precision))
+        settings = settings_in_fp16(spec, model)
+        job = job_for(model, model.file, spec.terms_for(model.name), settings, listener, stop)
+        jobs.append(job.with_pins(settings.layer_output_type | settings.layer_precision))
     problems = []
     for job in jobs:
         problems += unmatched_pins(job.model.name, job.path, job.pins)
     raise_all(problems)
     return jobs
-
-
-def _settings_in_fp16(spec: Spec, model: Model) -> Settings:
-    """Returns the first builder settings that build the model in FP16, or its very first settings if none do."""
-    variants = spec.terms_for(model.name).variants
-    all_settings = []
-    for target in reversed(spec.targets):
-        all_settings += [spec.settings_on(model.name, target, variant) for variant in variants]
-    all_settings += variants
-    for settings in all_settings:
-        if "fp16" in settings.reduced_precisions():
-            return settings
-    return all_settings[0]
 
 
 def _destinations(jobs: list[Job], typed: str | Path) -> list[Path]:

@@ -13,6 +13,7 @@ from versus.base.version import __version__
 from versus.config.model_loading import Loader
 from versus.config.spec import Spec
 from versus.inputs.feeds import users_samples
+from versus.jobs.fp16_needs import check_what_is_converted
 from versus.jobs.output_names import check_output_rules
 from versus.jobs.planning import make_plan
 from versus.jobs.schedulers.scheduler import Scheduler
@@ -77,6 +78,7 @@ def prepare(spec: Spec, kind: RunKind, scheduler: Scheduler, listener: Listener,
     if not spec.verification:
         _warn_of_opsets(ends, run.models, listener)
         _warn_of_removed_plugins(ends, run.models, listener)
+        check_what_is_converted(spec, run.models, listener)
     return run
 
 
