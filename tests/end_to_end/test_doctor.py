@@ -18,10 +18,10 @@ def test_with_docker_and_no_gpu_nothing_is_pulled(rig):
     assert "Pulling" not in said
 
 
-@pytest.mark.parametrize("more", [[], ["--gpu", "none"]])
-def test_inference_with_no_gpu_is_refused_at_once(more):
+@pytest.mark.parametrize(("more", "way_out"), [([], "with --no-infer"), (["--gpu", "none"], "drop --gpu none")])
+def test_inference_with_no_gpu_is_refused_at_once(more, way_out):
     said = compare("rtx-1.6", "rtx-1.7", "--infer", *more, expect=4)
-    assert "--infer runs" in said
+    assert way_out in said
     assert "found TensorRT" not in said
 
 

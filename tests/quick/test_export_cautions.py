@@ -36,7 +36,7 @@ def assert_is_said_everywhere(text, capsys):
         (
             {("10.8", "a"): [Behaviour({"latency_seconds": 2}), Behaviour({"latency_seconds": 0.6})]},
             ["--gate", "outputs"],
-            "undecided, and not gating: latency",
+            "undecided, but not counted toward the verdict: latency",
         ),
     ],
 )

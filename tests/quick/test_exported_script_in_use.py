@@ -156,6 +156,7 @@ def test_an_override_of_tf32_that_was_not_judged_is_set_aside():
 def test_a_missing_or_broken_trtexec_is_refused():
     export_of()
     assert_is_refused("there is no program /nowhere/trtexec", TRTEXEC="/nowhere/trtexec")
+    assert_is_refused("run build.py", TRTEXEC="/nowhere/trtexec")
     Path("broken").write_text("#!/bin/sh\necho 'libnvinfer.so.8: cannot open' >&2; exit 127")
     Path("broken").chmod(0o755)
     assert_is_refused("It says: libnvinfer.so.8: cannot open", TRTEXEC="./broken")

@@ -25,7 +25,9 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120},
 )
 command = app.command(cls=GroupedHelp)
-DryRunFlag = Annotated[bool, typer.Option("--dry-run", help="Print the plan, and stop.", rich_help_panel=COMMON)]
+DryRunFlag = Annotated[
+    bool, typer.Option("--dry-run", help="Print the plan, and build nothing.", rich_help_panel=COMMON)
+]
 
 
 def _version(asked: bool) -> None:
@@ -50,7 +52,7 @@ def compare(
     options: Options,
     dry_run: DryRunFlag = False,
 ) -> None:
-    """Measure, judge and write the report.
+    """Build models on two releases, and say GO or NO-GO.
 
     \b
       versus compare 8.0 8.5 8.6 -m models/ --dim batch=1 --opt-level 0,3
@@ -58,8 +60,10 @@ def compare(
       versus compare review.toml              (each model as it ships; `versus init` writes one)
 
     A target is a version (8.5), an NGC tag (22.12), an image or .sif file, rtx-1.7, ort-1.23, pip:REQUIREMENT or
-    python:PATH. The first is the baseline. Exits with 0 for GO, 1 for NO-GO, 3 for INCONCLUSIVE, 2 for wrong input,
-    and 4 if it could not run.
+    python:PATH. The first target is the baseline, which you run today, and each of the others is a candidate. A case is
+    a model with one set of builder settings, and a round builds every case once on every target.
+
+    Exits with 0 for GO, 1 for NO-GO, 3 for INCONCLUSIVE, 2 for wrong input, and 4 if it could not run.
     """
     from versus.config.read.command import read_spec
 
@@ -76,23 +80,25 @@ def tune(
         typer.Option(
             "--for",
             metavar="build|latency",
-            help="The quickest build (the default), or the fastest engine.",
+            help="What to look for: the quickest build (the default), or the fastest engine.",
             rich_help_panel=COMMON,
             show_default=False,
         ),
     ] = "build",
     dry_run: DryRunFlag = False,
 ) -> None:
-    """Find the quickest build of each model that is as good.
+    """Find settings that build sooner and give as good an engine.
 
     \b
       versus tune 8.6 -m models/ --precision fp16
       versus tune 8.0 8.5 review.toml         (as good as each model is on 8.0)
       versus tune 10.8 review.toml --for latency
 
-    It varies the level, previews, tactic sources, --max-tactics, --tiling-level and threads. A setting that you give as
-    a list is tried as given, and a single value stays. It implies --infer. Exits with 0 if every model has settings
-    that pass, 1 if one has none, and 3 if that is not yet known.
+    It varies --opt-level, --preview, --tactic-sources, --max-tactics, --tiling-level and --threads. If you give one of
+    these a list, those values are tried. If you give it a single value, that is kept. The engines are run to check
+    their latency and outputs, unless you add --no-infer.
+
+    Exits with 0 if every model has settings that pass, 1 if one has none, and 3 if that is not yet known.
     """
     from versus.config.read.command import read_tuning
 
@@ -126,21 +132,22 @@ def init(
     ] = "review.toml",
     models: Annotated[
         list[str] | None,
-        typer.Option("--models", metavar="FOLDER", help="Where the files are that are not where a script says."),
+        typer.Option("--models", metavar="FOLDER", help="Where to look for files that a script names and lacks."),
     ] = None,
     variables: Annotated[
-        list[str] | None, typer.Option("--set", metavar="NAME=VALUE", help="A variable of a script. Repeatable.")
+        list[str] | None,
+        typer.Option("--set", metavar="NAME=VALUE", help="The value of a script's variable. Repeatable."),
     ] = None,
     record: Annotated[bool, typer.Option("--record", help="Run the command after --, and watch it build.")] = False,
 ) -> None:
-    """Write a review file from a build, or from models and scripts.
+    """Write a review file, which says how each model is built.
 
     \b
       versus init --record -- python3 build_engines.py
       versus init build_engines.sh models/
 
     With --record, the command runs unchanged, and each engine that it builds through trtexec or TensorRT's Python API
-    gets a table. The exit status is the command's.
+    gets a table in the review file. The exit status is the command's.
 
     Without it, nothing is run. A source is an ONNX file, a folder, a Triton repository, a log of trtexec, or a script
     that calls it. A build that is not understood is listed with its line. No file is ever overwritten.
@@ -158,19 +165,20 @@ def convert(
     source: Annotated[str, typer.Argument(metavar="MODEL.onnx | REVIEW.toml")],
     options: Options,
     out: Annotated[
-        str | None, typer.Option(metavar="FILE|DIR", help="The copy, or a folder for each model's copy.")
+        str | None, typer.Option(metavar="FILE|DIR", help="The file to write, or a folder for several copies.")
     ] = None,
     check: Annotated[
-        str | None, typer.Option(metavar="FILE", help="Check this FP16 file of your own, and write nothing.")
+        str | None, typer.Option(metavar="FILE", help="Check your own FP16 file, and write nothing.")
     ] = None,
 ) -> None:
-    """Write an FP16 copy of a model that is shown to pass.
+    """Write an FP16 copy of a model, and check its outputs.
 
     \b
       versus convert model.onnx --inputs samples.npz --out model.fp16.onnx
 
     It simulates FP16's rounding on the CPU, and keeps in FP32 the nodes that need it. It needs no GPU and no TensorRT.
-    Exits with 0 if every copy was shown to pass, 3 if one could not be shown to, and 1 if one fails.
+
+    Exits with 0 if every copy gives the model's outputs, 1 if one does not, and 3 if one could not be checked.
     """
     from versus.cli.conversion import run_conversion
 
@@ -182,9 +190,11 @@ def convert(
 def resume(
     run: RunPath,
     options: Options,
-    finish_only: Annotated[bool, typer.Option("--finish-only", help="Give a finished run no more rounds.")] = False,
+    finish_only: Annotated[
+        bool, typer.Option("--finish-only", help="Only finish a stopped run; add no rounds.")
+    ] = False,
 ) -> None:
-    """Finish a run, or give undecided cases more rounds."""
+    """Finish a stopped run, or measure more of what is undecided."""
     from versus.cli.screen import Screen
     from versus.config.read.options import read_flags, rule_changes_of
     from versus.jobs import compare as jobs
@@ -211,12 +221,19 @@ def resume(
 def report(
     runs: Annotated[list[str], typer.Argument(metavar="RUN…")],
     options: Options,
-    out: Annotated[str | None, typer.Option(metavar="DIR", help="A new folder. Default: the run's own.")] = None,
+    out: Annotated[
+        str | None, typer.Option(metavar="DIR", help="A new folder for the result. Default: the run's own folder.")
+    ] = None,
     accept: Annotated[
         str | None, typer.Option(metavar="FILE", help="Judge with this file's [[accept]] entries.")
     ] = None,
 ) -> None:
-    """Judge a run folder again without building, or join several."""
+    """Judge a run again without building, or join several runs.
+
+    \b
+      versus report review --margin build=50%
+      versus report part1 part2 --out whole
+    """
     from versus.base.paths import absolute
     from versus.config.read.options import read_flags, rule_changes_of
     from versus.config.read.review import read_accepted
@@ -239,7 +256,9 @@ def bisect(
     \b
       versus bisect 8.0 10.8 -m model.onnx
 
-    BAD may be the older one. Exits with 0 if it finds the release, and with 3 if BAD is not shown to be worse.
+    It tries the releases between GOOD and BAD, and BAD may be the older of the two.
+
+    Exits with 0 if it finds the release, and with 3 if BAD is not shown to be worse.
     """
     from versus.cli.screen import Screen
     from versus.config.read.command import read_bisection
@@ -261,7 +280,9 @@ def reduce(
 ) -> None:
     """Find the smallest part of a model that shows its fault.
 
-    It writes a run folder with reduced.onnx, and exits with 0; or with 3 if the fault is spread over the model.
+    It writes a run folder that holds the part as reduced.onnx.
+
+    Exits with 0 if it finds such a part, and with 3 if the fault is spread over the model.
     """
     from versus.cli.screen import Screen
     from versus.config.read.options import read_flags

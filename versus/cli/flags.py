@@ -15,7 +15,9 @@ from versus.config.options import GROUPS, OUTPUT, Options, select_options
 
 Command = Callable[..., None]
 RunPath = Annotated[str, typer.Argument(metavar="RUN")]
-ModelName = Annotated[str | None, typer.Option("-m", "--model", metavar="NAME", help="Default: the worst case's.")]
+ModelName = Annotated[
+    str | None, typer.Option("-m", "--model", metavar="NAME", help="Default: the model that did worst.")
+]
 _WORTH_GROUPING = 12
 
 

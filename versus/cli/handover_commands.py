@@ -14,18 +14,20 @@ from versus.config.options import COMMON, Options
 
 def export(
     run: RunPath,
-    out: Annotated[str, typer.Option(metavar="DIR", help="A new folder.", show_default=False)],
+    out: Annotated[str, typer.Option(metavar="DIR", help="A new folder for the export.", show_default=False)],
     target: Annotated[
-        str | None, typer.Option(metavar="ID", help="The candidate. Default: the only or the recommended one.")
+        str | None, typer.Option(metavar="ID", help="The new release to export for. Default: the recommended one.")
     ] = None,
 ) -> None:
-    """Write what passed: a build script, a review file and a manifest.
+    """Write build scripts with the settings that passed in a run.
 
     \b
       versus export review --out upgraded
 
-    Converted models and kept engines go with them. A case that failed goes under a remedy that passed, if it has one.
-    Exits with 0 if every model is there, 1 if one is left out, and 3 if one is undecided.
+    The folder gets build.sh for trtexec, build.py for the Python API, a review file, a manifest for `versus verify`,
+    and any FP16 copies and kept engines. A model that failed is exported only if a remedy made it pass.
+
+    Exits with 0 if every model is exported, 1 if one is left out, and 3 if one is still undecided.
     """
     import shlex
 
@@ -43,6 +45,9 @@ def export(
         line(console(), f"Wrote {count(len(done.shipped), 'case')} for {done.candidate} to {short(done.path)}.")
     else:
         line(console(), f"No case passed on {done.candidate}, so nothing was written.")
+    if done.makes_engines:
+        by_trtexec, by_python = (shlex.quote(short(done.path / name)) for name in ("build.sh", "build.py"))
+        line(console(), f"To build the engines with that release: bash {by_trtexec}, or python3 {by_python}")
     if any(omission.is_undecided for omission in done.left_out):
         line(console(), f"To take more rounds of what is undecided: versus resume {shlex.quote(run)}")
     raise Finished(done.exit_status)
@@ -56,19 +61,21 @@ def verify(
         str | None,
         typer.Option(
             metavar="T",
-            help="What runs the engines, such as python:python3. Default: the export's candidate.",
+            help="The TensorRT that runs the engines; python:python3 is the installed one. "
+            "Default: the new release, as the review named it.",
             rich_help_panel=COMMON,
         ),
     ] = None,
 ) -> None:
-    """Say whether the engines that an export has built are right.
+    """Check the engines that an export's script has built.
 
     \b
       bash upgraded/build.sh && versus verify upgraded --target python:python3
 
-    It holds their interface, size and latency against the manifest, and their outputs and score against ONNX Runtime.
-    It builds nothing. Exits with 0 if all are fit to deploy, 1 if one is missing, wrong or slower, and 3 if one cannot
-    be judged.
+    It compares their interface, size and latency with those of the engines that passed the review, and their outputs
+    and score with ONNX Runtime's. It builds nothing, and needs a GPU.
+
+    Exits with 0 if all are fit to deploy, 1 if one is missing, wrong or slower, and 3 if one cannot be judged.
     """
     from versus.cli.screen import Screen
     from versus.verifying import running
@@ -87,7 +94,10 @@ def ticket(
     reduce: Annotated[bool, typer.Option("--reduce", help="Pack the smallest part that shows the fault.")] = False,
     include_inputs: Annotated[bool, typer.Option("--include-inputs", help="Pack your input values too.")] = False,
 ) -> None:
-    """Pack what the vendor needs."""
+    """Pack a bug report for NVIDIA, for you to read and send.
+
+    The archive holds neither your model nor your inputs, unless you ask for them.
+    """
     from versus.base.units import show_bytes
     from versus.cli.screen import Screen, console, line
     from versus.cli.summary import short, table

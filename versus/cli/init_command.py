@@ -46,5 +46,5 @@ def _show(written: "Written", on_errors: bool) -> None:
     screen, path = console(errors=on_errors), short(written.path)
     for remark in written.remarks:
         line(screen, f"- {remark}")
-    line(screen, f"Wrote {count(written.models, 'model')} to {path}. Set its targets, then check it:")
-    line(screen, f"  versus compare {shlex.quote(path)} --dry-run")
+    line(screen, f"Wrote {count(written.models, 'model')} to {path}. Check it, with today's release as OLD:")
+    line(screen, f"  versus compare OLD NEW {shlex.quote(path)} --dry-run")

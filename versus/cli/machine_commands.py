@@ -14,9 +14,9 @@ def doctor(
     options: Options,
     targets: Annotated[list[str] | None, typer.Argument(metavar="[TARGET… | REVIEW.toml]")] = None,
 ) -> None:
-    """Check the machine, before any download.
+    """Check that this machine can run a review.
 
-    With no target, it checks what every NGC image needs.
+    It downloads nothing. With no target, it checks what every NGC image needs.
     """
     from versus.cli.screen import console, line
     from versus.config.read.command import read_checkup
@@ -33,7 +33,7 @@ def doctor(
 
 
 def versions() -> None:
-    """List the known versions."""
+    """List the releases that versus knows, and their NGC images."""
     from versus.cli.screen import console, line
     from versus.cli.summary import table
     from versus.targets import images
@@ -43,22 +43,21 @@ def versions() -> None:
         remark = "" if image.confirmed == "yes" else "unconfirmed"
         rows.append([image.tensorrt, image.tag, image.cuda, image.python, image.driver, remark])
     table(["TensorRT", "NGC image", "CUDA", "Python", "driver", ""], rows)
+    line(console(), "Where a row is unconfirmed, the image may hold another version. A run reports the one it finds.")
     rtx_rows = [[version, "rtx-" + version.rsplit(".", 2)[0]] for version in images.RTX_RELEASES]
-    table(["TensorRT-RTX", "type"], rtx_rows)
+    table(["TensorRT-RTX", "target"], rtx_rows)
     line(
         console(),
-        "Also: any newer NGC tag, any image, ort-1.23, pip:tensorrt-cu12==10.12.0.36, python:/usr/bin/python3",
+        "Other targets: any newer NGC tag, any image, ort-1.23, pip:tensorrt-cu12==10.12.0.36, python:/usr/bin/python3",
     )
 
 
 @with_options("host")
 def clean(
     options: Options,
-    models: Annotated[
-        bool, typer.Option("--models", help="Remove downloaded and converted models too. Export a run first.")
-    ] = False,
+    models: Annotated[bool, typer.Option("--models", help="Remove downloaded models and FP16 copies too.")] = False,
 ) -> None:
-    """Remove cached environments and leftovers."""
+    """Remove what versus has installed, and what its runs left behind."""
     from versus.cli.screen import console, line
     from versus.config.read.options import placement_of, read_flags
     from versus.jobs import clean as jobs

@@ -198,8 +198,8 @@ def _show_builds(builds: Iterable[Build], cases: Sequence[Case]) -> None:
     for case in cases:
         roles[case.baseline.id] = "baseline"
         if not case.is_alternative:
-            roles[case.candidate.id] = "gates"
-        elif roles.get(case.candidate.id) != "gates":
+            roles[case.candidate.id] = "candidate"
+        elif roles.get(case.candidate.id) != "candidate":
             roles[case.candidate.id] = "alternative"
     rows = [[build.model, build.target, _settings_of(build), roles[build.id]] for build in builds]
     table(["model", "target", "settings", "role"], rows)

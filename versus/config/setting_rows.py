@@ -233,7 +233,7 @@ class ComputeCapability(Setting):
             known.update(release.compute_capabilities)
         if value in known:
             return []
-        fix = "it is for TensorRT-RTX; TensorRT builds for the GPU chosen with --gpu"
+        fix = "remove compute_capability, since it is for TensorRT-RTX; TensorRT builds for the GPU chosen with --gpu"
         if known:
             fix = f"choose from {', '.join(map(str, sorted(known)))}"
         return [f"no target can build for compute capability {value / 10}\n  {fix}"]

@@ -75,7 +75,7 @@ def _not_decided(case: JudgedCase) -> Iterator[str]:
     """Names the metrics of a case that were left undecided, and those that could not be compared."""
     undecided = [row for row in case.rows if row.outcome is Outcome.UNDECIDED and not row.is_accepted]
     if undecided:
-        yield f"undecided, and not gating: {_titles(undecided)}"
+        yield f"undecided, but not counted toward the verdict: {_titles(undecided)}"
     lacking = [row for row in case.rows if row.lack and (row.gates or row.is_accepted or row.metric is OUTPUTS)]
     if lacking:
         yield f"not compared: {_titles(lacking)}"

@@ -44,6 +44,11 @@ class Exported:
     remarks: list[str]
 
     @property
+    def makes_engines(self) -> bool:
+        """Whether the export's scripts build anything. ONNX Runtime makes no engines."""
+        return any(build.offers.candidate.product.makes_engines for build in self.shipped)
+
+    @property
     def exit_status(self) -> int:
         """The command's exit status: 0 if all was shipped, 3 if only undecided builds were left out, and else 1."""
         if not self.left_out:

@@ -19,7 +19,8 @@ def how_to_record(path: Path, text: str, folder: Path) -> str:
             words += ["-C", _argument(path.parent, Path.cwd())]
         if path.name not in _MAKEFILE_NAMES:
             words += ["-f", _argument(path, path.parent)]
-        return f"To carry over all that {path.name} builds, add any targets to: {_RECORD} {shlex.join(words)}"
+        command = f"{_RECORD} {shlex.join(words)}"
+        return f"To carry over all that {path.name} builds, run this with your usual targets: {command}"
     if language not in ("shell", "python"):
         return f"To carry over what {path.name} builds, give init a log of trtexec, or run: {_RECORD} YOUR_COMMAND"
     interpreter = {"shell": "bash", "python": "python3"}[language]
@@ -28,7 +29,7 @@ def how_to_record(path: Path, text: str, folder: Path) -> str:
     command = f"{_RECORD} {interpreter} {shlex.quote(_argument(path, folder))}"
     if folder != Path.cwd():
         command = f"cd {shlex.quote(_argument(folder, Path.cwd()))} && {command}"
-    return f"To carry over all that {path.name} builds, add any arguments to: {command}"
+    return f"To carry over all that {path.name} builds, run this with your usual arguments: {command}"
 
 
 def _argument(path: Path, folder: Path) -> str:

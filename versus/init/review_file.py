@@ -23,21 +23,26 @@ _FIRST_RELEASE, _STRONGLY_TYPED_SINCE = (7, 0), (11, 0)
 """These are versions of TensorRT. TensorRT-RTX has lower version numbers, and is always strongly typed."""
 _HEAD = """\
 # An upgrade review. Check it with `versus compare {name} --dry-run`, then run it without --dry-run.
-# Every flag of `versus compare` is a key here, with underscores. A model's own keys override these.
+# Every flag of `versus compare` can be a key here, with underscores. A key in a model's table overrides one up here.
 
-# What you run today comes first.
+# The releases to compare: first the one that you run today, and then the new one.
+# Set them here, or type them before the name of this file.
 # targets = {targets}
 
-# Set this on a machine with a GPU. Without it, a GO says nothing of latency or outputs.
+# Set this to true on a machine with a GPU. Otherwise no engine is run, and a GO says nothing of latency or outputs.
 infer = false
 
+# How much worse the new release may be.
 # margin = {{ build = "25%", latency = "10%" }}
-# workspace = "4GiB"  # for models that give none; "native" is each release's own default
-# Where a line gives none, trtexec takes the native one from 8.4, and 16MiB before.
-# A table from a trtexec line has avg_timing = 8, trtexec's own default. Without it, each tactic is timed once.
+
+# The workspace limit of models that set none. "native" means each release's own default.
+# workspace = "4GiB"
+
+# The table of a trtexec line repeats trtexec's defaults. It times each tactic 8 times (avg_timing), where the API does
+# so once. Its workspace is "native" from TensorRT 8.4 on, and was 16MiB before.
 """
 _TAIL = """\
-# A regression or failure that you know of stops gating, and stays in the report:
+# To accept a known regression or failure, so that it stays in the report but does not cause a NO-GO:
 # [[accept]]
 # model = {name}
 # metric = "build"

@@ -121,7 +121,7 @@ def _gpu_checks(host: Host, targets: Sequence[Target]) -> list[DoctorLine]:
     for gpu in host.local_gpus:
         lines += _checks_of(gpu, targets)
     if not lines:
-        return [_no_gpu(host, targets[0])]
+        return [_no_gpu(host, targets)]
     # Several GPUs of one model give the same lines.
     return list(dict.fromkeys(lines))
 
@@ -141,7 +141,7 @@ def _checks_of(gpu: hardware.Gpu, targets: Sequence[Target]) -> list[DoctorLine]
     return lines
 
 
-def _no_gpu(host: Host, target: Target) -> DoctorLine:
+def _no_gpu(host: Host, targets: Sequence[Target]) -> DoctorLine:
     """Explains why no usable GPU was found. On a Jetson that is no error."""
     others = [f"{gpu.label} ({gpu.uuid})" for gpu in nvml.gpus()]
     if others:
@@ -152,8 +152,15 @@ def _no_gpu(host: Host, target: Target) -> DoctorLine:
         return DoctorLine(Severity.ERROR, f"{problem}\n  drop --gpu, or use another machine with --host")
     if is_jetson():
         return DoctorLine(Severity.OK, "This is a Jetson")
-    why = f"{target.asked} needs one to build"
-    if host.infer:
-        why = "--infer runs the engines, which needs one"
     fix = "install NVIDIA's driver until `nvidia-smi` works, or use another machine with --host"
+    # TensorRT-RTX builds without a GPU.
+    building_on_a_gpu = [target for target in targets if target.product is not Product.RTX]
+    if building_on_a_gpu:
+        why = f"{building_on_a_gpu[0].asked} needs one to build"
+    elif host.infer:
+        why = "running the engines needs one"
+        fix += "\n  with --no-infer, `compare` and `tune` build the engines and do not run them"
+    else:
+        why = "--gpu asks for one"
+        fix += "\n  without --gpu, TensorRT-RTX builds on the CPU"
     return DoctorLine(Severity.ERROR, f"no NVIDIA GPU or driver was found, and {why}\n  {fix}")

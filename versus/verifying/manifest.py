@@ -180,6 +180,8 @@ class Manifest(BaseModel):
 def read_manifest(export: Path) -> Manifest:
     """Reads the manifest in an export's folder. Raises InputError if there is none, or if it cannot be used."""
     path = export / "manifest.json"
+    if not export.exists():
+        raise InputError(f"there is no folder {export}\n  write it first: versus export RUN --out FOLDER")
     if not path.is_file():
         raise InputError(f"{export} has no manifest.json\n  name the folder that `versus export` wrote")
     fix = "restore it, or export the run again"

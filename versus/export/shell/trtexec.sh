@@ -3,7 +3,9 @@
 check_release() {
   local program=$trtexec fix="set TRTEXEC to the program of $product $release" help digits version
   local banner='\[TensorRT[^ ]* v([1-9][0-9]{3,5})\]'
-  command -v -- "$program" >/dev/null || refuse "there is no program $program" "put it on the PATH, or $fix"
+  command -v -- "$program" >/dev/null ||
+    refuse "there is no program $program" \
+      "put it on the PATH, or $fix. With only the Python package, run build.py, which is beside this script"
   help=$("$trtexec" --help 2>&1) || true
   if [[ ${TRTEXEC_VERSION:-} == "$release" ]]; then
     say "NOT CHECKED: you have said that $program loads $product $release."
