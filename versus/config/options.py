@@ -258,7 +258,7 @@ class Options:
     avg_timing: Sequence[str] = setting_rows.AverageTimings(
         BUILDER, TARGET, ENGINE, NumberList(1, 1024), "1,8",
         "How many timings of each tactic to average. Default: 1, where trtexec takes 8.", (),
-        labelled="{} timings", title="the timings of a tactic", tuning=True,
+        labelled="avg timing {}", title="the timings of a tactic", tuning=True,
         in_python=("config.avg_timing_iterations = {}",),
         in_cpp=("config->setAvgTimingIterations({});",),
         trtexec={"--avgTiming": None},

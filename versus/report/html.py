@@ -14,8 +14,6 @@ from versus.report import commands, inference_charts, tuning
 from versus.report.charts import GLYPHS, Chart, Point, RatioAxis, chart, limit_of
 from versus.report.grid import grids_of, place_of, sections_of
 from versus.report.pages import page
-from versus.report.words import summary
-from versus.report.words.copies import REASONS
 from versus.report.words.rows import is_under_floor, lead_rows, metric_title, ratio
 from versus.report.words.sentence import Names, capitalized
 from versus.report.words.targets import names_of
@@ -149,7 +147,6 @@ def render(analysis: Analysis) -> str:
     text = page(
         "report.html",
         analysis,
-        summary=summary,
         tuning=tuning,
         rules=rules,
         sections=sections,
@@ -166,7 +163,6 @@ def render(analysis: Analysis) -> str:
         commands=commands,
         metrics=METRICS,
         glyphs=GLYPHS,
-        fp32_reasons=REASONS,
         looks=[look for look in sequential.LOOKS if look < rules.round_limit] + [rules.round_limit],
         risks=(float(f"{risks.low:.2g}"), risks.high),
         version=__version__,

@@ -1,6 +1,7 @@
 """Lays out the tries of `versus tune`: a chart of build time against latency, a table, and keys of `report.json`."""
 
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, field
 from typing import Any
 
 from versus.config.metrics import BUILD, LATENCY
@@ -15,6 +16,8 @@ from versus.report.words import tuning as words
 from versus.search.choice import Choice
 from versus.search.tries import TriedSettings, TryResult, figure_of
 
+_POINT_WIDTH, _POINT_HEIGHT = 4, 8
+"""The size of a point, in percent of a chart's area."""
 _TONES = {
     TryResult.PAST_A_MARGIN: "bad",
     TryResult.WRONG_OUTPUTS: "bad",
@@ -38,6 +41,18 @@ class TryRow:
     is_chosen: bool
 
 
+@dataclass(kw_only=True)
+class TryPoint:
+    """One try in a model's chart."""
+
+    place: Point
+    line: TryRow
+    is_covered: bool = False
+    """Whether it lies under another point, which then shows its number."""
+    covers: list[int] = field(default_factory=list)
+    """The numbers of the tries that lie under it."""
+
+
 @dataclass(frozen=True, kw_only=True)
 class Scatter:
     """A chart of build time against latency that is ready to draw, with every position in percent of its area."""
@@ -47,7 +62,8 @@ class Scatter:
     margin: float
     """The y position of the highest latency that passes."""
     reference: Point
-    points: list[tuple[Point, TryRow]]
+    points: list[TryPoint]
+    """The tries, from the one that is drawn on top to the one that is drawn lowest."""
 
 
 def latency_ratio(attempt: TriedSettings, choice: Choice) -> float | None:
@@ -95,23 +111,41 @@ def scatter(choice: Choice) -> Scatter | None:
         return None
     margin = most_that_passes(row, reference_latency)
     x_steps = steps_to(max(reference_seconds, *(seconds for seconds, _, _ in measured)))
-    ratios = [1, margin, *(ratio for _, ratio, _ in measured)]
-    # The axis of latency starts at a round tenth below the best, since the differences that matter are small.
-    bottom = int(min(ratios) * 10 - 0.2) / 10
-    y_steps = steps_to(max(ratios) * 1.01 - bottom)
+    y_steps = _ratio_steps([1, margin, *(ratio for _, ratio, _ in measured)])
 
     def place(seconds: float, ratio: float) -> Point:
-        return round(seconds / x_steps[-1] * 100, 1), round(100 - (ratio - bottom) / y_steps[-1] * 100, 1)
+        height = (ratio - y_steps[0]) / (y_steps[-1] - y_steps[0])
+        return round(seconds / x_steps[-1] * 100, 1), round(100 - height * 100, 1)
 
-    # The choice is drawn last, so that nothing covers it.
-    measured.sort(key=lambda point: point[2].is_chosen)
+    # The choice is drawn on top, so that nothing covers it.
+    measured.sort(key=lambda point: not point[2].is_chosen)
+    points = [TryPoint(place=place(seconds, ratio), line=line) for seconds, ratio, line in measured]
+    _name_covered_points(points)
     return Scatter(
         x_ticks=[(place(seconds, 1)[0], f"{seconds:g} s") for seconds in x_steps],
-        y_ticks=[(place(0, bottom + step)[1], f"{bottom + step:.3g}×") for step in y_steps],
+        y_ticks=[(place(0, ratio)[1], f"{ratio:.3g}×") for ratio in y_steps],
         margin=place(0, margin)[1],
         reference=place(reference_seconds, 1),
-        points=[(place(seconds, ratio), line) for seconds, ratio, line in measured],
+        points=points,
     )
+
+
+def _ratio_steps(ratios: list[float]) -> list[float]:
+    """Round values for the ticks of an axis that holds the ratios with some room. They do not start at zero."""
+    low, high = min(ratios) - 0.02, max(ratios) * 1.01
+    step = steps_to(high - low)[1]
+    return [step * index for index in range(max(0, math.floor(low / step)), math.ceil(high / step) + 1)]
+
+
+def _name_covered_points(points: list[TryPoint]) -> None:
+    """Gives the number of each point that lies under an earlier one to that point."""
+    for index, point in enumerate(points):
+        for upper in points[:index]:
+            across, down = abs(upper.place[0] - point.place[0]), abs(upper.place[1] - point.place[1])
+            if not upper.is_covered and across < _POINT_WIDTH and down < _POINT_HEIGHT:
+                point.is_covered = True
+                upper.covers.append(point.line.number)
+                break
 
 
 def document(analysis: Analysis) -> dict[str, Any]:

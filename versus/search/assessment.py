@@ -96,13 +96,13 @@ def _best_first(remedy: Remedy) -> tuple[bool, bool, float, float]:
 
 def _assessed(case: JudgedCase, alternative: JudgedCase) -> Remedy:
     """Measures how much one alternative helps against the fault of its case, and what it costs in latency."""
-    fault = _fault_of(case)
+    fault = fault_of(case)
     share, interval = _share_saved(fault, alternative)
     own_latency = _own_latency(case, alternative)
     return Remedy(case=alternative, fault=fault, share=share, interval=interval, own_latency=own_latency)
 
 
-def _fault_of(case: JudgedCase) -> Row:
+def fault_of(case: JudgedCase) -> Row:
     """Picks the row that a remedy should fix: a failure if there is one, else wrong outputs, else the worst row."""
     fault, wrong = case.worst, case.wrong_outputs
     if wrong and (wrong.blocks or not case.is_bad) and STATUS not in case.bad_metrics():

@@ -1,14 +1,14 @@
 """Sentences about remedies: what a change of builder settings saves, what it costs at run time, and how surely."""
 
 from versus.base.outcome import Outcome
-from versus.base.units import count, show_share
+from versus.base.units import count, listing, show_share
 from versus.config.metrics import BUILD, LATENCY, OUTPUTS, STATUS, TOTAL, Phase
 from versus.explain.analysis import Explained
 from versus.judge.case import JudgedCase
 from versus.judge.row import Row
 from versus.judge.verdict import Verdict
 from versus.report.words import rows
-from versus.report.words.sentence import Names, Sentence, capitalized
+from versus.report.words.sentence import Names, Sentence, capitalized, on
 from versus.report.words.wording import about, joined
 from versus.search.assessment import Remedy, never_finishes
 from versus.store.sample import Stage, Status
@@ -141,6 +141,34 @@ def _costs(tried: Remedy, mentioned_rows: list[Row], baseline: str) -> list[str]
     return costs
 
 
+def _in_brief(tried: Remedy, names: Names) -> str:
+    """One short sentence on a remedy that helps: what it gains, and whatever speaks most against it."""
+    result, gain = tried.result, "it works"
+    if tried.fault.metric is not STATUS and result:
+        before, after = tried.fault.figures.typical, result.figures.typical
+        if result.metric is OUTPUTS:
+            gain = "the outputs are right"
+        elif before and after:
+            show = result.metric.show
+            gain = f"the {rows.metric_title(result)} goes from {show(before.candidate)} to {show(after.candidate)}"
+    return f"With {tried.case.planned.change_label}, {gain}{_main_cost(tried.case, names)}."
+
+
+def _main_cost(case: JudgedCase, names: Names) -> str:
+    """The clause that ends a remedy's short sentence: what still does not pass, or else how fast its engine runs."""
+    open_rows = [row for row in case.rows if row.gates and not row.allows_go(case.rules)]
+    if failing := [rows.metric_title(row) for row in open_rows if row.outcome.is_bad]:
+        return f", but it does not pass on {listing(failing)}"
+    if open_rows:
+        return f", but it is not yet shown to pass on {listing([rows.metric_title(row) for row in open_rows])}"
+    latencies = [row.figures.ratio for row in case.rows if row.metric is LATENCY and row.figures.ratio]
+    if latencies:
+        return f", and the engine runs {_as_fast(max(latencies))} {on(names, case.planned.baseline.target)}"
+    if not any(row.phase is Phase.RUN for row in case.rows):
+        return ", but the engine was not run"
+    return ""
+
+
 def _why_no_setting_helps(case: JudgedCase) -> str | None:
     """The reason that no builder setting can cure a case's fault, or None if one might."""
     failure = case.worst.failure
@@ -180,10 +208,11 @@ def fix(explained: Explained, names: Names, were_asked_for: bool, verdict: Verdi
         if not were_asked_for:
             return None
         why = _why_no_setting_helps(case) or "this release has no setting that is known to help"
-        text = f"There is nothing to try: {why}.{_other_releases(case)}"
-        return Sentence("nothing-to-try", text, "Fix")
+        brief = f"There is nothing to try: {why}."
+        return Sentence("nothing-to-try", brief + _other_releases(case), "Fix", brief=brief)
     if remedies[0].helps:
-        return Sentence("remedy-helps", remedy(remedies[0], names, verdict), "Fix")
+        text = remedy(remedies[0], names, verdict)
+        return Sentence("remedy-helps", text, "Fix", brief=_in_brief(remedies[0], names))
     if len(remedies) == 1:
         return Sentence("no-remedy-helps", remedy(remedies[0], names), "Fix")
     text = f"None of the {count(len(remedies), 'alternative')} tried was shown to help."

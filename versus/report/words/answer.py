@@ -183,6 +183,9 @@ def tally(judgement: Judgement) -> str:
     counts = Counter(judgement.states.values())
     text = f"{count(len(judgement.states), 'model')}: "
     text += ", ".join(f"{counts[state]} {state}" for state in CaseState if counts[state])
+    # A tuned run has a sentence of its own on the time of all builds.
+    if any(case.planned.trial for case in judgement.cases):
+        return text
     build_times = []
     for case in judgement.cases:
         row = case.row_of(BUILD)

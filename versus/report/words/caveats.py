@@ -73,7 +73,7 @@ CAVEATS: dict[str, Wording] = {
     "one-shard": "This is one shard's share of the models. `versus report RUN… --out DIR` judges all shards together.",
     "quick-look": f"This is a quick look: under {FIRST_LOOK} rounds give no interval, and no verdict on timings.",
     "margin-changed": "The margin for {metric.title} was changed afterwards, from {before:share} to {after:share}.",
-    "gates-changed": "What gates was changed afterwards; it was {before:titles}.",
+    "gates-changed": "--gate was changed afterwards. Before that, the verdict went by {before:titles}.",
     "tolerance-changed": _tolerance_changed,
     "measures-changed": "How outputs are judged was changed afterwards: {rules:list}.",
     "strictness-changed": "--strict was changed afterwards, from {before:on} to {after:on}.",
@@ -100,21 +100,21 @@ CAVEATS: dict[str, Wording] = {
     "gpus-differ": _gpus_differ,
     "gpu-left-out": "GPU {index} was left out: {error}",
     "ended-early": "The run ended early: {error}",
-    "no-referee": "ONNX Runtime could not be had, so the outputs had no referee: {error}",
+    "no-referee": "ONNX Runtime could not be had, so the outputs were not checked against it: {error}",
     "diagnostic-failed": "The {sample.step} of {sample.model} on {sample.target:name} did not finish: {sample.error}",
     "different-products": (
         "These are different products, whose builds do different work: build time, "
-        "size and host memory are shown, and never gate."
+        "size and host memory are shown, and do not count toward the verdict."
     ),
     "batch-assumed": "No batch size was given for {models:list}, so it is 1.",
-    "referee-cannot-run": "ONNX Runtime cannot run {models:list}, so the outputs had no referee.",
+    "referee-cannot-run": "ONNX Runtime cannot run {models:list}, so only the two sides' outputs were compared.",
     "bound-by-enqueue": (
-        "Enqueueing takes most of the latency of {cases:list}, so the CPU may be the limit there, "
+        "Launching the kernels takes most of the latency of {cases:list}, so the CPU may set the pace there, "
         "and hide a slower kernel. A CUDA graph would show it, and none was measured."
     ),
     "load-bound-by-host": (
-        "Under load, the host is the limit for {cases:subject}: enqueueing takes most of each inference, so p99 "
-        "and the throughput tell of the CPU and the driver, and the GPU may be able to do more."
+        "Under load, the CPU limits the speed of {cases:subject}, since launching the kernels takes most of each "
+        "inference. So p99 and the throughput measure the CPU and the driver, and the GPU may be able to do more."
     ),
     "graph-lost": (
         "{cases:list} can no longer be captured in a CUDA graph. If you run it in one, compare with --cuda-graph."
@@ -122,6 +122,14 @@ CAVEATS: dict[str, Wording] = {
     "same-engine": _same_engine,
     **{quirk.value: _not_alike for quirk in QUIRKS},
 }
+_BRIEFS = {
+    "may-be-right-by-chance": "The next build of {cases:list} may be wrong, since some of its values overflow FP16.",
+    "one-scale-per-tensor": "The outputs were measured by versus 0.1, which misses some errors.",
+    "one-side-loads-lazily": "Only one side loads CUDA modules lazily, so go by the total time.",
+    "bound-by-enqueue": "The CPU may set the pace of {cases:list}, which would hide a slower kernel.",
+    "load-bound-by-host": "Under load the CPU sets the pace, so the GPU may be able to do more than was measured.",
+}
+"""The short forms of the caveats that are too long for the first screen."""
 
 
 def caveats(analysis: Analysis, names: Names) -> list[Sentence]:
@@ -131,10 +139,12 @@ def caveats(analysis: Analysis, names: Names) -> list[Sentence]:
         obstacles.update(obstacle.code for obstacle in judgement.obstacles)
     sentences = []
     for note in analysis.caveats:
-        text = worded(note, CAVEATS, names)
-        if host := note.facts.get("host"):
-            text = f"{host}: {text}"
         is_harmless_wait = note.code == "waited-for-turn" and not analysis.partial
         repeats_the_verdict = _SAID_BY.get(note.code) in obstacles
-        sentences.append(Sentence(note.code, text, "Note", is_minor=is_harmless_wait or repeats_the_verdict))
+        sentence = Sentence(note.code, worded(note, CAVEATS, names), "Note", is_harmless_wait or repeats_the_verdict)
+        if note.code in _BRIEFS:
+            sentence = sentence._replace(brief=worded(note, _BRIEFS, names))
+        if host := note.facts.get("host"):
+            sentence = sentence.after(f"{host}: ")
+        sentences.append(sentence)
     return distinct(sentences)

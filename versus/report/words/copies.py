@@ -91,7 +91,7 @@ def _result(simulated: Simulated) -> str:
 
 
 def _distance(simulated: Simulated) -> str:
-    distance = f"{simulated.output} is off the model by {about(simulated.error)}"
+    distance = f"{simulated.output} differs from the FP32 model by {about(simulated.error)}"
     if simulated.error_in_tf32 is None:
         return f"{distance} ({about(simulated.allowed)} allowed)"
-    return f"{distance}, where FP32 on a GPU is itself off by {about(simulated.error_in_tf32)}"
+    return f"{distance}, where FP32 on a GPU itself differs by {about(simulated.error_in_tf32)}"

@@ -1,32 +1,26 @@
 """The few lines under the verdict: since when, why, what fixes it, and what was not tested."""
 
 from collections import defaultdict
-from collections.abc import Callable
 
-from versus.base.outcome import Outcome
 from versus.base.units import listing
 from versus.config.metrics import INTERFACE
 from versus.explain.analysis import Analysis, Explained
 from versus.judge.bisection import Bisection, StepState
-from versus.judge.case import JudgedCase
 from versus.judge.evidence import ComparedInterface
-from versus.judge.row import Row
 from versus.judge.verdict import EffectOfChange, Judgement
-from versus.report.words import rows, tuning, verdicts, verification
+from versus.report.words import tuning, verdicts, verification
 from versus.report.words.accepted import accepted
 from versus.report.words.advice import can_tell_the_verdict, fix, has_remedies
 from versus.report.words.answer import in_focus
 from versus.report.words.interface import to_do
+from versus.report.words.naming import cases_to_tell, naming_its_case, once_a_model
 from versus.report.words.nodes import where
 from versus.report.words.overflow import overflow
 from versus.report.words.reduction import reduction
-from versus.report.words.sentence import Names, Sentence, distinct, on
+from versus.report.words.sentence import Names, Sentence, distinct
 from versus.report.words.slow_builds import why
 from versus.report.words.verdict_basis import rests_on
 from versus.store.run import Run
-
-_MOST_FINDINGS = 3
-_LONGEST_LABEL = 30
 
 
 def since(run: Run, bisection: Bisection, names: Names) -> Sentence:
@@ -49,54 +43,6 @@ def since(run: Run, bisection: Bisection, names: Names) -> Sentence:
     return Sentence("first-bad-release", text, "Since")
 
 
-def _title(case: JudgedCase, analysis: Analysis) -> str:
-    """The name of a case in a sentence. A long list of settings is dropped, unless it tells a model's cases apart."""
-    planned = case.planned
-    if len(planned.settings.label()) <= _LONGEST_LABEL:
-        return planned.title
-    for explained in analysis.gating():
-        sibling = explained.case.planned
-        if sibling.model == planned.model and sibling.title != planned.title:
-            return planned.title
-    return planned.model
-
-
-def _cases_to_tell(analysis: Analysis, say: Callable[[Explained], Sentence | None]) -> list[Explained]:
-    """Picks one case for each of the first few models that are worse, among the cases for which `say` has a sentence.
-
-    The case with default settings is preferred, and then the worst.
-    """
-    by_model: dict[str, list[Explained]] = defaultdict(list)
-    for explained in analysis.to_mend():
-        if say(explained):
-            by_model[explained.case.planned.model].append(explained)
-    first_models = list(by_model.values())[:_MOST_FINDINGS]
-    return [min(cases, key=_has_settings) for cases in first_models]
-
-
-def _has_settings(explained: Explained) -> bool:
-    return bool(explained.case.planned.settings.label())
-
-
-def _naming_its_case(sentence: Sentence, case: JudgedCase, analysis: Analysis, names: Names) -> Sentence:
-    """Puts the name of a case before a sentence about it, unless the run has only that case."""
-    if len(analysis.gating()) <= 1:
-        return sentence
-    name = _title(case, analysis)
-    if len(analysis.judgements) > 1:
-        name += f" {on(names, case.candidate_id)}"
-    return sentence._replace(text=f"{name}: {sentence.text}")
-
-
-def _once_a_model(analysis: Analysis, names: Names, say: Callable[[Explained], Sentence | None]) -> list[Sentence]:
-    """Collects the sentence that `say` gives for one case of each of the first few models that are worse."""
-    lines = []
-    for explained in _cases_to_tell(analysis, say):
-        if sentence := say(explained):
-            lines.append(_naming_its_case(sentence, explained.case, analysis, names))
-    return lines
-
-
 def _effect_of_its_fix(explained: Explained, effects: list[EffectOfChange]) -> EffectOfChange | None:
     """Finds how a case's best remedy would change the verdict, if the remedy's sentence has room to say so."""
     if not explained.remedies or not can_tell_the_verdict(explained.remedies[0]):
@@ -114,16 +60,16 @@ def _fixes_and_alternatives(analysis: Analysis, names: Names, is_short: bool) ->
     were_asked_for = spec.try_remedies and not analysis.partial and not analysis.bisection
     untold = {judgement.candidate: list(judgement.alternatives) for judgement in analysis.judgements}
     lines = []
-    for explained in _cases_to_tell(analysis, lambda explained: fix(explained, names, were_asked_for)):
+    for explained in cases_to_tell(analysis, lambda explained: fix(explained, names, were_asked_for)):
         effects = untold.get(explained.case.candidate_id, [])
         verdict = None
         if is_short and (effect := _effect_of_its_fix(explained, effects)):
             effects.remove(effect)
             verdict = effect.verdict
         if sentence := fix(explained, names, were_asked_for, verdict):
-            lines.append(_naming_its_case(sentence, explained.case, analysis, names))
+            lines.append(naming_its_case(sentence, explained.case, analysis, names))
     if not lines and not spec.try_remedies and any(map(has_remedies, analysis.to_mend())):
-        text = "No alternative was tried; --try-remedies tries the usual ones."
+        text = "No other settings were tried. Add --try-remedies to try the usual ones."
         lines.append(Sentence("remedies-not-tried", text, "Fix"))
     for candidate, effects in untold.items():
         for effect in effects:
@@ -157,20 +103,20 @@ def _limits_of_the_verdict(judgement: Judgement, analysis: Analysis, names: Name
     lines = []
     with_candidate = f"With {names[judgement.candidate]}: "
     if judgement.basis:
-        text = rests_on(judgement.basis)
+        sentence = rests_on(judgement.basis)
         if len(analysis.judgements) > 1:
-            text = with_candidate + text
-        heading = "It rests on" if judgement.is_verification else "GO rests on"
-        lines.append(Sentence("rests-on", text, heading))
+            sentence = sentence.after(with_candidate)
+        lines.append(sentence)
     untested = [sentence.text for sentence in verdicts.sentences(judgement.not_tested)]
     if untested:
         separator = ", "
         if any("(" in item or "," in item for item in untested):
             separator = "; "
-        text = f"{separator.join(untested)}."
+        brief = f"This run says nothing about {listing(untested, len(untested))}."
+        sentence = Sentence("not-tested", f"{separator.join(untested)}.", "Not tested", brief=brief)
         if not all(rival.not_tested == judgement.not_tested for rival in analysis.judgements):
-            text = with_candidate + text
-        lines.append(Sentence("not-tested", text, "Not tested"))
+            sentence = sentence.after(with_candidate)
+        lines.append(sentence)
     return lines
 
 
@@ -188,9 +134,9 @@ def findings(analysis: Analysis, names: Names, *, is_short: bool = False) -> lis
     lines += accepted(analysis, names)
     if not analysis.run.spec.verification:
         lines += _for_the_client(analysis, names)
-    lines += _once_a_model(analysis, names, lambda explained: overflow(explained, analysis.run))
-    lines += _once_a_model(analysis, names, lambda explained: why(explained, names))
-    lines += _once_a_model(analysis, names, lambda explained: where(explained.blame))
+    lines += once_a_model(analysis, names, lambda explained: overflow(explained, analysis.run))
+    lines += once_a_model(analysis, names, lambda explained: why(explained, names))
+    lines += once_a_model(analysis, names, lambda explained: where(explained.blame))
     lines += _fixes_and_alternatives(analysis, names, is_short)
     lines += tuning.suggestion(analysis)
     for judgement in analysis.judgements:
@@ -200,55 +146,3 @@ def findings(analysis: Analysis, names: Names, *, is_short: bool = False) -> lis
     for judgement in in_focus(analysis):
         lines += _limits_of_the_verdict(judgement, analysis, names)
     return distinct(lines)
-
-
-def _kind_of_detail(case: JudgedCase, row: Row) -> str:
-    """Classifies a row of results as a "fault", as a "doubt" that holds up a GO, or as a mere "detail"."""
-    if row.is_a_fault or row.is_wrong_on_both_sides:
-        return "fault"
-    if not row.allows_go(case.rules):
-        return "doubt"
-    return "detail"
-
-
-def _has_a_detail(row: Row) -> bool:
-    """Whether a row has an error or a note that the reader of a short report needs."""
-    if rows.is_under_floor(row) or rows.simply_agrees(row) or rows.keeps_the_interface(row):
-        return False
-    if row.failure:
-        return row.outcome is not Outcome.FIXED
-    return row.is_wrong_on_both_sides or (row.gates and bool(row.outputs or row.note))
-
-
-def details(analysis: Analysis, names: Names) -> list[Sentence]:
-    """The errors and notes of the rows that decide the verdict. An error that candidates share is said once.
-
-    Only faults are told of any candidate but the recommended one (or the last, if none is recommended).
-    """
-    # For each case, gist and kind of detail: the full text, by the candidate's name.
-    grouped: dict[tuple[str, str, str], dict[str, str]] = defaultdict(dict)
-    focus = [judgement.candidate for judgement in in_focus(analysis)]
-    for explained in analysis.gating():
-        case = explained.case
-        for row in rows.lead_rows(case):
-            is_wanted = row.is_a_fault or case.candidate_id in focus
-            if not is_wanted or not _has_a_detail(row):
-                continue
-            detail = gist = rows.detail(row, names)
-            if row.failure and not rows.baseline_failure(row):
-                gist = rows.error(row.failure)
-            grouped[_title(case, analysis), gist, _kind_of_detail(case, row)][names[case.candidate_id]] = detail
-
-    faults, others = [], []
-    for (title, gist, code), by_candidate in grouped.items():
-        name = title
-        if len(analysis.judgements) > 1:
-            name += f" on {listing(list(by_candidate))}"
-        text = gist
-        if len(by_candidate) == 1:
-            (text,) = by_candidate.values()
-        if code == "fault":
-            faults.append(Sentence(code, f"{name}: {text}", "Fault"))
-        else:
-            others.append(Sentence(code, f"{name}: {text}", "Detail"))
-    return faults + others

@@ -188,7 +188,7 @@ def _rules(terms: Terms) -> list[str]:
     lines = [f"{metric.key} margin {show_share(margin)}" for metric, margin in rules.own_margins().items()]
     if terms.has_own_gates:
         gates = ", ".join(METRICS[name].key for name in rules.gates)
-        lines.append(f"gates: {gates or 'only failures'}")
+        lines.append(f"verdict by: {gates or 'only failures'}")
     if rules.tolerance is not None:
         lines.append(f"tolerance {show_share(rules.tolerance)}")
     lines += [rule.text() for rule in rules.outputs]

@@ -9,6 +9,13 @@ from versus.outputs.records import Content, Gap
 from versus.report.words.wording import about
 
 _ASK = "give real inputs with --inputs"
+_FAULTS = {
+    Finding.DIFFERS: "differs by more than is allowed",
+    Finding.BOTH_WRONG: "is wrong on both sides",
+    Finding.MISSING: "is missing",
+    Finding.OTHER_SHAPE: "has the wrong shape",
+    Finding.BROKEN: "has values that are NaN or infinite",
+}
 _CONTENTS = {
     Content.CONSTANT: "is constant",
     Content.EMPTY: "is empty",
@@ -35,8 +42,8 @@ def place(gap: Gap) -> str:
     if not worst:
         return ""
     if not worst.value:
-        return f"in sample {worst.sample + 1}"
-    return f"sample {worst.sample + 1} at {worst.place}: {worst.value} for {worst.expected}"
+        return f"sample {worst.sample + 1}"
+    return f"sample {worst.sample + 1} at {worst.place}: {worst.value} in place of {worst.expected}"
 
 
 def inputs(note: OutputsJudged) -> str:
@@ -58,24 +65,40 @@ def _unit(report: OutputReport) -> str:
     return ""
 
 
-def _gap(report: OutputReport, note: OutputsJudged) -> str:
-    """Says how far an output is from its reference, and how far it may be."""
-    reference = "the baseline"
+def _distance(report: OutputReport, note: OutputsJudged) -> str:
+    """The predicate "differs from the baseline by 12% (5% allowed)"."""
+    amount = f"{error(report, report.error)}{_unit(report)}"
+    return f"differs from {_reference(report, note)} by {amount} ({error(report, report.allowed)} allowed)"
+
+
+def _reference(report: OutputReport, note: OutputsJudged) -> str:
     if note.against_referee or report.wrong_baseline_builds:
-        reference = "ONNX Runtime"
-    text = f"off {reference} by {error(report, report.error)}{_unit(report)} ({error(report, report.allowed)} allowed)"
+        return "ONNX Runtime"
+    return "the baseline"
+
+
+def _gap(report: OutputReport, note: OutputsJudged) -> str:
+    """The predicate that says how far an output is from its reference, how far it may be, and how the others fare."""
     if report.gap.flips and report.is_put_down_to_flips:
         share, rest = about(report.gap.flips.share), about(report.gap.flips.rest)
-        return f"off {reference} in {share} of its values, which near ties can flip, and by {rest} in the rest"
+        return (
+            f"differs from {_reference(report, note)} in {share} of its values, which near ties can flip, "
+            f"and by {rest} in the rest"
+        )
     if report.is_excused:
-        text = f"no further from ONNX Runtime than the baseline, give or take {error(report, report.allowed)}"
+        text = f"is no further from ONNX Runtime than the baseline, give or take {error(report, report.allowed)}"
         return f"{text}, at any rank of their errors"
+    text = _distance(report, note)
     if note.is_verification and report.baseline_from_referee is not None:
-        return f"{text}, where the engines of the review were off by {error(report, report.baseline_from_referee)}"
+        return f"{text}, where the engines of the review differed by {error(report, report.baseline_from_referee)}"
     if report.from_referee is None or report.baseline_from_referee is None or report.wrong_baseline_builds:
         return text
+    return f"{text}; {_both_from_the_referee(report)}"
+
+
+def _both_from_the_referee(report: OutputReport) -> str:
     candidate, baseline = error(report, report.from_referee), error(report, report.baseline_from_referee)
-    return f"{text}; off ONNX Runtime by {candidate}, the baseline by {baseline}"
+    return f"the candidate differs from ONNX Runtime by {candidate}, and the baseline by {baseline}"
 
 
 def _agreement(report: OutputReport, text: str) -> str:
@@ -90,13 +113,13 @@ def _agreement(report: OutputReport, text: str) -> str:
 def _both_wrong(report: OutputReport, note: OutputsJudged) -> str:
     """Describes an output in which both the baseline and the candidate differ from ONNX Runtime."""
     gap = report.gap_from_referee
-    candidate, baseline = error(report, report.from_referee), error(report, report.baseline_from_referee)
     if report.wrong_baseline_builds:
         builds = f"{report.builds_off} of the candidate's {note.builds} builds"
         return f"{report.name} is wrong on both sides, but not always: in {builds}"
     if report.content is Content.CONSTANT:
+        baseline = error(report, report.baseline_from_referee)
         return (
-            f"{report.name} is wrong on both sides: it is constant, and off ONNX Runtime by {baseline}, "
+            f"{report.name} is wrong on both sides: it is constant, and differs from ONNX Runtime by {baseline}, "
             "so nothing shows whether the candidate is worse"
         )
     text = f"{report.name} is wrong on both sides, which is no regression: "
@@ -104,10 +127,10 @@ def _both_wrong(report: OutputReport, note: OutputsJudged) -> str:
         return f"{text}only ONNX Runtime has it"
     if gap.shape:
         return f"{text}ONNX Runtime gives it another shape, in sample {gap.shape.sample + 1}"
-    text += f"off ONNX Runtime by {candidate}, the baseline by {baseline}"
+    text += _both_from_the_referee(report)
     if gap.far_off:
         text += f"; {count(gap.far_off, 'value')} cannot be rounding"
-    return f"{text}; worst is {place(gap)}"
+    return f"{text}; the worst value is in {place(gap)}"
 
 
 def _near_ties(note: OutputsJudged) -> str:
@@ -163,28 +186,28 @@ def finding(report: OutputReport, note: OutputsJudged) -> str:
     rule = f"--output {name}"
     match report.finding:
         case Finding.AGREES:
-            return _agreement(report, f"{name} is {gap}")
+            return _agreement(report, f"{name} {gap}")
         case Finding.BOTH_WRONG:
             return _both_wrong(report, note)
         case Finding.VOUCHED_FOR:
-            return f"{name} is {gap}: ONNX Runtime sides with the candidate"
+            return f"{name} {gap}: ONNX Runtime sides with the candidate"
         case Finding.IGNORED:
             return f"{name} is ignored, as was asked"
         case Finding.DIFFERS:
-            return f"{name} is {gap}{builds}; worst is {place(report.gap)}"
+            return f"{name} {gap}{builds}; the worst value is in {place(report.gap)}"
         case Finding.NEAR_TIES:
             if report.gap.rows is not None and report.gap.rows <= report.allowed:
                 return f"{name} has the same rows in another order; if that is fine, add {rule}=rows"
             if report.gap.is_fed_back:
-                return f"{name} is {gap}; in its loop, one near tie changes all that follows: give a --score"
-            return f"{name} is {gap}; {_near_ties(note)}"
+                return f"{name} {gap}; in its loop, one near tie changes all that follows: give a --score"
+            return f"{name} {gap}; {_near_ties(note)}"
         case Finding.NOISY if note.is_verification:
-            return f"{name} is {gap}, so it may be rounding: {_other_measure(report)}"
+            return f"{name} {gap}, so it may be rounding: {_other_measure(report)}"
         case Finding.NOISY:
-            return f"{name} is {gap}, but the baseline is about as noisy: {_other_measure(report)}"
+            return f"{name} {gap}, but the baseline is about as noisy: {_other_measure(report)}"
         case Finding.TAIL:
             return (
-                f"{name} is {gap}, but 99% of it is within {about(report.gap.background)}, as when a model magnifies "
+                f"{name} {gap}, but 99% of it is within {about(report.gap.background)}, as when a model magnifies "
                 f"rounding; look at {place(report.gap)}, then {_other_measure(report)}"
             )
         case Finding.MISSING:
@@ -192,7 +215,7 @@ def finding(report: OutputReport, note: OutputsJudged) -> str:
         case Finding.OTHER_SHAPE:
             return _changed_shape(report, note)
         case Finding.BROKEN:
-            return f"{report.gap.broken:,} values of {name} are NaN or infinite{builds}; one is {place(report.gap)}"
+            return f"{report.gap.broken:,} values of {name} are NaN or infinite{builds}; one is in {place(report.gap)}"
         case Finding.RANDOM:
             return f"{name} is random, so it cannot be compared: export the model with its noise as an input"
         case Finding.UNTESTED:
@@ -210,10 +233,18 @@ def finding(report: OutputReport, note: OutputsJudged) -> str:
             return f"there is nothing to hold {name} against"
 
 
+def in_brief(note: OutputsJudged) -> str:
+    """A short predicate for the fault of a model's worst output. Empty if the fault has no short form."""
+    worst = note.outputs[0]
+    if worst.finding is Finding.DIFFERS and not worst.is_excused and not worst.is_put_down_to_flips:
+        return _distance(worst, note)
+    return _FAULTS.get(worst.finding, "")
+
+
 def summary(note: OutputsJudged) -> str:
     """Sums up a model's outputs: the finding for the worst one, and which others are wrong on both sides or ignored."""
     worst, *others = note.outputs
-    text = f"{finding(worst, note)} ({inputs(note)})"
+    text = f"{finding(worst, note)} (on {inputs(note)})"
     also_wrong = [output.name for output in others if output.finding is Finding.BOTH_WRONG]
     if also_wrong:
         text += f"; wrong on both sides: {listing(also_wrong)}"
@@ -221,7 +252,7 @@ def summary(note: OutputsJudged) -> str:
     if wrong_builds:
         text += f"; the baseline was itself wrong in {wrong_builds} of {note.baseline_builds} builds"
     if note.against_referee and not note.is_verification:
-        text = f"the baseline has none; {text}"
+        text = f"the baseline has no outputs; {text}"
     ignored = [output.name for output in others if output.finding is Finding.IGNORED]
     if ignored:
         text += f"; ignored: {listing(ignored)}"

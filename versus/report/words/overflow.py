@@ -45,7 +45,8 @@ def _other_cause(explained: Explained, run: Run, scan: Overflow) -> Sentence | N
                 f"With FP16 rounding simulated on {_inputs_of(scan)}, {count(len(names), 'node')} should stay in FP32, "
                 f"because {REASONS[reason]}: {listing(names, _MOST_NAMED)}."
             )
-            return Sentence(code, text, "Why")
+            brief = f"{count(len(names), 'node')} should stay in FP32, because {REASONS[reason]}."
+            return Sentence(code, text, "Why", brief=brief)
     return None
 
 
@@ -55,11 +56,10 @@ def overflow(explained: Explained, run: Run) -> Sentence | None:
     if not scan:
         return None
     where = f"In FP32, on {_inputs_of(scan)}"
-    limit = f"{LARGEST_HALF:,}, the most that FP16 holds"
     if not is_caused_by_overflow(explained, run):
         if other_cause := _other_cause(explained, run, scan):
             return other_cause
-        text = f"{where}, no tensor passes {limit}"
+        text = f"{where}, no tensor passes {LARGEST_HALF:,}, the most that FP16 holds"
         if scan.nodes:
             text += ", outside the nodes that are kept in FP32"
         if scan.unseen:
@@ -70,5 +70,6 @@ def overflow(explained: Explained, run: Run) -> Sentence | None:
     peak = "far more"
     if nodes[0].peak < 1e12:
         peak = f"about {nodes[0].peak:,.0f}"
-    text = f"{where}, the values of {count(len(nodes), 'node')} pass {limit}, and reach {peak}: {named}."
-    return Sentence("fp16-overflow", text, "Why")
+    brief = f"The values of {count(len(nodes), 'node')} overflow FP16."
+    text = f"{brief} {where}, they reach {peak}, and FP16 holds at most {LARGEST_HALF:,}. They are in {named}."
+    return Sentence("fp16-overflow", text, "Why", brief=brief)

@@ -34,9 +34,9 @@ def _gap(gap: tuple[float, ...]) -> str:
     `gap` holds the error against the baseline and its limit. If ONNX Runtime ran, the errors of the candidate and the
     baseline against it follow.
     """
-    text = f"off the baseline by {about(gap[0])} ({about(gap[1])} allowed)"
+    text = f"the outputs differ from the baseline by {about(gap[0])} ({about(gap[1])} allowed)"
     if len(gap) > 2:
-        text += f"; off ONNX Runtime by {about(gap[2])}, the baseline by {about(gap[3])}"
+        text += f"; the candidate differs from ONNX Runtime by {about(gap[2])}, and the baseline by {about(gap[3])}"
     return text
 
 
@@ -87,8 +87,10 @@ ROW_NOTES: dict[str, Wording] = {
     **SCORE_NOTES,
     # The outputs of a folder of format 1
     "outputs-compared": _outputs_compared,
-    "output-differs": lambda names, output, gap, builds, of: f"{output} is {_gap(gap)}, in {builds} of {of} builds",
-    "held-against-referee": "the baseline has none; off ONNX Runtime by {error:about} ({allowed:about} allowed)",
+    "output-differs": lambda names, output, gap, builds, of: f"in {output}, {_gap(gap)}, in {builds} of {of} builds",
+    "held-against-referee": (
+        "the baseline has no outputs; these differ from ONNX Runtime by {error:about} ({allowed:about} allowed)"
+    ),
     "new-non-finite": "{values:,} values are NaN or infinite, in {builds} of {of} builds",
     "non-finite-on-both-sides": "both sides give NaN or infinite values on these inputs: give real ones with --inputs",
     "discrete-output-differs": _discrete_output_differs,

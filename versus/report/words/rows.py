@@ -121,7 +121,7 @@ def role(case: JudgedCase, row: Row) -> str:
         return ""
     if row.is_accepted:
         return "accepted"
-    return "does not gate"
+    return "not in the verdict"
 
 
 def limits_of(entry: Acceptance) -> str:

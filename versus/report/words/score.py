@@ -37,7 +37,7 @@ def _on(samples: int, referee: float | None) -> str:
     """Says how many samples were scored, and gives the score of ONNX Runtime's outputs if there is one."""
     text = f" on {count(samples, 'sample')}"
     if referee is not None:
-        text += f"; the referee scores {SCORE.show(referee)}"
+        text += f"; ONNX Runtime scores {SCORE.show(referee)}"
     return text
 
 

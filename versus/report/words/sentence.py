@@ -15,6 +15,14 @@ class Sentence(NamedTuple):
     heading: str = ""
     is_minor: bool = False
     """Whether the sentence is left out where room is short, as in the terminal."""
+    brief: str = ""
+    """A short form for the first screen, which folds the whole text below it. Empty if there is none."""
+
+    def after(self, opening: str, brief_opening: str | None = None) -> "Sentence":
+        """The sentence with some words before it, such as the name of its case. The short form may get other words."""
+        if not self.brief:
+            return self._replace(text=opening + self.text)
+        return self._replace(text=opening + self.text, brief=(brief_opening or opening) + self.brief)
 
 
 def release_key(target: str) -> str:

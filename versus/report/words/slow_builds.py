@@ -4,7 +4,7 @@ from versus.base.units import show_seconds
 from versus.explain.analysis import Explained
 from versus.explain.slow_builds import BuildTimePart, Why
 from versus.plan.case import Pair
-from versus.report.words.sentence import Names, Sentence
+from versus.report.words.sentence import Names, Sentence, capitalized
 
 _NOTABLE = 0.2
 
@@ -34,7 +34,21 @@ def why(explained: Explained, names: Names) -> Sentence | None:
     named_parts.sort(key=lambda part: part.is_outside_the_build)
     planned = explained.case.planned
     sides = Pair(names[planned.baseline.target], names[planned.candidate.target])
-    return Sentence(_code(top), " ".join(_sentence(part, breakdown, sides) for part in named_parts), "Why")
+    text = " ".join(_sentence(part, breakdown, sides) for part in named_parts)
+    shares = [f"{_amount(named_parts[0], breakdown)} goes into {_activity(named_parts[0])}"]
+    shares += [f"{breakdown.share_of(part):.0%} into {_activity(part)}" for part in named_parts[1:]]
+    return Sentence(_code(top), text, "Why", brief=f"{capitalized(', and '.join(shares))}.")
+
+
+def _activity(part: BuildTimePart) -> str:
+    """What the builder does in a part of its time, in the fewest words."""
+    if part.name is None:
+        return "work that the builder does not report"
+    if part.is_outside_the_build:
+        return part.name
+    if part.tactics:
+        return f"timing the tactics of {part.name}"
+    return f"the phase '{part.name}'"
 
 
 def _code(part: BuildTimePart) -> str:
@@ -62,15 +76,15 @@ def _sentence(part: BuildTimePart, breakdown: Why, sides: Pair[str]) -> str:
     amount = _amount(part, breakdown)
     took = f"takes {show_seconds(part.seconds.candidate)}, where it took {show_seconds(part.seconds.baseline)}"
     if part.name is None:
-        return f"What the builder does not report on {took}: {amount}."
+        return f"What the builder does not report on {took}, which is {amount}."
     if part.is_outside_the_build:
         what = "Parsing"
         if part.name == "start-up":
             what = "Start-up (importing, and creating the builder)"
-        return f"{what} {took}: {amount}, which no builder setting changes."
+        return f"{what} {took}. That is {amount}, and no builder setting changes it."
     if part.tactics:
         return (
             f"{sides.candidate} times {part.tactics.candidate:,} tactics of {part.name}, "
-            f"where {sides.baseline} timed {part.tactics.baseline:,}: {amount}."
+            f"where {sides.baseline} timed {part.tactics.baseline:,}. That is {amount}."
         )
-    return f"The phase '{part.name}' {took}: {amount}."
+    return f"The phase '{part.name}' {took}, which is {amount}."

@@ -139,7 +139,7 @@ def title(analysis: Analysis) -> str:
     run = analysis.run
     names = names_of(run)
     if run.spec.verification and run.spec.review:
-        return f"The engines of {Path(run.spec.review).parent.name}, on {full_name(run, run.targets[-1].id)}"
+        return f"The engines built from {Path(run.spec.review).parent.name}/, on {full_name(run, run.targets[-1].id)}"
     baseline = run.targets[0].id
     candidates = [judgement.candidate for judgement in analysis.judgements]
     candidate_names = [names[candidate] for candidate in candidates]

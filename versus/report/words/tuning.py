@@ -9,7 +9,7 @@ from versus.explain.analysis import Analysis
 from versus.explain.tuning import Fleet, fleets_of
 from versus.judge.verdict import Verdict
 from versus.report.words import rows
-from versus.report.words.sentence import Names, Sentence, on
+from versus.report.words.sentence import Names, Sentence, capitalized, on
 from versus.report.words.wording import for_number, subject
 from versus.search.choice import Choice
 from versus.search.tries import TriedSettings, TryResult, figure_of
@@ -129,13 +129,14 @@ def findings(analysis: Analysis, names: Names) -> list[Sentence]:
             not_run.append(title(analysis, choice))
     if bad_caches:
         text = f"Build {listing(bad_caches)} cold: the engine that came from the timing cache did not pass."
-        lines.append(Sentence("cache-did-not-pass", text, "Fleet"))
+        lines.append(Sentence("cache-did-not-pass", text, "Build time"))
     if not_run:
         text = (
             f"Latency and outputs of {listing(not_run)} were not tested. Settings that build sooner often give a "
             "slower engine, so tune on a GPU, without --no-infer, before you ship them."
         )
-        lines.append(Sentence("tuned-without-inference", text, "Not tested"))
+        brief = f"No engine of {listing(not_run)} was run, so tune on a GPU before you ship these settings."
+        lines.append(Sentence("tuned-without-inference", text, "Not tested", brief=brief))
     return lines
 
 
@@ -144,7 +145,7 @@ def suggestion(analysis: Analysis) -> list[Sentence]:
     is_slower = any(BUILD in explained.case.bad_metrics() for explained in analysis.worse())
     if not is_slower or analysis.run.kind not in (RunKind.COMPARE, RunKind.JOINED):
         return []
-    text = "`versus tune`, with the old and the new release, finds the quickest build of each model that is as good."
+    text = "Run `versus tune` with both releases, to find the quickest build whose engine is as good as today's."
     return [Sentence("try-tuning", text, "Next")]
 
 
@@ -157,19 +158,22 @@ def _of_the_fleet(analysis: Analysis, fleet: Fleet, names: Names) -> Sentence:
     before, after = "as shipped", "tuned"
     if analysis.run.target(candidate).varies != baseline:
         before, after = f"as shipped {on(names, baseline)}", f"tuned {on(names, candidate)}"
-    text = (
-        f"With start-up, {who} {for_number(fleet.tuned, 'builds', 'build')} in {show_seconds(fleet.cold.baseline)} "
-        f"{before} and in {show_seconds(fleet.cold.candidate)} {after}"
-    )
-    text += _times_sooner(fleet.cold.baseline, fleet.cold.candidate)
-    if fleet.cached:
-        text += (
-            f"; from timing caches, in {show_seconds(fleet.cached.baseline)} and {show_seconds(fleet.cached.candidate)}"
-        )
-        text += _times_sooner(fleet.cold.baseline, fleet.cached.candidate, " than the first figure")
+    where = ""
     if fleet.host:
-        text += f", on {fleet.host}"
-    return Sentence("fleet-build-time", f"{text}.", "Fleet")
+        where = f" on {fleet.host}"
+    cold = fleet.cold
+    brief = (
+        f"{capitalized(who)} {for_number(fleet.tuned, 'builds', 'build')}{where} in {show_seconds(cold.candidate)} "
+        f"{after}, against {show_seconds(cold.baseline)} {before}{_times_sooner(cold.baseline, cold.candidate)}."
+    )
+    text = brief
+    if fleet.cached:
+        gain = _times_sooner(cold.baseline, fleet.cached.candidate, " than a cold build as shipped")
+        text += (
+            f" From timing caches that takes {show_seconds(fleet.cached.candidate)} tuned{gain}, "
+            f"and {show_seconds(fleet.cached.baseline)} as shipped."
+        )
+    return Sentence("fleet-build-time", f"{text} These times include start-up.", "Build time", brief=brief)
 
 
 def _times_sooner(before: float, after: float, than: str = "") -> str:

@@ -5,11 +5,12 @@ from versus.base.units import count, listing, show_bytes, show_share
 from versus.config.metrics import INTERFACE, OUTPUTS, Metric
 from versus.explain.analysis import Analysis
 from versus.judge.verdict_basis import Basis, margins_of
-from versus.report.words.sentence import Names
+from versus.report.words.sentence import Names, Sentence
 from versus.report.words.wording import about, joined
 from versus.store.sample import LeftOut
 
 _MOST_CASES_NAMED, _MOST_SHAPES_NAMED = 3, 8
+_AT_THE_INPUTS = "Outputs were compared at the shapes of the inputs"
 _WHY_LEFT_OUT = {
     LeftOut.TOO_LARGE: "too large to try",
     LeftOut.TOO_SLOW: "too slow to try",
@@ -19,9 +20,13 @@ _WHY_LEFT_OUT = {
 }
 
 
-def rests_on(basis: Basis) -> str:
-    """Says which margins, input shapes, streams and number of builds a GO rests on."""
-    return joined(" ", _margins(basis.margins), _shapes(basis), _streams(basis), _builds(basis))
+def rests_on(basis: Basis) -> Sentence:
+    """Says which number of builds, input shapes, streams and margins a GO rests on."""
+    text = joined(" ", _builds(basis), _shapes(basis), _streams(basis), _margins(basis.margins))
+    brief = f"The verdict rests on {_builds_of_each(basis)}, so a rare crash may have gone unseen."
+    if basis.are_engine_files:
+        brief = "The check ran the very files that you will deploy."
+    return Sentence("rests-on", text, "How sure", brief=brief)
 
 
 def gating_margins(analysis: Analysis) -> str:
@@ -35,20 +40,21 @@ def gating_margins(analysis: Analysis) -> str:
 def _margins(margins: dict[Metric, list[float]]) -> str:
     phrases = []
     for metric, shares in margins.items():
-        if metric is INTERFACE:
-            phrases.append("no change of interface")
-        elif shares:
+        if shares and metric is not INTERFACE:
             phrases.append(_margin(metric, shares))
-    if not phrases:
-        return ""
-    return f"Margins: {', '.join(phrases)}."
+    sentences = []
+    if phrases:
+        sentences.append(f"The candidate may be worse by {listing(phrases, len(phrases))}.")
+    if INTERFACE in margins:
+        sentences.append("Its interface must not change.")
+    return " ".join(sentences)
 
 
 def _margin(metric: Metric, margins: list[float]) -> str:
     """A metric's name and its margin, or the range of its margins if they differ among models."""
     show = about if metric is OUTPUTS else show_share
     labels = [show(margin) for margin in margins]
-    return f"{metric.title} {_span(labels)}"
+    return f"{_span(labels)} in {metric.title}"
 
 
 def _shapes(basis: Basis) -> str:
@@ -57,21 +63,22 @@ def _shapes(basis: Basis) -> str:
         return "No outputs were compared."
     swept = {title: labels for title, labels in basis.swept.items() if labels}
     if not swept:
-        return "Shapes: those of the inputs, and no others."
+        return f"{_AT_THE_INPUTS}, and at no others."
     if len(basis.swept) == 1:
         (labels,) = swept.values()
-        return f"Shapes: those of the inputs, and {shapes_named(labels)}."
+        return f"{_AT_THE_INPUTS}, and at {shapes_named(labels)}."
     if len(swept) <= _MOST_CASES_NAMED:
         phrases = [f"{len(labels)} more for {title} ({_span(labels)})" for title, labels in swept.items()]
-        return f"Shapes: those of the inputs, and {listing(phrases)}."
+        return f"{_AT_THE_INPUTS}, and at {listing(phrases)}."
     total = sum(map(len, swept.values()))
-    return f"Shapes: those of the inputs, and {total} more over the profiles of {len(swept)} cases."
+    return f"{_AT_THE_INPUTS}, and at {total} more over the profiles of {len(swept)} cases."
 
 
 def _streams(basis: Basis) -> str:
     if not basis.streams:
         return ""
-    return f"Streams: {listing(list(map(str, basis.streams)))} at once, only at the shapes of the inputs."
+    numbers = listing(list(map(str, basis.streams)))
+    return f"Engines also ran on {numbers} streams at once, at the shapes of the inputs only."
 
 
 def _span(labels: list[str]) -> str:
@@ -93,14 +100,19 @@ def shapes_named(labels: list[str]) -> str:
     return listing(bracketed, _MOST_SHAPES_NAMED)
 
 
+def _builds_of_each(basis: Basis) -> str:
+    if basis.fewest_builds == basis.most_builds:
+        return f"{count(basis.most_builds, 'build')} of each case"
+    return f"{basis.fewest_builds} to {basis.most_builds} builds of each case"
+
+
 def _builds(basis: Basis) -> str:
     """Says how often each case was built, and how likely that is to miss a crash that hits one build in five."""
     if basis.are_engine_files:
-        return "Builds: these very engine files, and no other build."
-    number = _span([str(basis.fewest_builds), str(basis.most_builds)])
+        return "The verdict holds for these very engine files, and for no other build."
     return (
-        f"Builds: {number} a case; a crash in one build of five escapes {count(basis.fewest_builds, 'build')} "
-        f"{basis.chance_to_miss:.0%} of the time."
+        f"The verdict rests on {_builds_of_each(basis)}. "
+        f"A crash that hits one build in five would go unseen {basis.chance_to_miss:.0%} of the time."
     )
 
 

@@ -158,7 +158,10 @@ OBSTACLES: dict[str, tuple[Wording, Wording]] = {
         "Run again with a longer --sample-timeout.",
     ),
     "failure-not-confirmed": ("{cases:subject} failed, which is not yet confirmed", "`versus resume` tries again."),
-    "quick-look-only": ("a quick look gives no verdict on timings", "`versus resume` measures until it is decided."),
+    "quick-look-only": (
+        "a quick look gives no verdict on timings",
+        "`versus resume` measures until the verdict is decided.",
+    ),
     "stopped-early": (
         "{cases:subject} {cases:is} undecided, since the run stopped early",
         "`versus resume` finishes the run.",
@@ -192,7 +195,7 @@ OBSTACLES: dict[str, tuple[Wording, Wording]] = {
         "Judge one of the outputs, or add another metric to --gate.",
     ),
     "nothing-gates": (
-        "nothing that gates can be compared between these targets",
+        "none of the metrics that decide the verdict can be compared between these targets",
         "Add --infer, to judge latency and outputs.",
     ),
     "nothing-measured": ("no case was measured on both sides", "Add a model that both versions build."),

@@ -15,7 +15,7 @@ ANSWERS = {Verdict.GO: "Fit to deploy", Verdict.NO_GO: "Do not deploy", Verdict.
 _WHY_NOT_HELD = {
     NotHeld.OTHER_GPU: "the manifest has no figures for this model of GPU",
     NotHeld.NOT_RECORDED: "the manifest does not record it",
-    NotHeld.BOUND_BY_HOST: "the CPU that feeds the GPU is the limit, so the figure tells of this machine",
+    NotHeld.BOUND_BY_HOST: "the CPU sets the pace, so the figure depends on the machine",
 }
 
 
@@ -79,4 +79,5 @@ def fix(judgement: Judgement) -> list[Sentence]:
         "Build again with the export's build.sh or build.py as it was written, with this release and on this GPU. "
         "If a new engine fails too, compare and export again on this machine."
     )
-    return [Sentence("build-again", text, "Fix")]
+    brief = "Build the engine again on this machine, with the export's script as it was written."
+    return [Sentence("build-again", text, "Fix", brief=brief)]
