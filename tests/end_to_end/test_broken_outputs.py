@@ -43,7 +43,7 @@ def test_broken_outputs_regress_and_a_shared_fault_is_named_in_every_format():
         ("float_classes", 1, "of its ids"),
         ("item_ids", 1, "of its ids"),
         ("heat_peaks", 0, "near ties can flip"),
-        ("cut_pixels", 0, "image is off the baseline by 0%"),
+        ("cut_pixels", 0, "image differs from the baseline by 0%"),
     ],
 )
 def test_each_output_is_judged_by_its_kind(name, status, says):

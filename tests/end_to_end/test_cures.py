@@ -38,7 +38,7 @@ class TestOnTheDoubleOfAGpu:
 
         Path("run").rename("first")
         Path("review.toml").write_text(f'[[model]]\npath = "m.onnx"\n{remedy["review"]}')
-        assert "Builds: 3 a case" in compare(*targets, "review.toml", *FP16, expect=0)
+        assert "3 builds of each case" in compare(*targets, "review.toml", *FP16, expect=0)
         assert report()["overflows"] == []
 
     def test_outputs_that_both_sides_lose_are_cured_and_exported_too(self, trt):
@@ -62,7 +62,7 @@ class TestOnTheDoubleOfAGpu:
     def test_a_go_that_no_pins_secure_rests_on_more_builds_and_says_so(self, trt):
         overflowing(Path("m.onnx"))
         said = compare(*trt("8.5", "8.6"), "-m", "m.onnx", *FP16, "--max-rounds", "5", expect=0)
-        assert "Builds: 5 a case" in said
+        assert "5 builds of each case" in said
         assert [each["target"] for each in samples()].count("python:trt-8.5") == 3
         assert "the builder picks precisions by timing" in said
         assert report()["overflows"][0]["pinned"] == ["grow", "shrink"]
@@ -72,7 +72,7 @@ class TestOnTheDoubleOfAGpu:
     def test_with_a_warm_cache_each_build_against_chance_gets_a_cache_of_its_own(self, trt):
         overflowing(Path("m.onnx"))
         warm = ["--timing-cache", "warm", "--max-rounds", "4"]
-        assert "Builds: 4 a case" in compare(*trt("8.5", "8.6"), "-m", "m.onnx", *FP16, *warm, expect=0)
+        assert "4 builds of each case" in compare(*trt("8.5", "8.6"), "-m", "m.onnx", *FP16, *warm, expect=0)
         taken = [json.loads(line) for line in Path("run/samples.jsonl").read_text().splitlines()]
         purposes = [each["purpose"] for each in taken if (each["target"], each["model"]) == ("python:trt-8.6", "m")]
         assert " ".join(purposes).count("priming timed") == 4

@@ -110,21 +110,36 @@ def test_the_first_screen_answers_a_meetings_questions(browser):
     headings, answers = (page.locator(f".answers > {tag}").all_inner_texts() for tag in ("dt", "dd"))
     said = dict(zip(headings, answers, strict=True))
     assert "or take flan.fp16.onnx with the fix that versus export writes" in page.locator(".verdict").inner_text()
-    assert "last_hidden_state is off the baseline by 96%" in said["What is wrong"]
-    assert "51 layers in fp32" in said["Fix, and its cost"] and "37% faster" in said["Fix, and its cost"]
-    assert said["Client must change"].startswith("Nothing")
-    assert "not counted toward the verdict: build time and latency" in said["Not tested"]
-    last = page.locator(".answers > dd").nth(headings.index("Not tested")).bounding_box()
+    assert "last_hidden_state of flan differs from the baseline by 96%" in said["What is wrong?"]
+    assert "wrong in 2 of 2 builds" in said["How sure is it?"]
+    assert "51 layers in fp32" in said["What fixes it?"] and "37% faster" in said["What fixes it?"]
+    assert said["Must our code change?"].startswith("No:")
+    assert "leaves out build time and latency" in said["What was not tested?"]
+    last = page.locator(".answers > dd").last.bounding_box()
     assert last["y"] + last["height"] < 720
-    page.locator(".answers summary").click()
+
+    assert "layer_norm/Pow" not in page.locator(".answers").inner_text()
+    page.locator("dt:text('Why?') + dd summary").click()
+    assert "layer_norm/Pow" in page.locator(".answers").inner_text()
+    page.locator(".answers .paste summary").click()
     assert "convert = true" in page.locator(".answers").inner_text()
     page.emulate_media(media="print")
     assert page.locator(".worse .paste pre").first.is_visible()
+    assert all(folded.is_visible() for folded in page.locator(".answer > p").all())
 
 
 def test_an_interface_that_was_not_recorded_is_not_called_unchanged(browser):
     page, _ = show(browser, recorded_page("h100-tensorrt-8.5-to-8.6"))
-    assert page.locator("dt:text('Client must change') + dd").inner_text().startswith("Not known")
+    assert page.locator("dt:text('Must our code change?') + dd").inner_text().startswith("That is not known")
+
+
+def test_on_a_phone_each_outcome_stands_beside_its_ratio(browser):
+    page = browser.new_page(viewport={"width": 375, "height": 800})
+    page.set_content(recorded_page("h100-shipped-review"))
+    lines = page.locator("summary .line:has(> b)").all()
+    assert len(lines) > 5
+    for line in lines:
+        assert line.locator(".outcome").bounding_box()["x"] > line.locator("> b").bounding_box()["x"]
 
 
 def test_the_figures_under_load_have_charts(browser):

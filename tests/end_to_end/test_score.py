@@ -79,7 +79,7 @@ def test_a_lower_score_through_every_command(capsys):
     assert compared(lower("8.5"), *command) == 1
     said = " ".join(capsys.readouterr().out.split())
     assert "net gets a lower score (2 → 1.9)" in said
-    assert "the score fell by 5% (1% allowed), from 2 to 1.9, on 18 samples; the referee scores 2" in said
+    assert "the score fell by 5% (1% allowed), from 2 to 1.9, on 18 samples; ONNX Runtime scores 2" in said
     assert [each["outcome"] for each in rows(metric="score")] == ["regressed", "within-margin"]
     # Once to see that it loads, once for the referee, and once for each build.
     assert calls() == 2 + len(samples())

@@ -123,7 +123,7 @@ def of_another_model(**options):
 
 FAILURES = {
     "net gives wrong outputs": without_its_pins,
-    "y is off ONNX Runtime by": of_another_model(releases={"*": {"scale": 1.2}}),
+    "y differs from ONNX Runtime by": of_another_model(releases={"*": {"scale": 1.2}}),
     "are NaN or infinite": lambda: alter_engine(ENGINE, scale="nan"),
     "there is no engine file": ENGINE.unlink,
     "is empty": lambda: ENGINE.write_bytes(b""),

@@ -40,9 +40,9 @@ def test_why_names_start_up_also_when_tactics_took_a_little_more():
     found = Why(breakdown=Breakdown.BACKEND, parts=parts, gap=10.3, is_slower=True)
     text = why(replace(judged([1], [2]).cases[0], why=found), {"8.0": "old", "8.5": "new"}).text
     assert text.startswith(
-        "new times 2,692 tactics of CaskConvolution, where old timed 1,454: 53% of the extra total time."
+        "new times 2,692 tactics of CaskConvolution, where old timed 1,454. That is 53% of the extra total time."
     )
-    assert "takes 10.1 s, where it took 4.56 s: 47% of the extra total time" in text
+    assert "takes 10.1 s, where it took 4.56 s. That is 47% of the extra total time" in text
     assert "Parsing" not in text
 
 

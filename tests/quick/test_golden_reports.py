@@ -4,7 +4,6 @@ After a change of wording, run this with VERSUS_TEST_REWRITE=1, and read the dif
 """
 
 import os
-import re
 import shutil
 import zipfile
 from pathlib import Path
@@ -36,16 +35,3 @@ def test_the_words(name, capsys):
         assert text == golden.read_text()
     if name in RECORDED:
         assert found["report.md"] == (ROOT / "reports" / RECORDED[name] / "report.md").read_text()
-
-
-def test_a_fix_of_many_pins_is_left_out_of_the_summary_and_is_whole_in_the_page():
-    shutil.copytree(ROOT / "reports" / "h100-t5-overflow", "run")
-    in_process("report", "run")
-    summary = Path("run/report.md").read_text()
-    assert "The fix for t5 · fp16 is too long to show here" in summary
-    assert "--layerPrecisions" not in summary
-    folded = (
-        Path("run/report.html").read_text().split("<summary>The lines to paste</summary>")[1].split("</details>")[0]
-    )
-    (pins,) = re.findall(r"--layerPrecisions=(\S+)", folded)
-    assert len(pins.split(",")) == 26

@@ -153,8 +153,8 @@ def test_the_file_plans_what_the_script_builds_and_names_the_rest(capsys):
     assert 'dims = { batch = "1:2:4" }' in text
     found = builds("8.6", "10.8", "team/review.toml")
     assert {name: labels for (name, _), labels in found.items()} == {
-        "fast": ["fp16, -TF32, 8 timings"],
-        "b": ["level 5, 8 timings"],
+        "fast": ["fp16, -TF32, avg timing 8"],
+        "b": ["level 5, avg timing 8"],
         "c": [""],
     }
     assert not Path("ran").exists()
@@ -286,8 +286,8 @@ def test_best_has_bf16_on_the_releases_that_have_it():
     assert "INT8 is only timed" in initialised("--best --fp16")
     Path("a.cache").write_text("TRT-8601-EntropyCalibration2\nx: 3c010a14\n")
     assert builds("8.6", "10.8", "review.toml", calibration="a.cache") == {
-        ("a", "8.6"): ["fp16+int8, 8 timings"],
-        ("a", "10.8"): ["bf16+fp16+int8, 8 timings"],
+        ("a", "8.6"): ["fp16+int8, avg timing 8"],
+        ("a", "10.8"): ["bf16+fp16+int8, avg timing 8"],
     }
 
 

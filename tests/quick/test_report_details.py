@@ -60,7 +60,7 @@ def test_wrong_outputs_are_not_called_within_the_margin_under_load():
 def test_the_table_of_the_markdown_has_the_margins():
     assert "| 25% | ✗ regressed |" in markdown.render(review({"8.0": [FINE], "8.5": [SLOW]}))
     several = markdown.render(review({"8.0": [FINE], "8.5": [SLOW], "8.6": [SLOW]}))
-    assert "Margins: build time 25%, total time 25%, size 50%." in several
+    assert "may be worse by 25% in build time, 25% in total time and 50% in size." in several
 
 
 def test_a_note_that_holds_for_both_targets_is_said_once():

@@ -1,6 +1,7 @@
 """Names and log lines stay text in every format."""
 
 import csv
+import re
 import shlex
 from xml.etree import ElementTree
 
@@ -14,7 +15,8 @@ from versus.report import commands, html, junit, markdown, samples_table
 
 def test_markdown_csv_junit_and_commands(nasty):
     rendered = MarkdownIt("commonmark").enable("table").render(markdown.render(nasty))
-    assert not any(tag in rendered for tag in ("<img", "<a ", "<em>", "<code>"))
+    assert not any(tag in rendered for tag in ("<img", "<a ", "<em>"))
+    assert set(re.findall("<code>(.*?)</code>", rendered)) == {"versus ticket"}
     assert rendered.count("<td") == 5 * 2 * 5
     assert {line["model"] for line in csv.DictReader(samples_table.render(nasty).splitlines())} == {"'" + SHOWN, "fine"}
     failures = ElementTree.fromstring(junit.render(nasty)).findall(".//failure")
@@ -26,7 +28,7 @@ def test_markdown_csv_junit_and_commands(nasty):
 def test_500_cases_of_20_rounds_stay_under_5_mb():
     run = planned(models=[model(f"model-{index}") for index in range(500)])
     page = html.render(analyse(run, samples_of(run, lambda build: [1 + step / 50 for step in range(20)])))
-    assert page.count("<details") == 500
+    assert page.count('<details class="case') == 500
     assert len(page.encode()) < 5e6
 
 

@@ -80,5 +80,5 @@ def test_a_go_under_load_claims_only_the_shapes_of_the_inputs():
     world = by_side({(side, "a"): Behaviour(more=load | {"differing_samples": 0}) for side in ("8.0", "8.5")})
     assert compared(world, "8.0", "8.5", "-m", *files("a"), "--infer", "--streams", "4") == 0
     (verdict,) = report()["verdicts"]
-    assert "Streams: 4 at once, only at the shapes of the inputs." in verdict["rests_on"]["text"]
+    assert "on 4 streams at once, at the shapes of the inputs only." in verdict["rests_on"]["text"]
     assert "outputs-agree" in verdict["gains_codes"]

@@ -84,7 +84,7 @@ def test_a_score_may_fall_by_one_percent_of_its_size_and_every_page_shows_all_th
     pages = documents(analysis)
     for name in ("report.md", "report.html"):
         assert f"{old:g} → {new:g}" in " ".join(pages[name].split())
-        assert "the referee scores 0.8125" in pages[name]
+        assert "ONNX Runtime scores 0.8125" in pages[name]
     failures = re.findall(r'name="net: (\w+)">\s*<failure', junit.render(analysis))
     assert failures == ["score"] * (outcome == "regressed")
 

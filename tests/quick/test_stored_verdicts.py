@@ -13,7 +13,7 @@ from tests.support.fake_runtime import Behaviour, World, by_side, faked, measure
     ("flags", "status", "said"),
     [
         (["--margin", "5%"], 1, "from 25% to 5%"),
-        (["--gate", "host-memory"], 1, "it was build time"),
+        (["--gate", "host-memory"], 1, "the verdict went by build time"),
         (["--tolerance", "0.1%"], 1, "to 0.1%"),
         (["--strict"], 3, "from off to on"),
     ],

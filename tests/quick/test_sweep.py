@@ -277,7 +277,7 @@ def test_every_format_says_what_a_go_rests_on():
     assert basis["swept"]["net"][0] == "batch=1"
     in_junit = ElementTree.fromstring(junit.render(analysis)).find(".//system-out").text
     for text in (basis["text"], html.render(analysis), markdown.render(analysis), in_junit):
-        assert all(part in text for part in ("latency 10%", "batch=32", "escapes 3 builds 51% of the time"))
+        assert all(part in text for part in ("10% in latency", "batch=32", "3 builds", "unseen 51% of the time"))
 
 
 def test_a_no_go_rests_on_nothing():
@@ -287,5 +287,5 @@ def test_a_no_go_rests_on_nothing():
 def test_every_gating_metric_has_its_row_on_screen(capsys):
     folder = measure(by_side({}), infer=True, gate=["size,host-memory,gpu-memory,interface"])
     in_process("report", folder.path)
-    rows = capsys.readouterr().out.partition("GO rests on")[0]
+    rows = capsys.readouterr().out.partition("How sure")[0]
     assert all(title in rows for title in ("size", "host memory", "GPU memory", "interface"))

@@ -126,7 +126,7 @@ def test_a_ticket_has_no_output_value_of_the_users_inputs_unless_asked():
     assert compared(by_side({("8.5", "a"): Behaviour(scale=2)}), "8.0", "8.5", *real_inputs()) == 1
     (row,) = (each for each in report()["comparisons"] if each["metric"] == "outputs")
     worst = row["outputs"]["outputs"][0]["gap"]["worst"]
-    said = f"{worst['value']} for {worst['expected']}"
+    said = f"{worst['value']} in place of {worst['expected']}"
     packed = ticket()
     assert not [text for text in ("31337", "62675", said) if holding(text, packed)]
     assert "outputs regressed" in packed["ticket.md"]

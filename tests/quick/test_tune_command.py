@@ -45,9 +45,9 @@ def test_the_reports_have_each_choice_and_the_fleets_time_cold_and_cached(capsys
     (fleet,) = report()["tuning"]["fleets"]
     assert fleet["cold_seconds"] == pytest.approx({"before": 100, "after": 60}, abs=0.1)
     assert fleet["cached_seconds"] == pytest.approx({"before": 40, "after": 30}, abs=0.1)
-    sentence = finding("fleet-build-time").removeprefix("Fleet: ")
+    sentence = finding("fleet-build-time").removeprefix("Build time: ")
     page = Path("run/report.html").read_text().replace("\xa0", " ")
-    assert sentence in page
+    assert all(part in page for part in sentence.split(". "))
     assert sentence in Path("run/report.md").read_text()
     assert page.count('class="try good chosen"') == 2
     assert page.count('aria-label="Latency against build time') == 2

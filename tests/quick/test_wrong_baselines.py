@@ -69,8 +69,8 @@ def built_right_and_wrong(baseline, candidate):
 @pytest.mark.parametrize(
     ("candidate", "verdict", "said"),
     [
-        ("www", "no-go", "y is off ONNX Runtime by 100%"),
-        ("rrr", "go", "y is off ONNX Runtime by 0%"),
+        ("www", "no-go", "y differs from ONNX Runtime by 100%"),
+        ("rrr", "go", "y differs from ONNX Runtime by 0%"),
         ("rwr", "inconclusive", "y is wrong on both sides, but not always: in 1 of the candidate"),
         ("wwr", "inconclusive", "--try-remedies looks for a fix"),
     ],
@@ -92,7 +92,7 @@ def test_a_candidate_that_is_sometimes_right_is_no_worse_than_a_baseline_that_ne
     ("name", "verdict", "said"),
     [
         ("h100-t5-overflow", "no-go", "the baseline was itself wrong in 3 of 8 builds"),
-        ("h100-t5-upgraded", "go", "is off ONNX Runtime by 0.39%"),
+        ("h100-t5-upgraded", "go", "differs from ONNX Runtime by 0.39%"),
         ("h100-whisper-8.5-to-8.6", "go", "is wrong on both sides, which is no regression"),
     ],
 )

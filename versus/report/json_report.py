@@ -107,7 +107,7 @@ def _score(row: Row) -> dict[str, Any]:
 
 def _rests_on(basis: Basis) -> dict[str, Any]:
     return {
-        "text": rests_on(basis),
+        "text": rests_on(basis).text,
         "margins": {metric.name: max(margins, default=None) for metric, margins in basis.margins.items()},
         "swept": basis.swept,
         "fewest_builds": basis.fewest_builds,

@@ -110,8 +110,7 @@ def _add_suite(root: ElementTree.Element, analysis: Analysis, judgement: Judgeme
             message = printable(test.message)
             ElementTree.SubElement(case, test.element, type=test.outcome, message=message).text = message
     if judgement.basis:
-        subject = "It" if judgement.is_verification else "GO"
-        output = f"{subject} rests on: {rests_on(judgement.basis)}"
+        output = rests_on(judgement.basis).text
         if judgement.wrong_on_both_sides:
             output = f"{verdicts.headline(judgement)}: {verdicts.reason(judgement)}. {output}"
         ElementTree.SubElement(suite[0], "system-out").text = printable(output)
