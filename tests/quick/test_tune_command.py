@@ -8,7 +8,9 @@ import versus
 from tests.support.command_line import in_process, report
 from tests.support.fake_gpus import Machine, on_machine
 from tests.support.fake_runtime import Behaviour, files
-from tests.support.tuning import Builder, Engine, building_with
+from tests.support.tuning import Builder, Engine, building_with, by_level
+from versus.jobs.schedulers.waiting_cases import unfinished_groups
+from versus.store.folder import RunFolder
 
 WRONG = Engine(acts=Behaviour(scale=2))
 
@@ -118,6 +120,29 @@ def test_shards_join_into_one_fleet():
     assert [fleet["models"] for fleet in report()["tuning"]["fleets"]] == [2]
 
 
+def test_hosts_that_each_tune_the_same_shard_have_a_fleet_each():
+    hosts = ["one", "two"]
+    assert tune("--shard", "1/2", *(f"--host={host}" for host in hosts)) == 0
+    assert {fleet["host"]: fleet["models"] for fleet in report()["tuning"]["fleets"]} == dict.fromkeys(hosts, 1)
+
+
+@pytest.mark.parametrize(
+    ("limits", "status", "choice"),
+    [('up_to = "2x"', 0, "level 1"), ('up_to = "2x"\nuntil = 2020-01-01', 1, None), ("", 0, "as it is")],
+)
+def test_a_try_may_be_as_slow_as_the_ceiling_of_an_accepted_regression(limits, status, choice):
+    def slower(target, model, settings):
+        if target == "8.5":
+            return Engine()
+        return {0: Engine(4, 3), 1: Engine(20, 1.45)}.get(settings["level"], Engine(40, 1.4))
+
+    (path,) = files("a")
+    entry = f'[[accept]]\nmodel = "a"\nmetric = "latency"\nreason = "known"\n{limits}\n'
+    Path("review.toml").write_text(f'targets = ["8.5", "8.6"]\n[[model]]\npath = "{path}"\n{entry}')
+    assert command("tune", "review.toml", "--out", "run", builder=Builder(make=slower)) == status
+    assert choices() == {"a": choice}
+
+
 def test_a_tuned_run_does_not_join_one_with_another_goal(capsys):
     tune(models="a", out="first")
     tune("--for", "latency", models="b", out="second")
@@ -131,6 +156,15 @@ def test_several_gpus_share_the_models():
         named = [f"--model={path}" for path in files(*"abcde")]
         assert in_process("tune", "8.6", *named, "--gpu", "all", "--out", "run") == 0
     assert choices() == dict.fromkeys("abcde", "level 1")
+
+
+def test_a_gpu_has_work_left_once_a_tighter_margin_takes_its_choice_back():
+    tune(models="a", builder=by_level(level1=Engine(20, 1.06), level2=Engine(30)))
+    folder = RunFolder.open("run")
+    assert not unfinished_groups(folder, folder.run.slots[0])
+    assert command("report", "run", "--margin", "latency=2%") == 3
+    folder = RunFolder.open("run")
+    assert len(unfinished_groups(folder, folder.run.slots[0])) == 1
 
 
 def test_without_inference_it_says_that_latency_and_outputs_were_not_tested(capsys):

@@ -13,7 +13,7 @@ from versus.explain.slow_builds import Why, why_slower
 from versus.explain.tuning import with_verdict_of
 from versus.judge.accepted import EntryUse, uses_of_entries
 from versus.judge.bisection import Bisection, bisection
-from versus.judge.case import JudgedCase
+from versus.judge.case import JudgedCase, with_their_alternatives
 from versus.judge.judge import Judge
 from versus.judge.recommendation import Recommendation, recommend
 from versus.judge.verdict import Judgement, Verdict, judge_candidate, worst_of
@@ -226,14 +226,8 @@ def _missing(slots: list[Slot], absent: list[Shard]) -> Note | None:
 def _explained(cases: list[JudgedCase], samples: list[Sample]) -> list[Explained]:
     """Adds the diagnosis to each case, and sorts the cases worst first, each followed by its alternatives."""
     diagnostics = {(sample.slot, sample.build, sample.step): sample for sample in samples if sample.step}
-    alternatives_by_case: dict[tuple[str, str | None], list[JudgedCase]] = defaultdict(list)
-    for case in cases:
-        alternatives_by_case[case.slot.id, case.planned.alternative_to].append(case)
-
     ordered = []
-    gating = [case for case in cases if not case.planned.is_alternative]
-    for case in sorted(gating, key=lambda case: case.rank):
-        alternatives = alternatives_by_case[case.slot.id, case.planned.id]
+    for case, alternatives in sorted(with_their_alternatives(cases), key=lambda pair: pair[0].rank):
         has_remedies = any(alternative.planned.remedy for alternative in alternatives)
         remedies = []
         if case.is_bad or (has_remedies and needs_a_cure(case)):

@@ -11,6 +11,7 @@ from versus.config.settings import Settings
 from versus.explain.hosts import of_the_hosts
 from versus.judge.case import JudgedCase, titles_where
 from versus.judge.evidence import Lack
+from versus.judge.paired_samples import engine_digests, values_of
 from versus.judge.sequential import FIRST_LOOK
 from versus.plan.case import PlanNote, Quirk
 from versus.plan.workloads import is_bound_by_enqueue, is_load_bound_by_host
@@ -197,7 +198,7 @@ def _cut_builds(cases: list[JudgedCase], samples: list[Sample]) -> list[Note]:
             key = (case.slot.id, build.id)
             if timed or key not in cut:
                 continue
-            took = [sample.metrics[BUILD.name] for sample in other_side if BUILD.name in sample.metrics]
+            took = values_of(other_side, BUILD)
             notes[key] = Note(
                 "build-cut-by-budget", case=case.planned.title, sample=cut[key], other_side=median(took or [0])
             )
@@ -209,8 +210,7 @@ def _same_engines(cases: list[JudgedCase]) -> list[Note]:
     by_engine: dict[tuple[str, str, str, str], dict[str, Settings]] = defaultdict(dict)
     for case in cases:
         for build, samples in zip(case.planned.builds, case.samples, strict=True):
-            digests = {sample.details.engine_digest for sample in samples if sample.details.engine_digest}
-            for digest in digests:
+            for digest in engine_digests(samples):
                 # These two are not meant to change the engine.
                 settings = build.settings.but(warm_cache=False, threads=None)
                 by_engine[case.slot.id, build.target, build.model, digest][short_hash(settings)] = settings

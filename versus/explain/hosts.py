@@ -1,6 +1,7 @@
 """Finds the caveats about the machines of a run, such as a busy CPU, a shared GPU, or GPUs that differ."""
 
 from collections import defaultdict
+from collections.abc import Iterable
 from statistics import median
 
 from versus.base.note import Note
@@ -22,6 +23,19 @@ def of_the_hosts(run: Run, samples: list[Sample]) -> list[Note]:
             host_to_name = host
         notes += _of_one_host(list(slots.values()), host_to_name, host_samples)
     return notes
+
+
+def models_on_several_hosts(slots: Iterable[Slot]) -> set[str]:
+    """The models that more than one host measures.
+
+    A sum over models is taken for each host only where hosts repeat them. Shards hold parts of one sum, wherever they
+    ran.
+    """
+    hosts_by_model: dict[str, set[str]] = defaultdict(set)
+    for slot in slots:
+        for case in slot.pairings:
+            hosts_by_model[case.model].add(slot.host)
+    return {model for model, hosts in hosts_by_model.items() if len(hosts) > 1}
 
 
 def _of_one_host(slots: list[Slot], host: str | None, samples: list[Sample]) -> list[Note]:

@@ -6,12 +6,13 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from versus.config.metrics import Phase
+from versus.explain.hosts import models_on_several_hosts
 from versus.judge.paired_samples import typical
 from versus.models.model import Attachment
 from versus.plan.case import Build, Case, builds_of
 from versus.plan.timing_caches import suite_number
 from versus.store.run import Run
-from versus.store.sample import Purpose, Sample, Stage
+from versus.store.sample import Purpose, Sample, Stage, Status
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -64,23 +65,21 @@ class _SuiteKey(NamedTuple):
 
 def suite_costs(run: Run, samples: Sequence[Sample]) -> list[SuiteCost]:
     """The cost of each suite that the run built with timing caches, in the order of the targets."""
-    hosts_by_model: dict[str, set[str]] = defaultdict(set)
     built: dict[tuple[str, str], list[Sample]] = defaultdict(list)
     for sample in samples:
-        if sample.purpose in (Purpose.TIMED, Purpose.PRIMING) and sample.stages.get(Stage.BUILD) == "ok":
-            hosts_by_model[sample.model].add(sample.host)
+        if sample.purpose in (Purpose.TIMED, Purpose.PRIMING) and sample.stages.get(Stage.BUILD) is Status.OK:
             built[sample.host, sample.model].append(sample)
     cases: dict[tuple[str, str], list[Case]] = defaultdict(list)
     for slot in run.slots:
         for case in slot.pairings:
             cases[slot.host, case.model].append(case)
 
+    repeated_models = models_on_several_hosts(run.slots)
     suites: dict[_SuiteKey, list[ModelCost]] = defaultdict(list)
     for (host, model), its_cases in cases.items():
         gating = {build.id for build in builds_of(case for case in its_cases if not case.is_alternative)}
-        # Shards hold parts of one suite, wherever they ran.
         named_host = None
-        if len(hosts_by_model[model]) > 1:
+        if model in repeated_models:
             named_host = host
         for build in builds_of(its_cases):
             if build.settings.warm_cache and (cost := _model_cost(run, build, built[host, model])):

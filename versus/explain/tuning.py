@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 from versus.base.note import Note
 from versus.config.metrics import TOTAL
+from versus.explain.hosts import models_on_several_hosts
 from versus.judge.verdict import Judgement, Verdict
 from versus.plan.case import Pair
 from versus.search.choice import Choice
@@ -54,12 +55,13 @@ def _has_nothing_to_ship(choice: Choice) -> bool:
 
 def fleets_of(choices: Sequence[Choice], spans_hosts: bool) -> list[Fleet]:
     """The fleet's build time on each machine. The shards of a run, and the GPUs of a host, share one fleet."""
+    slots = {choice.as_it_is.slot.id: choice.as_it_is.slot for choice in choices}
+    repeated_models = models_on_several_hosts(slots.values())
     by_host: dict[str, list[Choice]] = defaultdict(list)
     for choice in choices:
-        slot = choice.as_it_is.slot
         host = ""
-        if spans_hosts and not slot.shard:
-            host = slot.host
+        if spans_hosts and choice.as_it_is.planned.model in repeated_models:
+            host = choice.as_it_is.slot.host
         by_host[host].append(choice)
     fleets = [_fleet(host, host_choices) for host, host_choices in by_host.items()]
     return [fleet for fleet in fleets if fleet.tuned]

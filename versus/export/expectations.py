@@ -4,20 +4,21 @@ from typing import Any
 
 from versus.config.metrics import Check
 from versus.judge.case import JudgedCase
+from versus.judge.checks.interface import binding_orders, recorded_interfaces
 from versus.judge.paired_samples import typical, values_of
 from versus.judge.row import Row
 
 
 def of_the_engines(case: JudgedCase) -> dict[str, Any]:
     """The interface of the candidate's engines on one machine, and how far their outputs were from the referee's."""
-    records = [sample.details for sample in case.samples.candidate if sample.details.interface]
+    records = recorded_interfaces(case.samples.candidate)
     interface = []
     if records:
         interface = [port.model_dump(mode="json") for port in records[0].interface]
-    orders = {tuple(record.binding_order) for record in records if record.binding_order}
+    orders = binding_orders(records)
     binding_order: list[str] = []
     if len(orders) == 1:
-        binding_order = list(orders.pop())
+        binding_order = list(orders[0])
     return {"interface": interface, "binding_order": binding_order, "output_errors": _output_errors(case)}
 
 

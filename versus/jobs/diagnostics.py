@@ -14,7 +14,7 @@ from versus.measure.rounds import task_name
 from versus.measure.wire import End, Reply
 from versus.models.model import ModelFile
 from versus.models.overflow import Overflow
-from versus.plan.case import Build, Case, lead_builds
+from versus.plan.case import Build, Case, builds_of, lead_builds
 from versus.store.run import Run
 from versus.store.sample import REFEREE, Details, Diagnostic, Purpose, Sample, Stage
 
@@ -23,15 +23,8 @@ def explain(bench: Bench, recorder: Recorder, worse: Sequence[JudgedCase]) -> No
     """Takes a verbose build of both sides of each case whose build became slower, to show where the time went."""
     slower = [case for case in worse if case.has_a_time_to_explain]
     # A build's log tells nothing without the other side's, and an engine file has none.
-    built = _both_sides([case for case in slower if not case.planned.loads_an_engine])
+    built = builds_of(case.planned for case in slower if not case.planned.loads_an_engine)
     _take(bench, recorder, [(build, Diagnostic.VERBOSE) for build in built])
-
-
-def _both_sides(cases: Sequence[JudgedCase]) -> list[Build]:
-    builds: list[Build] = []
-    for case in cases:
-        builds += case.planned.builds
-    return builds
 
 
 def overflow_in(bench: Bench, recorder: Recorder, case: JudgedCase) -> Overflow | None:
@@ -73,7 +66,7 @@ def file_before_rounding(run: Run, build: Build) -> ModelFile:
 def diagnose(bench: Bench, recorder: Recorder, worse: Sequence[JudgedCase], cases: Sequence[Case]) -> None:
     """Takes the diagnostics that explain the `worse` cases, and the routine soaks and profiles of all `cases`."""
     explain(bench, recorder, worse)
-    builds = _both_sides([case for case in worse if _needs_layer_times(case)])
+    builds = builds_of(case.planned for case in worse if _needs_layer_times(case))
     profiles = [(build, Diagnostic.PROFILE) for build in builds]
     _take(bench, recorder, _of_inference(recorder, cases) + profiles)
     # It takes another build to learn what a fused layer holds, so that is done only to explain a regression.

@@ -15,7 +15,7 @@ from versus.plan.case import Case
 from versus.report.words.plan import plan_note
 from versus.runtimes.host import Host
 from versus.store.folder import RunFolder
-from versus.store.run import Run, RunKind
+from versus.store.run import Run, RunKind, offers_of
 from versus.targets.target import Target
 
 
@@ -51,7 +51,7 @@ def dry_run(spec: Spec, listener: Listener) -> DryRun:
         environment = earlier.run.environment(target.id)
         if environment and _was_there(target, earlier.run):
             environments[target.id] = environment
-    cases = make_plan(run, slot, {name: environment.capabilities for name, environment in environments.items()})
+    cases = make_plan(run, slot, offers_of(environments))
     slot = slot.but(targets=list(environments), environments=environments, pairings=cases)
     takeover = take_over(earlier, run.but(slots=[slot]), slot)
     return DryRun(run, takeover.cases, needs, takeover)

@@ -18,12 +18,12 @@ from versus.jobs.own_workspace import with_own_workspaces
 from versus.jobs.planning import make_plan
 from versus.jobs.reuse import Takeover, take_over
 from versus.jobs.scores import try_scores
+from versus.jobs.slot_cases import judge_for, judged_cases
 from versus.jobs.tuning import tune
 from versus.jobs.workshop import BenchWorkshop
 from versus.jobs.wrong_caches import discard_wrong_caches
 from versus.judge import stopping
 from versus.judge.case import JudgedCase
-from versus.judge.judge import Judge
 from versus.measure.bench import Bench
 from versus.measure.kept_engines import refuse_without_room
 from versus.measure.recorder import Recorder
@@ -35,10 +35,9 @@ from versus.search.choice import with_choices
 from versus.search.cure import Cure, needs_a_cure
 from versus.search.loop import search
 from versus.store.folder import RunFolder
-from versus.store.run import Environment, Slot
+from versus.store.run import Environment, Slot, offers_of
 from versus.store.sample import Sample, Status
 from versus.store.secrets import Secrets
-from versus.targets.capabilities import Offers
 
 
 @contextmanager
@@ -130,7 +129,7 @@ def measure_due(bench: Bench, recorder: Recorder, is_step: bool = False, restric
     try:
         _take_rounds(bench, recorder, restrict, with_remedies=recorder.folder.run.spec.try_remedies and not is_step)
     except BudgetSpent:
-        discard_wrong_caches(recorder, _judge(recorder).cases(recorder.samples()))
+        discard_wrong_caches(recorder, judged_cases(recorder))
         if worse := worse_cases(recorder):
             bench.restart()
             explain(bench, recorder, worse)
@@ -144,22 +143,22 @@ def worse_cases(recorder: Recorder) -> list[JudgedCase]:
     """The slot's cases that make the verdict NO-GO, leaving out any whose candidate was never built."""
     worse = []
     for case in _results(recorder):
-        is_still_tuned = case.planned.trial is not None and not case.planned.trial.is_search_over
-        if case.is_bad and case.samples.candidate and not case.planned.is_alternative and not is_still_tuned:
+        is_settled = not case.planned.is_alternative and not case.planned.is_still_tuned
+        if case.is_bad and case.samples.candidate and is_settled:
             worse.append(case)
     return worse
 
 
 def _results(recorder: Recorder) -> list[JudgedCase]:
     """The slot's judged cases. In a tuned run, the choice for each model stands for all that was tried."""
-    return with_choices(_judge(recorder).cases(recorder.samples()), recorder.folder.run.spec.goal)
+    return with_choices(judged_cases(recorder), recorder.folder.run.spec.goal)
 
 
 class _Rule:
     """The usual stopping rule, which also plans a case again if it needs more workspace than versus gave it."""
 
     def __init__(self, recorder: Recorder, listener: Listener) -> None:
-        self._recorder, self._listener, self._judge = recorder, listener, _judge(recorder)
+        self._recorder, self._listener, self._judge = recorder, listener, judge_for(recorder)
 
     def next_round(self, model: str, samples: Sequence[Sample]) -> NextRound:
         folder, slot = self._recorder.folder, self._recorder.slot
@@ -170,7 +169,7 @@ class _Rule:
             return stopping.next_round(cases)
         self._listener.say(f"{model} needs more than the default workspace, so it gets each release's own")
         folder.change_slot(slot.id, pairings=[changed.get(planned.id, planned) for planned in slot.pairings])
-        self._judge = _judge(self._recorder)
+        self._judge = judge_for(self._recorder)
         return self._judge.next_round(model, samples)
 
     def learn(self, samples: Sequence[Sample]) -> bool:
@@ -192,7 +191,7 @@ def _take_rounds(bench: Bench, recorder: Recorder, restrict: Restriction | None,
         measure([model], _Rule(recorder, bench.listener))
 
     def finished_cases() -> Iterator[JudgedCase]:
-        for case in _judge(recorder).cases(recorder.samples()):
+        for case in judged_cases(recorder):
             # The case that --fail-fast stops at gets no more rounds, whatever its other rows ask for.
             is_over = not case.rounds_to_go or (fail_fast and case.is_bad)
             if is_over and case.samples.candidate and not case.planned.is_alternative:
@@ -220,7 +219,7 @@ def _take_rounds(bench: Bench, recorder: Recorder, restrict: Restriction | None,
                 workshop = BenchWorkshop(bench, recorder, case, measure_more)
                 search(Cure(case, workshop), workshop)
         if spec.goal:
-            tune(bench, recorder, _judge(recorder).cases(recorder.samples()), measure_more)
+            tune(bench, recorder, judged_cases(recorder), measure_more)
     finally:
         bench.stop.keep_back(0)
 
@@ -233,10 +232,6 @@ def _bad_end_rejects_gpu(folder: RunFolder) -> bool:
 
 def _terms(folder: RunFolder, model: str, target: str) -> Terms:
     return folder.run.terms_for(model, target)
-
-
-def _judge(recorder: Recorder) -> Judge:
-    return Judge(recorder.folder.run, recorder.slot, recorder.samples())
 
 
 def _adopt(bench: Bench, recorder: Recorder, environments: dict[str, Environment]) -> None:
@@ -266,10 +261,6 @@ def _adopt(bench: Bench, recorder: Recorder, environments: dict[str, Environment
     )
     if taken.samples:
         folder.add_all(taken.samples)
-
-
-def offers_of(environments: dict[str, Environment]) -> Offers:
-    return {name: environment.capabilities for name, environment in environments.items()}
 
 
 def plan_with_copies(bench: Bench, recorder: Recorder, environments: dict[str, Environment]) -> list[Case]:

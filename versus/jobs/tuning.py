@@ -37,8 +37,7 @@ def tune(bench: Bench, recorder: Recorder, cases: Sequence[JudgedCase], measure:
 
 def _in_order_of_search(case: JudgedCase) -> tuple[bool, float]:
     """A sort key that puts the searches that are over first, and then the quickest builds, where lessons are cheap."""
-    is_over = case.planned.trial is not None and case.planned.trial.is_search_over
-    return not is_over, figure_of(case.samples.baseline, BUILD) or 0
+    return case.planned.is_still_tuned, figure_of(case.samples.baseline, BUILD) or 0
 
 
 class _TuningWorkshop(BenchWorkshop):
@@ -47,7 +46,7 @@ class _TuningWorkshop(BenchWorkshop):
     def measure(self) -> None:
         super().measure()
         for case in (self.judged_case(), *self.judged_alternatives()):
-            if case.planned.trial and case.planned.trial.step is TrialStep.CONFIRM and not case.is_bad:
+            if case.planned.is_at(TrialStep.CONFIRM) and not case.is_bad:
                 overflow_in(self._bench, self._recorder, case)
         # If the model overflows in FP16, such a case is now due more builds.
         super().measure()

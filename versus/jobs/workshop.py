@@ -9,8 +9,8 @@ from versus.fp16 import diagnosis
 from versus.fp16.job import Job
 from versus.jobs.conversions import job_of, make_copies
 from versus.jobs.diagnostics import file_before_rounding, overflow_in
+from versus.jobs.slot_cases import judged_cases
 from versus.judge.case import JudgedCase
-from versus.judge.judge import Judge
 from versus.measure.bench import Bench
 from versus.measure.recorder import Recorder
 from versus.models.folding import write_folded
@@ -72,8 +72,7 @@ class BenchWorkshop(Workshop):
         return [case for case in self._judged() if case.planned.alternative_to == self._case.planned.id]
 
     def _judged(self) -> list[JudgedCase]:
-        samples = self._recorder.samples()
-        return Judge(self._folder.run, self._recorder.slot, samples).cases(samples, self._case.planned.model)
+        return judged_cases(self._recorder, self._case.planned.model)
 
     def operators(self) -> set[str]:
         return operators(Path(self._candidate_file.path))

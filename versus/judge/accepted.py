@@ -47,7 +47,7 @@ def with_accepted(rows: list[Row], entries: Sequence[Acceptance], rules: Rules, 
             covered = direct_cover[row] or _indirect_cover(row, direct_cover, entries, today)
         if covered:
             row = replace(row, covered=covered, gates=row.gates and covered.standing is not Standing.HOLDS)
-        marked_rows.append(row)
+        marked_rows.append(replace(row, ceiling=_ceiling(row, entries, today)))
     return marked_rows
 
 
@@ -55,8 +55,7 @@ def _indirect_cover(
     row: Row, direct_cover: dict[Row, Covered | None], entries: Sequence[Acceptance], today: date
 ) -> Covered | None:
     """Finds an entry for a row that has none of its own: that of the metric it follows, or of a row that causes it."""
-    followed = row.metric.follows
-    if followed and followed.name not in row.metric.parts:
+    if followed := _followed_metric(row):
         covered = _covered(row, followed, entries, today)
         if covered:
             return covered
@@ -64,6 +63,25 @@ def _indirect_cover(
         if covered and covered.standing in (Standing.HOLDS, Standing.NEAR_CEILING) and _follows_from(row, cause):
             return covered
     return None
+
+
+def _followed_metric(row: Row) -> Metric | None:
+    """The other metric whose entries also cover the row. An entry for a part of a total does not cover the total."""
+    followed = row.metric.follows
+    if followed and followed.name not in row.metric.parts:
+        return followed
+    return None
+
+
+def _ceiling(row: Row, entries: Sequence[Acceptance], today: date) -> float | None:
+    """The highest `up_to` among the entries that would cover the row if it regressed, and have not expired."""
+    metrics = [metric for metric in (row.metric, _followed_metric(row)) if metric]
+    ceilings = []
+    for entry in entries:
+        is_in_force = any(_is_about(entry, row, metric) for metric in metrics) and not entry.has_expired(today)
+        if is_in_force and entry.up_to:
+            ceilings.append(entry.up_to)
+    return max(ceilings, default=None)
 
 
 def _is_about(entry: Acceptance, row: Row, metric: Metric) -> bool:

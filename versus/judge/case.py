@@ -1,5 +1,6 @@
 """The result of comparing one model, under one set of builder settings, on the baseline and one candidate."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
@@ -9,6 +10,7 @@ from versus.config.metrics import INTERFACE, Metric, Phase
 from versus.config.rules import Rules
 from versus.judge.paired_samples import paired
 from versus.judge.row import BOTH, Row, worst_first
+from versus.judge.tries import Tries
 from versus.models.overflow import Overflow
 from versus.plan.case import Case, Noise, Pair
 from versus.store.run import Slot
@@ -74,6 +76,11 @@ class JudgedCase:
             if row.is_wrong_on_baseline:
                 return True
         return False
+
+    @property
+    def candidate_builds(self) -> bool:
+        """Whether the candidate has built an engine at least once."""
+        return bool(Tries.of(self.samples.candidate, Phase.BUILD).finished)
 
     @property
     def has_a_time_to_explain(self) -> bool:
@@ -151,6 +158,15 @@ def rows_of(cases: Iterable[JudgedCase]) -> list[Row]:
     for case in cases:
         rows += case.rows
     return rows
+
+
+def with_their_alternatives(cases: Sequence[JudgedCase]) -> list[tuple[JudgedCase, list[JudgedCase]]]:
+    """Pairs each case that counts for the verdict with its alternatives on the same machine, in the order given."""
+    alternatives: dict[tuple[str, str | None], list[JudgedCase]] = defaultdict(list)
+    for case in cases:
+        alternatives[case.slot.id, case.planned.alternative_to].append(case)
+    gating = [case for case in cases if not case.planned.is_alternative]
+    return [(case, alternatives[case.slot.id, case.planned.id]) for case in gating]
 
 
 def titles_where(condition: Callable[[JudgedCase], bool], cases: Iterable[JudgedCase]) -> list[str]:

@@ -5,10 +5,9 @@ from collections.abc import Sequence
 
 from versus.base.outcome import Outcome
 from versus.base.record import TextEnum
-from versus.config.metrics import STATUS, Phase
+from versus.config.metrics import STATUS
 from versus.judge.case import JudgedCase
 from versus.judge.row import Row
-from versus.judge.tries import Tries
 
 
 class CaseState(TextEnum):
@@ -76,7 +75,7 @@ def models_built(cases: Sequence[JudgedCase]) -> list[str]:
     """The models that the candidate builds under every set of settings that was asked for."""
     built = []
     for model, model_cases in _by_model(cases).items():
-        if all(Tries.of(case.samples.candidate, Phase.BUILD).finished for case in model_cases):
+        if all(case.candidate_builds for case in model_cases):
             built.append(model)
     return built
 

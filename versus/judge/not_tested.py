@@ -5,11 +5,10 @@ from collections.abc import Sequence
 
 from versus.base.note import Note
 from versus.base.outcome import Outcome
-from versus.config.metrics import GRAPH_LATENCY, LATENCY, OUTPUTS, STATUS, Metric, Phase
+from versus.config.metrics import GRAPH_LATENCY, LATENCY, OUTPUTS, STATUS, Metric
 from versus.judge.case import JudgedCase, titles_where
 from versus.judge.evidence import Lack, NotCompared, NotHeld
 from versus.judge.obstacles import ignores_all_outputs
-from versus.judge.tries import Tries
 from versus.store.sample import LeftOut
 
 
@@ -77,10 +76,6 @@ def _is_uncalibrated(case: JudgedCase) -> bool:
     return any(row.not_compared is NotCompared.UNCALIBRATED for row in case.rows)
 
 
-def _candidate_builds(case: JudgedCase) -> bool:
-    return bool(Tries.of(case.samples.candidate, Phase.BUILD).finished)
-
-
 def _metrics_that_the_baseline_lacks(cases: list[JudgedCase]) -> list[Note]:
     """One note for each set of gating metrics that the baseline has no values for, naming the cases concerned."""
     titles: dict[tuple[Metric, ...], dict[str, None]] = defaultdict(dict)
@@ -111,7 +106,7 @@ def _failures_on_both_sides(cases: list[JudgedCase]) -> list[Note]:
     failing = titles_where(lambda case: _has_status(case, Outcome.BOTH_FAILING), cases)
     if not failing:
         return []
-    built = titles_where(_candidate_builds, cases)
+    built = titles_where(lambda case: case.candidate_builds, cases)
     fail_to_build = [title for title in failing if title not in built]
     fail_to_run = [title for title in failing if title in built]
     notes = []

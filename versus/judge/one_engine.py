@@ -6,7 +6,7 @@ from typing import NamedTuple
 from versus.config.metrics import SIZE, Check, Phase
 from versus.judge.case import JudgedCase
 from versus.judge.evidence import MeasuredRatio
-from versus.judge.paired_samples import typical
+from versus.judge.paired_samples import typical, values_of
 from versus.judge.row import Row
 from versus.store.run import KeptEngine
 from versus.store.sample import Sample
@@ -122,8 +122,7 @@ def _counts(row: Row) -> bool:
 def _own_figure(row: Row, ran: Sample) -> OwnFigure | None:
     """One sample's value for the row's metric, or None if it or the baseline has no value that can be trusted."""
     value = row.metric.value(ran.metrics)
-    measured = (row.metric.value(sample.metrics) for sample in row.samples.baseline)
-    baseline_values = [baseline_value for baseline_value in measured if baseline_value is not None]
+    baseline_values = values_of(row.samples.baseline, row.metric)
     is_spoilt = isinstance(row.evidence, MeasuredRatio) and row.evidence.is_spoilt
     if value is None or not baseline_values or is_spoilt:
         return None

@@ -42,6 +42,11 @@ def values_of(samples: Iterable[Sample], metric: Metric) -> list[float]:
     return [value for value in values if value is not None]
 
 
+def engine_digests(samples: Iterable[Sample]) -> set[str]:
+    """The checksums of the engines that these samples built, as far as they were taken."""
+    return {sample.details.engine_digest for sample in samples if sample.details.engine_digest}
+
+
 def values_in(rounds: Iterable[Pair[Sample]], metric: Metric) -> list[Pair[float]]:
     """The metric's value on the baseline and the candidate, for each round in which both have one."""
     values = []

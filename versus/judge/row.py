@@ -89,6 +89,8 @@ class Row:
     """
     covered: Covered | None = None
     """The `[[accept]]` entry that is about the row, if the row does not pass by itself."""
+    ceiling: float | None = None
+    """The highest `up_to` of the `[[accept]]` entries that are in force for the row, whether or not it needs them."""
     progress: Progress
     """How many rounds the row rests on, and whether more builds could change it."""
 
@@ -228,6 +230,11 @@ class Row:
         if self.outcome is Outcome.BOTH_FAILING:
             return not rules.strict
         return self.outcome.is_good or self.outcome is Outcome.NOT_APPLICABLE or self.is_excused
+
+    @property
+    def is_a_failure_of_the_candidate(self) -> bool:
+        """Whether the failure that the row quotes is the candidate's, and not the baseline's."""
+        return self.failure is not None and self.failure in self.samples.candidate
 
     @property
     def has_timed_out(self) -> bool:

@@ -98,7 +98,7 @@ def _in_all_rounds(row: Row, rounds: int, limit: int) -> Need:
 def _shows_a_fault(row: Row) -> bool:
     """Whether the candidate has failed or given wrong outputs, confirmed or not."""
     if row.metric is STATUS:
-        return row.gates and row.failure is not None and row.failure in row.samples.candidate
+        return row.gates and row.is_a_failure_of_the_candidate
     return (
         row.gates and row.metric.check is Check.OUTPUTS and (row.outcome.is_bad or row.progress.to_confirm != NEITHER)
     )

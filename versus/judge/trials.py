@@ -4,10 +4,9 @@ import math
 from collections.abc import Sequence
 from statistics import fmean, median
 
-from versus.config.metrics import STATUS, Check
+from versus.config.metrics import STATUS, Check, Metric
 from versus.config.rules import Rules
-from versus.judge.paired_samples import paired, values_in, values_of
-from versus.judge.paired_samples import typical as typical_of
+from versus.judge.paired_samples import paired, typical, values_in, values_of
 from versus.judge.row import Row
 from versus.judge.sequential import FIRST_LOOK, PASS_RISK, log_ratio
 from versus.judge.stopping import Need
@@ -29,7 +28,7 @@ def counted(case: Case, samples: Pair[list[Sample]]) -> Pair[list[Sample]]:
 
     The best of many tries was also the luckiest, so the build for which it was picked is left out of its confirmation.
     """
-    if case.trial and case.trial.step is TrialStep.CONFIRM and case.is_alternative:
+    if case.is_at(TrialStep.CONFIRM) and case.is_alternative:
         return Pair(samples.baseline, samples.candidate[1:])
     return samples
 
@@ -74,8 +73,7 @@ def has_a_fault(rows: Sequence[Row]) -> bool:
 def has_a_fault_of_its_own(rows: Sequence[Row], samples: Pair[list[Sample]]) -> bool:
     """Whether the candidate has failed, or given wrong outputs that the user has not accepted, even once."""
     for row in rows:
-        has_failed = row.failure is not None and row.failure in row.samples.candidate
-        if (has_failed or row.has_wrong_outputs) and not row.is_accepted:
+        if (row.is_a_failure_of_the_candidate or row.has_wrong_outputs) and not row.is_accepted:
             return True
     return not all(sample.ok for sample in samples.candidate)
 
@@ -85,9 +83,13 @@ def excess(row: Row, reference: Sequence[Sample]) -> float:
     old, new = values_of(reference, row.metric), values_of(row.samples.candidate, row.metric)
     if not row.gates or row.metric.check is not Check.RATIO or not old or not new:
         return 0
-    typical = Pair(typical_of(old), typical_of(new))
-    times_worse = row.metric.times_worse(math.exp(log_ratio(typical, row.metric.floor)))
-    return times_worse / most_that_passes(row, typical.baseline)
+    values = Pair(typical(old), typical(new))
+    return _times_worse(row.metric, values) / most_that_passes(row, values.baseline)
+
+
+def _times_worse(metric: Metric, values: Pair[float]) -> float:
+    """The factor by which the candidate's value is worse than the baseline's. Either may be zero."""
+    return metric.times_worse(math.exp(log_ratio(values, metric.floor)))
 
 
 def most_that_passes(row: Row, on_baseline: float) -> float:
@@ -95,8 +97,8 @@ def most_that_passes(row: Row, on_baseline: float) -> float:
     limits = [row.metric.limit(row.margin or 0)]
     if on_baseline:
         limits.append(1 + row.metric.floor / on_baseline)
-    if row.covered and row.covered.entry.up_to:
-        limits.append(row.covered.entry.up_to)
+    if row.ceiling:
+        limits.append(row.ceiling)
     return max(limits)
 
 
@@ -110,7 +112,7 @@ def _cannot_pass(row: Row, rules: Rules) -> bool:
     limit = most_that_passes(row, fmean(pair.baseline for pair in pairs))
     if len(pairs) < FIRST_LOOK:
         # One slow engine may be bad luck, unless it is far too slow. A second one is not.
-        least_worse = min(row.metric.times_worse(math.exp(log_ratio(pair, row.metric.floor))) for pair in pairs)
+        least_worse = min(_times_worse(row.metric, pair) for pair in pairs)
         if len(pairs) == 1:
             return least_worse > limit * FAR_PAST_A_MARGIN
         return least_worse > limit * _NOISE_OF_ONE_BUILD

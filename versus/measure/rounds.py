@@ -117,7 +117,7 @@ class Rounds:
         number = self._numbers[model] + 1
         lead = {build.id for build in lead_builds(cases)}
         # A choice of `versus tune` takes the place of its model's lead build.
-        lead |= {case.candidate.id for case in cases if case.trial and case.trial.step is TrialStep.CONFIRM}
+        lead |= {case.candidate.id for case in cases if case.is_at(TrialStep.CONFIRM)}
         per_target = Counter(build.target for build in builds_of(cases))
         trials = {case.candidate.id: case.trial for case in cases if case.trial}
         to_go: Counter[str] = Counter()

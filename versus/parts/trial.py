@@ -18,7 +18,7 @@ from versus.plan.case import Build, Case
 from versus.plan.planner import plan
 from versus.store.folder import RunFolder
 from versus.store.reduction import Fault
-from versus.store.run import Run
+from versus.store.run import Run, offers_of
 from versus.store.sample import Sample
 from versus.worker.pins import named_by
 
@@ -28,7 +28,7 @@ _MOST_PAIRS = 5
 def planned_for(run: Run, model: Model) -> Run:
     """Returns the run with this model in place of its own, and with its cases planned again."""
     slot, spec = run.slots[0], run.spec.but(models=[model.as_request()])
-    offers = {name: environment.capabilities for name, environment in slot.environments.items()}
+    offers = offers_of(slot.environments)
     cases = [_for_a_part(case, run, model) for case in plan(spec, run.targets, offers, [model])]
     return run.but(spec=spec, models=[model], slots=[slot.but(models=[model.name], pairings=cases)])
 

@@ -9,7 +9,7 @@ from versus.base.record import Record, TextEnum
 from versus.config.settings import Settings
 from versus.models.copy_records import Converted, Simulated
 from versus.models.model import CalibrationCache, EngineFile, Model, ModelFile
-from versus.plan.trial import TuningTrial
+from versus.plan.trial import TrialStep, TuningTrial
 
 T = TypeVar("T")
 
@@ -186,6 +186,15 @@ class Case(Record):
     def loads_an_engine(self) -> bool:
         """Whether either side loads an engine file in place of building the model."""
         return self.baseline.is_loaded or self.candidate.is_loaded
+
+    @property
+    def is_still_tuned(self) -> bool:
+        """Whether the case is part of a search of `versus tune`, and has no record that the search is over."""
+        return self.trial is not None and not self.trial.is_search_over
+
+    def is_at(self, step: TrialStep) -> bool:
+        """Whether the case is part of a search of `versus tune`, and is at this step of it."""
+        return self.trial is not None and self.trial.step is step
 
     @property
     def change_label(self) -> str:

@@ -1,6 +1,7 @@
 """Fits a model and its builder settings to what one release can do, which gives that release's build."""
 
 from dataclasses import dataclass
+from typing import Any
 
 from versus.base.record import short_hash
 from versus.config.cache_kinds import OWN_CACHE
@@ -47,6 +48,15 @@ class Side:
             usable = offers.when_strongly_typed()
         fitted = settings.fitted(usable).but(strongly_typed=turns_strongly_typed)
         return cls(as_found(target, offers), usable, settings, fitted, converts)
+
+    def plus(self, change: Settings) -> "Side":
+        """The same release, with this change made to the builder settings that are asked of it."""
+        return Side.of(self.target, self.offers, self.settings.plus(change), self.converts)
+
+    def _as_build(self, model: Model, case: str, **fields: Any) -> Build:
+        """Makes the record of a build on this release. `case` is the hash of its files, shapes and settings."""
+        build_id = short_hash(self.target.id, model.name, case)
+        return Build(id=build_id, target=self.target.id, model=model.name, case=case, **fields)
 
     def _file_key(self, model: Model) -> str | None:
         """Picks the ONNX file that the user gave for this release, or None for the model's main file.
@@ -108,16 +118,7 @@ class Side:
         )
         digests = [model.engines[engine_key].digest, *(model.plugins[index].digest for index in plugins)]
         case = short_hash(model.file_for(file_key).digest, digests, model.shape_identity(), settings)
-        return Build(
-            id=short_hash(self.target.id, model.name, case),
-            target=self.target.id,
-            model=model.name,
-            case=case,
-            settings=settings,
-            file_key=file_key,
-            plugins=plugins,
-            engine_key=engine_key,
-        )
+        return self._as_build(model, case, settings=settings, file_key=file_key, plugins=plugins, engine_key=engine_key)
 
     def build(self, model: Model, file_key: str | None = None) -> Build:
         """Plans this release's build of a model. Until an FP16 copy has been made, the build has the file to copy."""
@@ -146,11 +147,9 @@ class Side:
             else:
                 digests.append(digest_or_word(timing_cache))
         case = short_hash(file.digest, digests, model.shape_identity(), settings)
-        return Build(
-            id=short_hash(self.target.id, model.name, case),
-            target=self.target.id,
-            model=model.name,
-            case=case,
+        return self._as_build(
+            model,
+            case,
             cold_case=cold_case,
             settings=settings,
             is_calibrated=bool(cache),

@@ -15,7 +15,7 @@ def changed(case: Case, model: Model, candidate: Side, change: Settings, file_ke
 
     If `file_key` is given, the candidate also builds that one of the model's files.
     """
-    side = Side.of(candidate.target, candidate.offers, candidate.settings.plus(change), candidate.converts)
+    side = candidate.plus(change)
     build = side.build(model, file_key)
     # The baseline's precision stays in sight, since its rounding is still allowed for.
     settings = case.settings.plus(change).but(precision=case.settings.precision)
@@ -49,8 +49,7 @@ def with_caches(chosen: Case, original: Case, model: Model, baseline: Side, cand
     """Makes an alternative in which both the reference and the chosen settings are built from a timing cache."""
     warm = Settings(warm_cache=True)
     case = on_top_of(chosen, original, model, candidate, warm)
-    reference = Side.of(baseline.target, baseline.offers, baseline.settings.plus(warm), baseline.converts)
-    old, new = reference.build(model), case.candidate
+    old, new = baseline.plus(warm).build(model), case.candidate
     if chosen.candidate.id == chosen.baseline.id:
         # The choice is the reference itself, so one build serves both.
         new = new.but(id=old.id)

@@ -1,11 +1,10 @@
 """Works out from the judged cases of a tuned run what was chosen for each model."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from versus.config.tuning import Goal
-from versus.judge.case import JudgedCase
+from versus.judge.case import JudgedCase, with_their_alternatives
 from versus.plan.trial import TrialStep
 from versus.search.tries import TriedSettings, TryResult, assess, leader_of, tries_of
 
@@ -75,14 +74,7 @@ def choice_of(as_it_is: JudgedCase, alternatives: Sequence[JudgedCase], goal: Go
 
 def choices_of(cases: Sequence[JudgedCase], goal: Goal) -> list[Choice]:
     """The choice for each model of a run, on each of its machines."""
-    alternatives: dict[tuple[str, str | None], list[JudgedCase]] = defaultdict(list)
-    for case in cases:
-        alternatives[case.slot.id, case.planned.alternative_to].append(case)
-    choices = []
-    for case in cases:
-        if not case.planned.is_alternative:
-            choices.append(choice_of(case, alternatives[case.slot.id, case.planned.id], goal))
-    return choices
+    return [choice_of(case, alternatives, goal) for case, alternatives in with_their_alternatives(cases)]
 
 
 def with_choices(cases: list[JudgedCase], goal: Goal | None) -> list[JudgedCase]:

@@ -1,12 +1,11 @@
 """Whether a build was shown to be fit to ship, either as it was asked for or as an alternative."""
 
 from versus.base.outcome import Outcome
-from versus.config.metrics import STATUS, Phase
+from versus.config.metrics import STATUS
 from versus.judge.case import JudgedCase
 from versus.judge.case_states import CaseState, state_of
 from versus.judge.obstacles import strictly_incomplete
 from versus.judge.row import Row
-from versus.judge.tries import Tries
 
 
 def has_no_engine(case: JudgedCase) -> bool:
@@ -29,8 +28,7 @@ def has_no_engine(case: JudgedCase) -> bool:
 def passes(case: JudgedCase) -> bool:
     """Whether the candidate's build can be shipped as it is."""
     is_decided = state_of(case) in (CaseState.ACCEPTED, CaseState.FIXED, CaseState.IMPROVED, CaseState.FINE)
-    is_built = bool(Tries.of(case.samples.candidate, Phase.BUILD).finished)
-    return is_decided and is_built and not has_no_engine(case) and not strictly_incomplete([case])
+    return is_decided and case.candidate_builds and not has_no_engine(case) and not strictly_incomplete([case])
 
 
 def is_proven(remedy: JudgedCase, case: JudgedCase) -> bool:

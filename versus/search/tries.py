@@ -10,7 +10,7 @@ from versus.config.metrics import Metric, Phase
 from versus.config.tuning import Goal
 from versus.judge import trials
 from versus.judge.case import JudgedCase
-from versus.judge.paired_samples import typical, values_of
+from versus.judge.paired_samples import engine_digests, typical, values_of
 from versus.judge.row import Row
 from versus.judge.student_t import Risks, bounds
 from versus.plan.trial import TrialStep, TuningTrial
@@ -63,8 +63,7 @@ class TriedSettings:
 
     @property
     def trial(self) -> TuningTrial:
-        """The case's place in the search. A remedy has none of its own, and was confirmed by its own search."""
-        return self.case.planned.trial or TuningTrial(step=TrialStep.CONFIRM)
+        return _trial_of(self.case)
 
     @property
     def is_doubtful(self) -> bool:
@@ -73,12 +72,17 @@ class TriedSettings:
 
     @property
     def digests(self) -> set[str]:
-        """The checksums of the engines that were built, as far as they were taken."""
-        return {sample.details.engine_digest for sample in self.case.samples.candidate if sample.details.engine_digest}
+        """The known checksums of the candidate's engines."""
+        return engine_digests(self.case.samples.candidate)
 
     def figure(self, metric: Metric) -> float | None:
         """The candidate's typical value of a metric, or None if it has none."""
         return figure_of(self.case.samples.candidate, metric)
+
+
+def _trial_of(case: JudgedCase) -> TuningTrial:
+    """The case's place in the search. A remedy has none of its own, and was confirmed by its own search."""
+    return case.planned.trial or TuningTrial(step=TrialStep.CONFIRM)
 
 
 def figures_of(samples: Sequence[Sample], metric: Metric) -> list[float]:
@@ -113,8 +117,8 @@ def assess(case: JudgedCase, as_it_is: JudgedCase) -> TriedSettings:
 
 
 def _result(case: JudgedCase, as_it_is: JudgedCase, excess: float) -> TryResult:
-    trial = case.planned.trial
-    is_confirming = trial is None or trial.step is TrialStep.CONFIRM
+    step = _trial_of(case).step
+    is_confirming = step is TrialStep.CONFIRM
     is_finished = is_confirming and not case.rounds_to_go
     if is_finished and _is_fit_to_ship(case, as_it_is):
         return TryResult.PASSES
@@ -126,7 +130,7 @@ def _result(case: JudgedCase, as_it_is: JudgedCase, excess: float) -> TryResult:
         return TryResult.WRONG_OUTPUTS
     if trials.has_a_fault_of_its_own(case.rows, case.samples):
         return TryResult.FAILS
-    gets_no_more_builds = is_finished or (trial is not None and trial.step is TrialStep.CACHE)
+    gets_no_more_builds = is_finished or step is TrialStep.CACHE
     if case.is_bad or excess > trials.FAR_PAST_A_MARGIN or (gets_no_more_builds and excess > 1):
         return TryResult.PAST_A_MARGIN
     if is_finished:
@@ -145,7 +149,7 @@ def tries_of(as_it_is: JudgedCase, alternatives: Sequence[JudgedCase], goal: Goa
     start = assess(as_it_is, as_it_is)
     tries = [start]
     for case in alternatives:
-        if case.planned.trial and case.planned.trial.step is TrialStep.CACHE:
+        if case.planned.is_at(TrialStep.CACHE):
             continue
         attempt = assess(case, as_it_is)
         is_needless = start.result.may_be_chosen and not _is_surely_better(attempt, start, goal)

@@ -21,6 +21,7 @@ from versus.search.experience import Experience
 from versus.search.levers import Lever, Subject, Value, levers_for
 from versus.search.tries import TriedSettings, TryResult, leader_of, tries_of
 from versus.search.workshop import Workshop
+from versus.store.run import offers_of
 
 _WORTH_ANOTHER_TRY = 1.15
 """A build that was ended is tried again once the time to beat has grown by this factor."""
@@ -94,7 +95,7 @@ class Tune:
             has_dynamic_inputs=not all(tensor.has_fixed_shape for tensor in workshop.model.file.inputs),
             cores=int(environments[side.target.id].facts.get("Cores", 1)),
         )
-        all_offers = {name: environment.capabilities for name, environment in environments.items()}
+        all_offers = offers_of(environments)
         return {goal: levers_for(goal, self.tuning, subject, all_offers) for goal in Goal}
 
     def _worth_trying(self, lever: Lever, tries: Sequence[TriedSettings], basis: TriedSettings) -> list[Value]:

@@ -2,7 +2,7 @@
 
 import os
 import uuid
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from datetime import date
 from functools import cached_property
 
@@ -18,7 +18,7 @@ from versus.plan.side import as_found
 from versus.plan.timing_caches import cache_choice
 from versus.store.place import Place
 from versus.store.reduction import Reduction
-from versus.targets.capabilities import Capabilities
+from versus.targets.capabilities import Capabilities, Offers
 from versus.targets.hardware import Gpu
 from versus.targets.target import Target
 
@@ -55,6 +55,11 @@ class Environment(Record):
             return []
         names = self.variables.keys() | now.variables.keys()
         return sorted(name for name in names if self.variables.get(name) != now.variables.get(name))
+
+
+def offers_of(environments: Mapping[str, Environment]) -> Offers:
+    """The features that each target was found to have, by its id."""
+    return {name: environment.capabilities for name, environment in environments.items()}
 
 
 class KeptEngine(Record):

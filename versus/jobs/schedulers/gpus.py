@@ -22,7 +22,7 @@ from versus.measure.rounds import StoppingRule, task_name
 from versus.plan.case import NextRound, builds_of
 from versus.plan.case_groups import groups_of
 from versus.runtimes.host import Host
-from versus.store.run import RunKind, Slot
+from versus.store.run import RunKind, Slot, offers_of
 from versus.store.sample import Sample
 
 
@@ -189,7 +189,7 @@ class _Team:
         if run.kind is RunKind.BISECT and slot.gpu and first and slot.gpu.name != first.name:
             return f"a bisection keeps to one kind of GPU, and began on {first.name}"
         # As with `--precision best`, on a GPU that lacks BF16.
-        actual, planned = segment.offers_of(slot.environments), segment.offers_of(host.environments)
+        actual, planned = offers_of(slot.environments), offers_of(host.environments)
         if actual != planned and make_plan(run, host, actual) != make_plan(run, host, planned):
             return "the settings would build other engines on it than on the first GPU"
         return None

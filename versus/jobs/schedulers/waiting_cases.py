@@ -16,6 +16,7 @@ from versus.judge.judge import Judge
 from versus.measure.recorder import Recorder
 from versus.plan.case import Case
 from versus.plan.case_groups import CaseGroup, groups_of, largest_first
+from versus.search.choice import with_choices
 from versus.store.folder import RunFolder
 from versus.store.run import Run, Slot
 
@@ -36,7 +37,9 @@ def unfinished_groups(folder: RunFolder, slot: Slot) -> list[CaseGroup]:
     unfinished: list[CaseGroup] = []
     while True:
         smaller_slot = slot.but(pairings=_cases_in(remaining))
-        due = _due(Judge(folder.run, smaller_slot, samples).cases(samples), folder.run.spec.try_remedies)
+        # A search that is not over has a choice that still needs rounds.
+        cases = with_choices(Judge(folder.run, smaller_slot, samples).cases(samples), folder.run.spec.goal)
+        due = _due(cases, folder.run.spec.try_remedies)
         if not due:
             return unfinished
         finished = []
@@ -53,11 +56,8 @@ def _cases_in(groups: Sequence[CaseGroup]) -> list[Case]:
 
 
 def _due(cases: Sequence[JudgedCase], try_remedies: bool) -> set[str]:
-    """Returns the ids of the cases that need more rounds, or whose remedies or tuning are still to be tried."""
+    """Returns the ids of the cases that need more rounds, or whose remedies are still to be tried."""
     due = {case.planned.id for case in cases if case.rounds_to_go}
-    for case in cases:
-        if case.planned.trial and not case.planned.is_alternative and not case.planned.trial.is_search_over:
-            due.add(case.planned.id)
     if try_remedies:
         remedied = {case.planned.alternative_to for case in cases if case.planned.remedy}
         worse = {case.planned.id for case in cases if case.is_bad and not case.planned.is_alternative}

@@ -33,7 +33,7 @@ def row(metric: Metric, series: Series) -> Row:
     if series.expected and not series.expected.interface:
         return series.row_not_held(metric, NotHeld.NOT_RECORDED)
     builds = series.tries[Phase.BUILD]
-    old, new = _records(builds.baseline.finished), _records(builds.candidate.finished)
+    old, new = recorded_interfaces(builds.baseline.finished), recorded_interfaces(builds.candidate.finished)
     has_sizes_and_order = bool(old and new) and _has_sizes_and_order(old[0]) and _has_sizes_and_order(new[0])
     are_two_products = len(series.products) > 1
     # TensorRT and TensorRT-RTX have one client API, and ONNX Runtime has another.
@@ -45,7 +45,7 @@ def row(metric: Metric, series: Series) -> Row:
 
     before, after = _as_clients_see_them(old, new)
     if series.planned.loads_an_engine:
-        has_orders = len(_binding_orders(old)) == 1 and bool(_binding_orders(new))
+        has_orders = len(binding_orders(old)) == 1 and bool(binding_orders(new))
         before, after = _beside(before, after, has_orders), _beside(after, before, has_orders)
     ports = [*_matched(before, after, are_inputs=True), *_matched(before, after, are_inputs=False)]
     changes = [change for change in ports if _has_changed(change)]
@@ -59,7 +59,7 @@ def row(metric: Metric, series: Series) -> Row:
     return judged
 
 
-def _records(samples: list[Sample]) -> list[Details]:
+def recorded_interfaces(samples: list[Sample]) -> list[Details]:
     """The interface that each build recorded. If only some builds recorded dimensions and order, only those count."""
     records = [sample.details for sample in samples if sample.details.interface]
     complete_records = [record for record in records if _has_sizes_and_order(record)]
@@ -90,7 +90,7 @@ def _as_clients_see_them(old: list[Details], new: list[Details]) -> Pair[list[Po
     That is the engines' order if both could be loaded, and otherwise the networks'. The networks' order is also used if
     the baseline's own builds differ in order, since no client can then rely on it.
     """
-    old_orders, new_orders = _binding_orders(old), _binding_orders(new)
+    old_orders, new_orders = binding_orders(old), binding_orders(new)
     if len(old_orders) != 1 or not new_orders:
         return Pair(old[0].interface, new[0].interface)
     (old_order,) = old_orders
@@ -120,7 +120,7 @@ def _beside(ports: list[Port], others: list[Port], has_orders: bool) -> list[Por
     return comparable
 
 
-def _binding_orders(records: list[Details]) -> list[tuple[str, ...]]:
+def binding_orders(records: list[Details]) -> list[tuple[str, ...]]:
     """The distinct orders of bindings among the engines that were loaded."""
     return list(dict.fromkeys(tuple(record.binding_order) for record in records if record.binding_order))
 

@@ -64,18 +64,14 @@ def row(metric: Metric, series: Series) -> Row:
         compared = [check for check in new if check.from_builds.get(case.baseline.id)]
     else:
         compared = [check for check in new if check.from_referee]
-    figures = Figures(
-        pairs=len(compared), baseline_median=worst.baseline_from_referee, candidate_median=worst.from_referee
-    )
     progress = Progress(usable_rounds=len(old))
     if series.can_grow(metric):
-        to_confirm = _to_confirm(outcome, judged, len(old), figures.pairs)
+        to_confirm = _to_confirm(outcome, judged, len(old), len(compared))
         if case.baseline.is_loaded and to_confirm.baseline:
             # Another run of an engine file confirms nothing, so it is the candidate that must show the same again.
-            to_confirm = Pair(False, figures.pairs == 1)
+            to_confirm = Pair(False, len(compared) == 1)
         progress = progress._replace(can_grow=len(old) == 1 and not outcome.is_bad, to_confirm=to_confirm)
-    evidence = ComparedOutputs(result=judged, figures=figures, margin=worst.allowed)
-    return series.row(metric, outcome, evidence, progress=progress)
+    return series.row(metric, outcome, _evidence(judged, len(compared)), progress=progress)
 
 
 def _against_the_referee(
@@ -94,11 +90,14 @@ def _against_the_referee(
         candidate_is_one_build=True,
         judged_errors=expected.output_errors,
     )
+    return series.row(metric, outcome, _evidence(judged, len(checks)))
+
+
+def _evidence(judged: OutputsJudged, pairs: int) -> ComparedOutputs:
+    """The evidence of a row whose outputs were compared this many times. Its figures are the worst output's."""
     worst = judged.outputs[0]
-    figures = Figures(
-        pairs=len(checks), baseline_median=worst.baseline_from_referee, candidate_median=worst.from_referee
-    )
-    return series.row(metric, outcome, ComparedOutputs(result=judged, figures=figures, margin=worst.allowed))
+    figures = Figures(pairs=pairs, baseline_median=worst.baseline_from_referee, candidate_median=worst.from_referee)
+    return ComparedOutputs(result=judged, figures=figures, margin=worst.allowed)
 
 
 def _tolerance(series: Series) -> float:

@@ -10,7 +10,7 @@ from versus.config.rules import Method
 from versus.config.verification import Expected
 from versus.judge.checks.series import Series
 from versus.judge.evidence import Figures, Lack, MeasuredRatio, NotHeld, NoValues
-from versus.judge.paired_samples import values_in
+from versus.judge.paired_samples import values_in, values_of
 from versus.judge.row import Progress, Row
 from versus.judge.sequential import FIRST_LOOK, Question, estimate
 from versus.plan.case import Pair
@@ -55,12 +55,17 @@ def _against_the_manifest(metric: Metric, series: Series, expected: Expected) ->
     if (metric is LATENCY and is_bound_by_enqueue(runs)) or (metric.under_load and is_load_bound_by_host(runs)):
         return series.row_not_held(metric, NotHeld.BOUND_BY_HOST)
     measured = _measured(metric, series)
-    if metric.follows and metric.follows.name in series.terms.rules.gates:
+    if _follows_a_gate(metric, series):
         # The latency in a CUDA graph is free of the CPU, so it is the steadiest figure that there is.
         measured = replace(measured, gates=True)
     if metric.phase is Phase.RUN and isinstance(measured.evidence, MeasuredRatio) and not measured.outcome.is_good:
         return _without_neighbours(measured, series)
     return measured
+
+
+def _follows_a_gate(metric: Metric, series: Series) -> bool:
+    """Whether the metric follows one that counts for the verdict, as the latency in a CUDA graph follows latency."""
+    return metric.follows is not None and metric.follows.name in series.terms.rules.gates
 
 
 def _not_applicable(measured: Row) -> Row:
@@ -105,10 +110,8 @@ def _too_few_inferences(metric: Metric, series: Series) -> Row | None:
 
 def _has_values(metric: Metric, series: Series) -> Pair[bool]:
     """Whether the baseline has any value of the metric, and whether the candidate has."""
-    return Pair(
-        any(metric.value(sample.metrics) is not None for sample in series.samples.baseline),
-        any(metric.value(sample.metrics) is not None for sample in series.samples.candidate),
-    )
+    old, new = series.samples
+    return Pair(bool(values_of(old, metric)), bool(values_of(new, metric)))
 
 
 def _candidate_sometimes_lacks(metric: Metric, series: Series) -> bool:
@@ -130,11 +133,10 @@ def _of_an_extra(measured: Row, series: Series) -> Row:
     metric, workload = measured.metric, series.workload
     if measured.outcome is Outcome.NOT_MEASURED and not any(_has_values(metric, series)):
         measured = replace(measured, outcome=Outcome.NOT_APPLICABLE, evidence=NoValues(), note=Note("no-graph"))
-    follows_a_gate = metric.follows is not None and metric.follows.name in series.terms.rules.gates
     baseline_metrics = [sample.metrics for sample in series.samples.baseline]
     candidate_metrics = [sample.metrics for sample in series.samples.candidate]
     is_needed = workload.is_needed([baseline_metrics, candidate_metrics])
-    return replace(measured, gates=measured.gates or (follows_a_gate and is_needed))
+    return replace(measured, gates=measured.gates or (_follows_a_gate(metric, series) and is_needed))
 
 
 def _estimated(metric: Metric, series: Series, values: list[Pair[float]]) -> Row:
@@ -158,7 +160,7 @@ def _baseline_has_kinds(series: Series) -> bool:
         return False
     if any(sample.format < _FIRST_FORMAT_WITH_KINDS for sample in baselines):
         return False
-    sizes = [sample.metrics[SIZE.name] for sample in baselines if SIZE.name in sample.metrics]
+    sizes = values_of(baselines, SIZE)
     return bool(sizes) and max(sizes) > _ANOTHER_KIND * min(sizes)
 
 
