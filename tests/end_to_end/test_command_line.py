@@ -62,7 +62,7 @@ def test_a_terminal_gets_a_bar_and_colour_unless_no_color(trt, no_color):
         ("compare 8.0 8.5 --infer --inputs no.npz", "numpy.savez"),
         ("bisect 8.0 rtx-1.7", "two of one kind"),
         ("resume .", "not a run folder"),
-        ("ticket nowhere", "not a run folder"),
+        ("ticket nowhere", "there is no run folder nowhere"),
     ],
 )
 def test_wrong_input_is_exit_2_with_a_message(words, text):

@@ -38,3 +38,10 @@ def absolute(typed: str | Path, beside: Path | None = None) -> Path:
     Symbolic links stay unresolved, since an ONNX model's external data lies beside the link.
     """
     return ((beside or Path.cwd()) / os.path.expanduser(typed)).absolute()
+
+
+def short(path: Path) -> str:
+    """The path relative to the working folder if it lies inside it, or else the whole path."""
+    if path.is_relative_to(Path.cwd()):
+        return os.path.relpath(path)
+    return str(path)

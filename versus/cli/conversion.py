@@ -3,8 +3,8 @@
 from contextlib import closing
 
 from versus.base.errors import InputError
+from versus.base.paths import short
 from versus.cli.screen import Screen, console, line
-from versus.cli.summary import short
 from versus.config.options import Options
 from versus.config.read.command import read_conversion
 from versus.jobs import convert

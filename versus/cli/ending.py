@@ -17,8 +17,9 @@ def end_with(judged: "JudgedRun", searching: bool = False) -> NoReturn:
     """
     import shlex
 
+    from versus.base.paths import short
     from versus.cli.screen import console, line
-    from versus.cli.summary import short, show_run
+    from versus.cli.summary import show_run
 
     analysis = judged.analysis
     show_run(analysis, judged.folder.path)

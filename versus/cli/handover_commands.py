@@ -31,9 +31,9 @@ def export(
     """
     import shlex
 
+    from versus.base.paths import short
     from versus.base.units import count
     from versus.cli.screen import console, line
-    from versus.cli.summary import short
     from versus.export.writing import export
 
     done = export(run, target, out)
@@ -98,9 +98,10 @@ def ticket(
 
     The archive holds neither your model nor your inputs, unless you ask for them.
     """
+    from versus.base.paths import short
     from versus.base.units import show_bytes
     from versus.cli.screen import Screen, console, line
-    from versus.cli.summary import short, table
+    from versus.cli.summary import table
     from versus.ticket import archive
 
     with closing(Screen()) as screen:

@@ -39,9 +39,9 @@ def from_a_recording(command: Sequence[str], out: str, has_hints: bool) -> NoRet
 
 
 def _show(written: "Written", on_errors: bool) -> None:
+    from versus.base.paths import short
     from versus.base.units import count
     from versus.cli.screen import console, line
-    from versus.cli.summary import short
 
     screen, path = console(errors=on_errors), short(written.path)
     for remark in written.remarks:

@@ -1,6 +1,5 @@
 """Prints the tables and verdicts of a finished run, and the plan of a dry run."""
 
-import os
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -9,6 +8,7 @@ from rich import box
 from rich.table import Table
 from rich.text import Text
 
+from versus.base.paths import short
 from versus.base.printable import on_one_line
 from versus.base.units import count, listing
 from versus.cli.screen import console, line
@@ -30,13 +30,6 @@ if TYPE_CHECKING:
 
 STYLES = {"bad": "bold red", "good": "green", "open": "yellow", "wrong": "bold yellow", "none": "dim"}
 _MOST_CASES, _MOST_FINDINGS = 40, 12
-
-
-def short(path: Path) -> str:
-    """The path relative to the working folder if it lies inside it, or else the whole path."""
-    if path.is_relative_to(Path.cwd()):
-        return os.path.relpath(path)
-    return str(path)
 
 
 def _as_text(cell: str | Text) -> Text:

@@ -11,7 +11,7 @@ from tempfile import TemporaryDirectory
 
 from versus.base.errors import InputError, MachineError
 from versus.base.events import Listener
-from versus.base.paths import absolute
+from versus.base.paths import absolute, short
 from versus.explain.analysis import analyse
 from versus.export.build_line import line_for
 from versus.export.caches import with_timing_caches
@@ -104,7 +104,8 @@ def _check_free(path: Path) -> None:
     """Raises unless `path` is absent, or is a folder that holds nothing but the drafts of exports."""
     is_empty = path.is_dir() and all(name.startswith(_DRAFT) for name in os.listdir(path))
     if os.path.lexists(path) and not is_empty:
-        raise InputError(f"{path} is not an empty folder, and versus overwrites nothing\n  choose a new one for --out")
+        problem = f"{short(path)} is not an empty folder, and versus overwrites nothing"
+        raise InputError(f"{problem}\n  choose a new one for --out")
 
 
 def _remove_abandoned_drafts(folder: Path) -> None:

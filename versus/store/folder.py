@@ -58,6 +58,8 @@ class RunFolder:
         path = absolute(typed)
         if path.is_file() and (path.parent / "run.json").is_file():
             path = path.parent
+        if not path.exists():
+            raise InputError(f"there is no run folder {typed}\n  name the folder that a run wrote, such as its --out")
         if not (path / "run.json").is_file() or not (path / "samples.jsonl").is_file():
             raise InputError(f"{typed} is not a run folder\n  name the folder that holds run.json and samples.jsonl")
         stored = (path / "run.json").read_bytes()

@@ -7,7 +7,7 @@ from typing import Any
 from pydantic import BaseModel, ValidationError
 
 from versus.base.errors import InputError
-from versus.base.paths import absolute
+from versus.base.paths import absolute, short
 from versus.base.tree import real
 from versus.config.metrics import SCORE, SIZE
 from versus.config.settings import Settings
@@ -181,9 +181,9 @@ def read_manifest(export: Path) -> Manifest:
     """Reads the manifest in an export's folder. Raises InputError if there is none, or if it cannot be used."""
     path = export / "manifest.json"
     if not export.exists():
-        raise InputError(f"there is no folder {export}\n  write it first: versus export RUN --out FOLDER")
+        raise InputError(f"there is no folder {short(export)}\n  write it first: versus export RUN --out FOLDER")
     if not path.is_file():
-        raise InputError(f"{export} has no manifest.json\n  name the folder that `versus export` wrote")
+        raise InputError(f"{short(export)} has no manifest.json\n  name the folder that `versus export` wrote")
     fix = "restore it, or export the run again"
     try:
         document: Any = json.loads(path.read_bytes())

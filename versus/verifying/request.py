@@ -64,8 +64,8 @@ def spec_for(export: Path, target: str | None, options: Options) -> Spec:
 def with_the_way_around(error: VersusError, candidate: str) -> MachineError:
     """Adds to an error about the default target how to name another, since the user did not choose that one."""
     return MachineError(
-        f"{error}\n  The target was the export's candidate, {candidate}. "
-        "If that cannot be had here, use the TensorRT that is installed: add --target python:python3"
+        f"{error}\n- The target was the export's candidate, {candidate}. "
+        "To use the TensorRT that is installed here instead, add --target python:python3"
     )
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from versus.base.errors import InputError, raise_all, suggest
 from versus.base.events import Listener, Stop
 from versus.base.limits import MOST_CASES
-from versus.base.paths import absolute
+from versus.base.paths import absolute, short
 from versus.base.printable import on_one_line
 from versus.base.record import short_hash
 from versus.config.model_loading import Loader
@@ -91,7 +91,8 @@ def read_spec(arguments: Sequence[str], options: Options) -> Spec:
     if len(targets) < 2:
         fix = "for example: versus compare 8.0 8.5, or versus compare 8.6 --vs opt-level=5"
         if command.review:
-            fix = f'give them on the command line, or at the top of {command.review.path}: targets = ["8.6", "10.8"]'
+            name = short(command.review.path)
+            fix = f'type them before {name}, or put this line at its top: targets = ["8.6", "10.8"]'
         raise_all([f"a comparison needs two targets\n  {fix}", *command.problems])
     return _spec(targets, variations, command)
 
