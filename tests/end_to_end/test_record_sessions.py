@@ -4,6 +4,8 @@ import os
 import sys
 from pathlib import Path
 
+import onnx
+
 from tests.support.command_line import in_process
 from tests.support.recording import record, script, tables
 from tests.support.scripted_models import scripted
@@ -37,3 +39,12 @@ def test_each_session_that_asks_for_tensorrt_gives_a_table():
     text = Path("review.toml").read_text()
     assert "From serve.py, line 9" in text and "only the subgraphs" in text and "did not get the TensorRT" in text
     assert in_process("compare", "8.6", "10.8", "review.toml", "--dry-run") == 0
+
+
+def test_a_session_whose_input_has_no_known_rank_is_said_to_lack_its_profile():
+    proto = onnx.load(scripted(Path("a.onnx")))
+    proto.graph.input[0].type.tensor_type.ClearField("shape")
+    onnx.save(proto, "a.onnx")
+    code = "import onnxruntime; onnxruntime.InferenceSession('a.onnx', providers=['TensorrtExecutionProvider'])"
+    record(sys.executable, "-c", code)
+    assert tables()[0]["not_carried"] == ["its profile, which the provider takes from the inputs of each run"]

@@ -38,6 +38,23 @@ def test_a_key_covers_the_versions_that_start_with_it_however_they_are_spelt():
     assert not covers("10.1", "10.16")
 
 
+def test_a_models_wider_key_overrides_the_top_of_the_file_for_caches_as_for_settings():
+    keys_of = {}
+    for place, level in (("top", 1), ("own", 2)):
+        Path(f"{place}.cache").write_text("TRT-8601-EntropyCalibration2\n")
+        Path(f"{place}.timings").write_bytes(b"\0" + place.encode())
+        keys_of[place] = f'{{ opt_level = {level}, calibration = "{place}.cache", timing_cache = "{place}.timings" }}'
+    review = written(
+        f'precision = "int8"\nby_target."10.8" = {keys_of["top"]}\n'
+        f'[[model]]\npath = "a.onnx"\nby_target."10" = {keys_of["own"]}\n'
+    )
+    plan = plan_of("8.6", "10.8", review)
+    build, model = plan.cases[0].candidate, plan.run.models[0]
+    assert build.settings.level == 2
+    assert Path(plan.run.cache_choice(build).path).name == "own.timings"
+    assert Path(build.calibration(model).path).name == "own.cache"
+
+
 def shuffled(value, dice):
     """The same tables, with the keys of each in another order."""
     if not isinstance(value, dict):

@@ -1,4 +1,4 @@
-"""Atomic writes of files, checksums of files, and a cheap test of whether files have changed."""
+"""Atomic writes of files, their first bytes and their checksums, and a cheap test of whether they have changed."""
 
 import hashlib
 import os
@@ -53,6 +53,17 @@ def copy_whole(source: Path, destination: Path) -> None:
     """Copies a file atomically."""
     with source.open("rb") as original, written_whole(destination) as copy:
         shutil.copyfileobj(original, copy)
+
+
+def first_bytes(path: Path, count: int = 64) -> bytes:
+    """The start of a file, which tells what kind of file it is."""
+    with path.open("rb") as file:
+        return file.read(count)
+
+
+def is_lfs_pointer(path: Path) -> bool:
+    """Whether a file is the short text that Git LFS leaves in place of a file which it has not fetched."""
+    return first_bytes(path).startswith(b"version https://git-lfs")
 
 
 def stamp(paths: Sequence[Path]) -> Stamp:

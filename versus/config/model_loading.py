@@ -1,13 +1,12 @@
 """Finds, downloads and checks the requested models. All problems are collected before any is reported."""
 
-import mmap
 import re
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from versus.base.errors import MOST_PROBLEMS, InputError, raise_all
 from versus.base.events import Listener, Stop
-from versus.base.files import sha256
+from versus.base.files import first_bytes, sha256
 from versus.base.record import short_hash
 from versus.base.units import listing
 from versus.config.cache_kinds import OWN_CACHE, SHARED_CACHE
@@ -15,6 +14,7 @@ from versus.config.engine_files import read_engine_file
 from versus.inputs.users_data import UsersData
 from versus.models import download, shapes, starter, weight_similarity
 from versus.models.inspection import inspect
+from versus.models.libraries import OFFERS_PLUGINS, has_function
 from versus.models.model import ONLY_PROFILE, Attachment, CalibrationCache, EngineFile, Model, ModelFile, Plugin
 from versus.models.request import (
     Download,
@@ -301,16 +301,8 @@ def _plugin(request: PluginRequest) -> Plugin:
         path=request.path,
         digest=sha256([path]),
         from_flag=request.from_flag,
-        waits_to_be_asked=_holds(path, rb"\0get(Plugin)?Creators\0"),
+        waits_to_be_asked=has_function(path, OFFERS_PLUGINS, searches_all=True),
     )
-
-
-def _holds(path: Path, pattern: bytes) -> bool:
-    """Whether the file's bytes match the regular expression anywhere."""
-    if not path.stat().st_size:
-        return False
-    with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as contents:
-        return bool(re.search(pattern, contents))
 
 
 def _read_timing_cache(path: Path) -> Attachment:
@@ -318,8 +310,7 @@ def _read_timing_cache(path: Path) -> Attachment:
     fix = "give the file as TensorRT wrote it, or give `shared` in its place for a cache that starts empty"
     if not path.is_file():
         raise InputError(f"there is no timing cache {path}\n  {fix}")
-    with path.open("rb") as file:
-        start = file.read(4096)
+    start = first_bytes(path, 4096)
     if not start:
         raise InputError(f"the timing cache {path} is empty\n  {fix}")
     if b"\0" not in start:
@@ -334,8 +325,7 @@ def read_calibration_cache(path: Path) -> CalibrationCache:
     """Reads the release and algorithm from an INT8 calibration cache's header, and hashes the file."""
     if not path.is_file():
         raise InputError(f"there is no calibration cache {path}\n  check the path")
-    with path.open("rb") as file:
-        header = re.match(rb"TRT-(\d{1,9})-(EntropyCalibration2?|MinMaxCalibration)\s", file.read(100))
+    header = re.match(rb"TRT-(\d{1,9})-(EntropyCalibration2?|MinMaxCalibration)\s", first_bytes(path, 100))
     if not header:
         raise InputError(
             f"{path} is not an entropy or min-max calibration cache\n"

@@ -27,7 +27,7 @@ from versus.targets.capabilities import Capabilities
 
 @dataclass(frozen=True, kw_only=True)
 class ExportedCache:
-    """A timing cache in the export's `caches/`, and the machines that it fits."""
+    """A timing cache in the export's `caches/`, and the machines that it fits. Its fields are keys of the manifest."""
 
     path: str
     """The path of the cache, relative to the export."""
@@ -75,6 +75,15 @@ class Shipped:
         if self.planned.is_alternative:
             return self.planned.change_label
         return None
+
+    @property
+    def distinct_timing_caches(self) -> list[ExportedCache]:
+        """The build's timing caches, each once, though several machines may share one."""
+        return list(dict.fromkeys(self.timing_caches.values()))
+
+    def keeps_a_cache(self, build: Build) -> bool:
+        """Whether the team keeps a timing cache for this side's build from one run of its script to the next."""
+        return build.settings.warm_cache or self.was_tuned_without_its_cache
 
     @property
     def offers(self) -> Pair[Capabilities]:

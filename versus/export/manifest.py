@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Sequence
+from dataclasses import asdict
 from typing import Any
 
 from versus.base.version import __version__
@@ -117,7 +118,7 @@ def _model(shipped: Shipped, line: BuildLine, files: Files) -> Entry:
 def _timing_cache(cache: ExportedCache | None) -> Entry | None:
     if cache is None:
         return None
-    return {"path": cache.path, "sha256": cache.sha256, "release": cache.release, "gpu": cache.gpu}
+    return asdict(cache)
 
 
 def _measured(shipped: Shipped, case: JudgedCase, files: Files) -> Entry:

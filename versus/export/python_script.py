@@ -1,6 +1,7 @@
 """Writes an export's `build.py`, which has a table for each shipped build, and the modules that it imports."""
 
 from collections.abc import Sequence
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -48,16 +49,13 @@ def _table(shipped: Shipped, files: Files) -> dict[str, Any]:
     cautions = list(shipped.cautions)
     if build.makes_up_ranges(model):
         cautions.append(USELESS_INT8)
-    caches = []
-    for cache in dict.fromkeys(shipped.timing_caches.values()):
-        caches.append({"path": cache.path, "release": cache.release, "gpu": cache.gpu, "sha256": cache.sha256})
 
     table = {"engine": shipped.engine_path, **recipe_of(build, model, files.path(build.file(model)), calibration_path)}
     optional = {
         "plugins": [files.path(plugin) for plugin in plugins],
         "remedy": shipped.remedy,
         "cautions": cautions,
-        "timing_caches": caches,
+        "timing_caches": [asdict(cache) for cache in shipped.distinct_timing_caches],
     }
     table |= {key: value for key, value in optional.items() if value}
     return table | {"checksums": [source._asdict() for source in sources_of(shipped, files)]}

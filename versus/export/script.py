@@ -131,11 +131,11 @@ def _paragraph(shipped: Shipped, line: BuildLine, files: Files) -> str:
 def _cache_commands(shipped: Shipped, files: Files) -> str:
     """The commands that offer a build its exported timing caches, and let it keep one if the team builds with one."""
     text = ""
-    for cache in dict.fromkeys(shipped.timing_caches.values()):
+    for cache in shipped.distinct_timing_caches:
         # The machines of a run may have had different patches. A cache whose GPU has no known name fits none.
         if release_name(cache.release) == release_name(shipped.offers.candidate.version):
             text += command("offer_cache", [cache.path, cache.gpu or "", cache.sha256])
-    if shipped.build.settings.warm_cache or shipped.was_tuned_without_its_cache:
+    if shipped.keeps_a_cache(shipped.build):
         name = files.stems[shipped.name]
         if isinstance(choice := files.timing_cache(shipped.build), Attachment) or choice == SHARED_CACHE:
             name = SHARED_CACHE

@@ -58,7 +58,7 @@ class Sides:
         for keys, build in zip(side_keys, planned.builds, strict=True):
             if cache := build.calibration(shipped.model):
                 keys["calibration"] = files.path(cache)
-            if build.settings.warm_cache or shipped.was_tuned_without_its_cache:
+            if shipped.keeps_a_cache(build):
                 timing_cache = files.timing_cache(build)
                 if isinstance(timing_cache, Attachment):
                     keys["timing_cache"] = files.path(timing_cache)

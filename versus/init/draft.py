@@ -4,6 +4,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from versus.base.errors import InputError
+from versus.config.read.options import read_value
 from versus.targets.target import Version
 
 
@@ -26,6 +28,19 @@ class Draft:
     """The path of the call's timing cache, which need not exist, and may have unknown parts."""
     engine_places: list[Path] = field(default_factory=list)
     """The paths at which the team keeps this build's engine. There are several if several calls make the same one."""
+
+    def carry(self, key: str, value: object) -> bool:
+        """Sets a key of the table if a review file takes that value for it, and returns whether it does."""
+        try:
+            read_value(key, value)
+        except InputError:
+            return False
+        self.keys[key] = value
+        return True
+
+    def set_largest_batch(self, size: int) -> None:
+        """Lets the batch run from 1 to `size`, which is also its optimum, as Triton and DeepStream build it."""
+        self.keys["dims"] = {"batch": f"1:{size}:{size}"}
 
 
 @dataclass

@@ -165,7 +165,7 @@ def _add_settings(draft: Draft, config: Any) -> None:
     draft.keys |= translation.keys
     draft.not_carried += translation.not_carried
     if config.max_batch_size > 0 and not draft.keys.keys() & {"opt_shapes", "profiles"}:
-        draft.keys["dims"] = {"batch": f"1:{config.max_batch_size}:{config.max_batch_size}"}
+        draft.set_largest_batch(config.max_batch_size)
     if config.optimization.graph.HasField("level"):
         draft.not_carried.append(f"optimization.graph.level={config.optimization.graph.level}")
 

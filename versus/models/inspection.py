@@ -9,7 +9,7 @@ from google.protobuf.message import DecodeError
 from onnx import ModelProto, TensorProto, ValueInfoProto, helper
 
 from versus.base.errors import InputError, raise_all
-from versus.base.files import sha256, stamp
+from versus.base.files import first_bytes, is_lfs_pointer, sha256, stamp
 from versus.models import graph
 from versus.models.dataflow import Dataflow
 from versus.models.model import ModelFile
@@ -17,7 +17,6 @@ from versus.models.source_tracing import SourceTracer
 from versus.models.tensors import NOT_A_TENSOR, Dimension, Input, Output
 from versus.models.weights import external_entry, load_without_weights
 
-_LFS = b"version https://git-lfs"
 _PULL = "fetch the real file with `git lfs pull`"
 _EXPORT = "export the model to ONNX first"
 _OTHER_FORMATS = {
@@ -87,20 +86,15 @@ def operators(path: Path) -> set[str]:
     return {node.op_type for node in graph.nodes(_load(path))}
 
 
-def _first_bytes(path: Path) -> bytes:
-    with path.open("rb") as file:
-        return file.read(64)
-
-
 def _load(path: Path) -> ModelProto:
     """Loads an ONNX model without its external data. If the file is something else, the error says what it is."""
-    start = _first_bytes(path)
+    start = first_bytes(path)
     if path.suffix.lower() in _OTHER_FORMATS and start[:1] != b"\x08":
         what, fix = _OTHER_FORMATS[path.suffix.lower()]
         raise InputError(f"{path} is {what}, not an ONNX model\n  {fix}")
     if not start:
         raise InputError(f"{path} is empty\n  export or download it again")
-    if start.startswith(_LFS):
+    if is_lfs_pointer(path):
         raise InputError(f"{path} is a Git LFS pointer, not the model\n  {_PULL}")
     if start.lstrip(b"\xef\xbb\xbf \r\n\t").startswith(b"<"):
         raise InputError(f"{path} is an HTML page, not a model\n  download it again, from the address of the raw file")
@@ -147,7 +141,7 @@ def _data_problem(path: Path, location: str, size: int) -> str | None:
     data = path.parent / location
     if not os.path.isfile(data):
         return f"{path} needs its external data {location}, which is missing\n  put that file in {data.parent}"
-    if _first_bytes(data).startswith(_LFS):
+    if is_lfs_pointer(data):
         return f"{data}, the external data of {path.name}, is a Git LFS pointer\n  {_PULL}"
     if data.stat().st_size < size:
         return (

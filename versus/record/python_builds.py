@@ -7,12 +7,11 @@ from typing import Any
 from versus.base.errors import InputError
 from versus.base.units import count
 from versus.config.cache_kinds import OWN_CACHE
-from versus.config.read.options import read_value
 from versus.config.settings import Settings
 from versus.config.write import setting_keys
 from versus.init.calls import name_after_engine, name_variables, turns_tf32_off
 from versus.init.draft import Draft, Findings
-from versus.init.libraries import is_a_plugin
+from versus.models.libraries import is_a_plugin
 from versus.record.events import Event, Locator
 from versus.targets.capabilities import expected
 from versus.targets.names import read_target
@@ -37,7 +36,10 @@ def add_build(build: Event, later: Sequence[Event], locator: Locator, findings: 
     draft.not_carried = build["edits"] + build["others"]
     if build["edits"]:
         draft.remarks.append("CHECK: the network was changed after parsing, and the review builds it as parsed")
-    draft.keys = _shape_keys(build) | _carried_keys(_settings(build, target, draft), draft)
+    draft.keys = _shape_keys(build)
+    for key, value in setting_keys(_settings(build, target, draft)).items():
+        if not draft.carry(key, value):
+            draft.not_carried.append(f"{key} = {value}")
     if plugins := [Path(path) for path in build["libraries"] if is_a_plugin(path)]:
         draft.keys["plugins"] = plugins
     name_variables(draft, build["variables"])
@@ -110,18 +112,6 @@ def _default_parser_flags(target: str) -> dict[str, bool]:
     if not offers:
         return {}
     return offers.switches.get("parser_flags", {})
-
-
-def _carried_keys(settings: Settings, draft: Draft) -> dict[str, Any]:
-    """The keys for the settings. One whose value a review file would refuse is named as not carried."""
-    keys = {}
-    for key, value in setting_keys(settings).items():
-        try:
-            read_value(key, value)
-            keys[key] = value
-        except InputError:
-            draft.not_carried.append(f"{key} = {value}")
-    return keys
 
 
 def _add_files(build: Event, later: Sequence[Event], locator: Locator, draft: Draft) -> None:

@@ -6,10 +6,9 @@ from pathlib import Path
 from versus.base.errors import InputError
 from versus.init.calls import name_variables, turns_tf32_off
 from versus.init.draft import Draft, Findings
-from versus.init.libraries import is_a_plugin
 from versus.init.provider_options import VARIABLE_PREFIX, add_options, options_in
-from versus.models.dimensions import all_axes
 from versus.models.inspection import inspect
+from versus.models.libraries import is_a_plugin
 from versus.record.events import Event, Locator
 from versus.record.python_builds import draft_of_model
 from versus.targets.target import numbers
@@ -57,4 +56,4 @@ def _has_sizes_left_open(draft: Draft) -> bool:
         inputs = inspect(draft.path).inputs
     except InputError:
         return False
-    return any(not isinstance(size, int) for _, _, size in all_axes(inputs))
+    return not all(tensor.has_fixed_shape for tensor in inputs)

@@ -1,7 +1,7 @@
 """Chooses the models of a command, and gathers each one's files, shapes and plugins into a `ModelRequest`."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -110,11 +110,9 @@ def request_for(
         for table in (section, *section.by_target.values()):
             options_in_files.update(table.option_names)
 
-    calibration = None
+    calibration, target_calibrations = _given_to_targets(sections, lambda section: section.calibration)
     not_carried = []
     for section in sections:
-        if section.calibration:
-            calibration = section.calibration
         not_carried += [text for text in section.not_carried if text.strip()]
 
     return ModelRequest(
@@ -130,7 +128,7 @@ def request_for(
         engines=entry.engines,
         plugins=plugins,
         calibration=calibration,
-        target_calibrations=_target_calibrations(sections),
+        target_calibrations=target_calibrations,
         timing_caches=_timing_caches(sections),
         save_engine=entry.save_engine,
         not_carried=list(dict.fromkeys(not_carried)),
@@ -138,37 +136,39 @@ def request_for(
     )
 
 
-def _target_calibrations(sections: Sequence[ConfigSection]) -> dict[str, str]:
-    """The paths of the calibration caches that are given to particular targets, by target key."""
-    caches: dict[str, str] = {}
+def _given_to_targets(
+    sections: Sequence[ConfigSection], value_in: Callable[[ConfigSection], str | None]
+) -> tuple[str | None, dict[str, str]]:
+    """Merges an option that names a cache. Returns its value for all targets, and its values by target key.
+
+    As for any setting, a value overrides all that earlier sections gave to the targets which it is for.
+    """
+    for_all_targets = None
+    by_key: dict[str, str] = {}
     for section in sections:
-        # A cache for all targets overrides those that earlier sections gave to single ones.
-        if section.calibration:
-            caches.clear()
-        for key, table in section.by_target.items():
-            if table.calibration:
-                caches[key] = table.calibration
-    return caches
+        if value := value_in(section):
+            for_all_targets, by_key = value, {}
+        for key in sorted(section.by_target, key=exactness):
+            if value := value_in(section.by_target[key]):
+                by_key = {earlier: cache for earlier, cache in by_key.items() if not covers(key, earlier)}
+                by_key[key] = value
+    return for_all_targets, by_key
 
 
 def _timing_caches(sections: Sequence[ConfigSection]) -> dict[str, str]:
     """The timing cache for a model's warm builds, by target key. The table is empty if each build has its own."""
-    caches: dict[str, str] = {}
-    for section in sections:
-        # A cache for all targets overrides those that earlier sections gave to single ones.
-        if section.timing_caches:
-            caches = {"*": _named_cache(section)}
-        for key in sorted(section.by_target, key=exactness):
-            if section.by_target[key].timing_caches:
-                caches = {earlier: cache for earlier, cache in caches.items() if not covers(key, earlier)}
-                caches[key] = _named_cache(section.by_target[key])
+    for_all_targets, caches = _given_to_targets(sections, _named_cache)
+    if for_all_targets:
+        caches = {"*": for_all_targets} | caches
     if set(caches.values()) <= {OWN_CACHE}:
         return {}
     return caches
 
 
-def _named_cache(section: ConfigSection) -> str:
-    """The path of the timing cache that a section names, or else the word for a shared cache or a build's own."""
+def _named_cache(section: ConfigSection) -> str | None:
+    """The path of a section's timing cache, or the word for a shared cache or a build's own. None if it gives none."""
+    if not section.timing_caches:
+        return None
     return next((cache for cache in section.timing_caches if isinstance(cache, str)), OWN_CACHE)
 
 

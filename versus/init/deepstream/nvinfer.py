@@ -7,13 +7,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from versus.base.errors import InputError
-from versus.config.read.options import read_value
 from versus.init.deepstream.files import KeyGroup, read_groups
 from versus.init.draft import Draft, Findings
 from versus.init.file_lookup import Finder
-from versus.init.libraries import has_function, is_a_plugin
 from versus.init.reading import Call
 from versus.models.inspection import inspect
+from versus.models.libraries import has_function, is_a_plugin
 from versus.models.model import ModelFile
 
 BATCH_SIZES = range(1, 1025)
@@ -119,7 +118,7 @@ def _add_profile(draft: Draft, group: KeyGroup, file: ModelFile | None, batch_si
     """Adds nvinfer's profile, in which the first axis of every input runs from 1 to the batch size, its optimum."""
     given = _first_input_sizes(group)
     if not file or not all(item.dims for item in file.inputs):
-        draft.keys["dims"] = {"batch": f"1:{batch_size}:{batch_size}"}
+        draft.set_largest_batch(batch_size)
         if given:
             draft.not_carried.append(group.entry(given[0]))
         return
@@ -137,7 +136,7 @@ def _add_profile(draft: Draft, group: KeyGroup, file: ModelFile | None, batch_si
                 draft.not_carried.append(group.entry(key))
                 draft.remarks.append(f"CHECK: {group.entry(key)} does not fit the model's input {item.name}")
         if not all(isinstance(size, int) for size in sizes):
-            draft.keys["dims"] = {"batch": f"1:{batch_size}:{batch_size}"}
+            draft.set_largest_batch(batch_size)
             draft.remarks.append(f"CHECK: nvinfer has no sizes for the input {item.name}, and cannot build it")
         elif not isinstance(first, int):
             smallest[item.name], largest[item.name] = [1, *sizes], [batch_size, *sizes]
@@ -172,16 +171,6 @@ def _triples(group: KeyGroup, key: str, form: str) -> list[list[str]]:
     return triples
 
 
-def _carry(draft: Draft, key: str, value: object) -> bool:
-    """Sets a key of the table, and returns whether a review file takes that value."""
-    try:
-        read_value(key, value)
-    except InputError:
-        return False
-    draft.keys[key] = value
-    return True
-
-
 def _add_pins(draft: Draft, group: KeyGroup) -> None:
     key = "layer-device-precision"
     triples = _triples(group, key, "LAYER:PRECISION:DEVICE")
@@ -191,7 +180,7 @@ def _add_pins(draft: Draft, group: KeyGroup) -> None:
     for layer, precision, _ in triples:
         # nvinfer keeps the first item for a layer.
         pins.setdefault(layer, precision)
-    is_carried = "strongly_typed" not in draft.keys and _carry(draft, "layer_precision", pins)
+    is_carried = "strongly_typed" not in draft.keys and draft.carry("layer_precision", pins)
     if is_carried:
         draft.keys["precision_constraints"] = "prefer"
         draft.remarks.append(
@@ -210,7 +199,7 @@ def _add_output_formats(draft: Draft, group: KeyGroup, file: ModelFile | None) -
         return
     if file and formats.keys() == {output.name for output in file.outputs}:
         in_order = ",".join(formats[output.name] for output in file.outputs)
-        if _carry(draft, "output_format", in_order):
+        if draft.carry("output_format", in_order):
             return
     draft.not_carried.append(group.entry(key))
 
@@ -229,7 +218,7 @@ def _add_library(draft: Draft, group: KeyGroup, library: Path | None) -> bool:
         draft.keys["plugins"] = [library]
     if group.values.get("engine-create-func-name"):
         draft.not_carried.append(group.entry("engine-create-func-name"))
-    elif has_function(str(library), _BUILDS_BY_ITSELF):
+    elif has_function(library, _BUILDS_BY_ITSELF):
         draft.not_carried.append(f"the build in {library.name}")
     else:
         return False

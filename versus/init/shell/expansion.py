@@ -161,7 +161,7 @@ def _fields(word: str, variables: ShellVariables) -> list[_Field]:
 def _split(part: str, variables: ShellVariables) -> list[str]:
     """Expands an unquoted variable or substitution, and splits its value at the separators in IFS."""
     value = _part(part, variables)
-    separators = (variables.values.get("IFS") or [BLANKS])[0]
+    separators = variables.separators
     if UNKNOWN in separators:
         return [unknown(part)]
     pieces = [value]
@@ -274,7 +274,7 @@ def _parameter(inside: str, variables: ShellVariables) -> str | None:
     name, index, sign = match["name"].replace("*", "@"), match["index"], match["sign"] or ""
     items = variables.get(name)
     if name == "@" or index in ("@", "*"):
-        is_plain = not sign and (variables.values.get("IFS") or [BLANKS])[0].startswith(" ")
+        is_plain = not sign and variables.separators.startswith(" ")
         if not is_plain or items is None:
             return None
         return " ".join(items)

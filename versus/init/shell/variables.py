@@ -59,6 +59,11 @@ class ShellVariables:
             return (self.outside, *self.conditions)
         return self.conditions
 
+    @property
+    def separators(self) -> str:
+        """The characters at which the shell splits a value into words, which the variable IFS holds."""
+        return (self.values.get("IFS") or [BLANKS])[0]
+
     def get(self, name: str) -> list[str] | None:
         """Returns the items of a variable, or None if nothing has set it."""
         self.used.add(name)
