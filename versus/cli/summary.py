@@ -22,6 +22,7 @@ from versus.report.words import accepted, answer, summary, targets, tuning, verd
 from versus.report.words import rows as row_words
 from versus.report.words.models import ModelRow, model_rows
 from versus.report.words.plan import plan_note, plan_notes
+from versus.report.words.row_choice import shown_rows
 from versus.report.words.sentence import Names
 
 if TYPE_CHECKING:
@@ -89,7 +90,7 @@ def _show_cases(analysis: Analysis) -> None:
     cases = [explained.case for explained in analysis.cases if not explained.case.planned.remedy]
     cells = []
     for case in cases[:_MOST_CASES]:
-        for index, row in enumerate(row_words.shown_rows(case)):
+        for index, row in enumerate(shown_rows(case)):
             cells.append(_cells(case, row, is_first=index == 0))
     sides = "manifest → engine" if analysis.run.spec.verification else "old → new"
     table(["case", "metric", sides, "ratio (interval)", "outcome"], cells)

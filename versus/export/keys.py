@@ -31,7 +31,7 @@ def terms_keys(terms: Terms, model: Model) -> Keys:
 
 def shape_keys(model: Model, profile: str) -> Keys:
     """The keys of a review file for one optimization profile: shapes of dynamic inputs, and values of shape tensors."""
-    fixed = {tensor.name for tensor in model.file.inputs if tensor.has_fixed_shape}
+    fixed = model.file.fixed_inputs
     low, best, high, timed, values = {}, {}, {}, {}, {}
     has_timed_shapes = False
     for name, sizes in model.profiles[profile].items():

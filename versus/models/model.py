@@ -91,6 +91,11 @@ class ModelFile(Attachment):
         return first
 
     @property
+    def fixed_inputs(self) -> set[str]:
+        """The names of the inputs that have no dynamic axis."""
+        return {tensor.name for tensor in self.inputs if tensor.has_fixed_shape}
+
+    @property
     def has_selected_outputs(self) -> bool:
         return any(output.is_selected for output in self.outputs)
 

@@ -17,7 +17,7 @@ from versus.models.request import PluginRequest, ShapeRequest, Shapes
 from versus.models.shape_requests import unused
 from versus.models.shape_text import show_shapes
 from versus.store.run import Run
-from versus.store.sample import Sample
+from versus.store.sample import Sample, read_back_of
 
 
 def profile_shapes(model: Model, batch: int | None, profile: str | None = None) -> list[str]:
@@ -27,7 +27,7 @@ def profile_shapes(model: Model, batch: int | None, profile: str | None = None) 
 
 def _profile_ends(model: Model, batch: int | None, profile: str | None = None) -> list[Shapes]:
     """The minimum, optimum and maximum of a profile: the shapes of dynamic inputs, and the values of shape tensors."""
-    fixed = {tensor.name for tensor in model.file.inputs if tensor.has_fixed_shape}
+    fixed = model.file.fixed_inputs
     ends: list[Shapes] = [{}, {}, {}]
     for name, sizes in model.sizes_at(batch, profile).items():
         if name in fixed and not sizes.values:
@@ -200,7 +200,7 @@ def _place_values(run: Run, case: JudgedCase, in_files: Container[str]) -> Value
 
 def as_pinned(settings: Settings, samples: Sequence[Sample]) -> Settings:
     """The settings with each pattern for layer precisions replaced by the layers that it matched in these builds."""
-    read_back = next((sample.details.read_back for sample in samples if sample.details.read_back), {})
+    read_back = read_back_of(samples)
     pins = {key: read_back[key] for key in ("layer_precision", "layer_output_type") if key in read_back}
     return settings.but(**pins)
 

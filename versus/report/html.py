@@ -14,11 +14,12 @@ from versus.report import commands, inference_charts, tuning
 from versus.report.charts import GLYPHS, Chart, Point, RatioAxis, chart, limit_of
 from versus.report.grid import grids_of, place_of, sections_of
 from versus.report.pages import page
-from versus.report.words.rows import is_under_floor, lead_rows, metric_title, ratio
+from versus.report.words.row_choice import lead_rows
+from versus.report.words.rows import is_under_floor, metric_title, ratio
 from versus.report.words.sentence import Names, capitalized
 from versus.report.words.targets import names_of
 from versus.store.run import Environment, Run
-from versus.store.sample import Sample
+from versus.store.sample import Sample, read_back_of
 
 _MOST_MESSAGES = 8
 _OUR_OWN_WARNING = "profileSharing0806 is on by default"
@@ -48,7 +49,7 @@ def _sample_charts(case: JudgedCase, names: Names) -> list[Chart | None]:
 
 def _read_back(samples: list[Sample]) -> dict[str, str]:
     """The settings that were read back from the builder config of one side, as labels and values for display."""
-    read_back = next((sample.details.read_back for sample in samples if sample.details.read_back), {})
+    read_back = read_back_of(samples)
     shown: dict[str, str] = {}
     for name, value in read_back.items():
         label = name.replace("_", " ")

@@ -41,7 +41,7 @@ def _element(case: JudgedCase, row: Row) -> str | None:
 
 
 def _type(row: Row) -> str:
-    if row.is_wrong_on_both_sides and not row.outcome.is_bad:
+    if rows.is_only_wrong_on_both_sides(row):
         return "wrong-on-both-sides"
     return row.outcome.value
 

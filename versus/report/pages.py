@@ -19,6 +19,7 @@ from versus.report.words import (
     outputs,
     plan,
     questions,
+    row_choice,
     rows,
     slow_builds,
     targets,
@@ -40,6 +41,7 @@ _TEMPLATES.filters.update(
 )
 _TEMPLATES.globals.update(
     rows=rows,
+    row_choice=row_choice,
     targets=targets,
     verdicts=verdicts,
     answer=answer,

@@ -213,7 +213,7 @@ def _inputs(model: Model, batch: int | None, release: Version, inference: Infere
     words = []
     if to_run != optimum:
         # Before 8.6, a dynamic input that is left out here does not get its optimum.
-        fixed = {tensor.name for tensor in model.file.inputs if tensor.has_fixed_shape}
+        fixed = model.file.fixed_inputs
         listed = {name: shape for name, shape in to_run.items() if sizes[name].values or name not in fixed}
         words.append(f"--shapes={show_shapes(listed)}")
     if inference.files:

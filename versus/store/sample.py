@@ -1,6 +1,6 @@
 """The records in `samples.jsonl`. Each line is one sample: a build of an engine, and the inference that followed."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 from versus.base.record import Record, TextEnum
@@ -23,6 +23,9 @@ GPU_NEIGHBOUR_SIGNS = {
 
 They are read while no worker of ours runs. Even a bare CUDA context takes more memory than these thresholds.
 """
+
+
+ReadBack = dict[str, dict[str, bool] | dict[str, str] | bool | int | str | None]
 
 
 class Status(TextEnum):
@@ -173,7 +176,7 @@ class Scored(Record):
 class Details(Record):
     """Everything that a sample records besides its status and its numeric metrics."""
 
-    read_back: dict[str, dict[str, bool] | dict[str, str] | bool | int | str | None] = {}
+    read_back: ReadBack = {}
     """The settings as the builder reported them, by name."""
     interface: list[Port] = []
     """The inputs and outputs of the network, as the ONNX parser made them."""
@@ -308,6 +311,11 @@ class Sample(Record):
 
     def line(self) -> str:
         return self.model_dump_json(exclude_defaults=True) + "\n"
+
+
+def read_back_of(samples: Iterable[Sample]) -> ReadBack:
+    """The builder settings that were read back in the first of one side's samples that got so far."""
+    return next((sample.details.read_back for sample in samples if sample.details.read_back), {})
 
 
 def had_gpu_neighbour(metrics: Mapping[str, float]) -> bool:

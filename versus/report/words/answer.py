@@ -11,7 +11,7 @@ from versus.judge.recommendation import Recommendation
 from versus.judge.verdict import Judgement, Verdict
 from versus.report.words import rows, tuning, verdicts, verification
 from versus.report.words.sentence import Names
-from versus.report.words.wording import for_number, subject
+from versus.report.words.wording import all_of, for_number, subject, titles
 
 _WITH_THE_FIX = "with the fix that `versus export` writes"
 
@@ -161,7 +161,7 @@ def _among_rivals(recommendation: Recommendation, names: Names) -> str:
     else:
         among = f"Of those that are not NO-GO and build {_of_the_models(best)}"
     if not recommendation.ties:
-        metrics = listing([metric.title for metric in recommendation.wins_on]) or "what was measured"
+        metrics = titles(recommendation.wins_on) or "what was measured"
         return f"{among}, it does best on {metrics}"
     tied = listing([names[judgement.candidate] for judgement in (best, *recommendation.ties)])
     text = f"{among}, {tied} tie on what was measured"
@@ -175,7 +175,7 @@ def _of_the_models(judgement: Judgement) -> str:
     built, total = len(judgement.built), len(judgement.states)
     if built < total:
         return f"{built} of the {count(total, 'model')}"
-    return {1: "the model", 2: "both models"}.get(total, f"all {total} models")
+    return all_of(total, "model")
 
 
 def tally(judgement: Judgement) -> str:

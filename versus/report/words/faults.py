@@ -9,6 +9,7 @@ from versus.judge.case import JudgedCase
 from versus.judge.row import Row
 from versus.report.words import naming, outputs, rows
 from versus.report.words.answer import in_focus
+from versus.report.words.row_choice import lead_rows
 from versus.report.words.sentence import Names, Sentence
 from versus.store.sample import Status
 
@@ -25,7 +26,7 @@ _ENDINGS = {
 
 def _in_brief(row: Row, name: str) -> str:
     """A short sentence on the fault in a row, about the case called `name`. Empty if the fault has no short form."""
-    if row.shared_faults and not row.outcome.is_bad:
+    if rows.is_only_wrong_on_both_sides(row):
         row = row.shared_faults[0]
     where = ""
     if row.shape:
@@ -69,7 +70,7 @@ def details(analysis: Analysis, names: Names) -> list[Sentence]:
     focus = [judgement.candidate for judgement in in_focus(analysis)]
     for explained in analysis.gating():
         case = explained.case
-        for row in rows.lead_rows(case):
+        for row in lead_rows(case):
             is_wanted = row.is_a_fault or case.candidate_id in focus
             if not is_wanted or not _has_a_detail(row):
                 continue

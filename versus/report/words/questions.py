@@ -18,8 +18,9 @@ from versus.report.words.interface import aspects_compared
 from versus.report.words.naming import once_a_model
 from versus.report.words.rows import keeps_the_interface
 from versus.report.words.sentence import Names, Sentence
-from versus.report.words.summary import few, major
+from versus.report.words.summary import cut_to_length, major
 from versus.report.words.timing_caches import timing_cache_findings
+from versus.report.words.wording import titles
 
 FIX = "What fixes it?"
 _HOW_SURE = "How sure is it?"
@@ -45,7 +46,6 @@ _COMES_FIRST = ("may-be-right-by-chance", "cache-did-not-pass")
 _COMES_LAST = ("batch-assumed", "same-engine", "cases-reused", "outputs-renamed")
 """Only the first sentence under a question is seen unfolded, so these codes go before the others, or after them."""
 _LONGEST_ANSWER = 170
-_MOST_FAULTS = 12
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -107,8 +107,7 @@ def _sentences(analysis: Analysis, names: Names) -> list[Sentence]:
     faults = [sentence for sentence in row_details if sentence.code == "fault"]
     doubts = [sentence for sentence in row_details if sentence.code == "doubt"]
     lines = [
-        *few(faults, _MOST_FAULTS, "in the table below"),
-        *few(doubts, _MOST_FAULTS, "in the table below"),
+        *map(cut_to_length, faults + doubts),
         *findings(analysis, names, is_short=True),
         *once_a_model(analysis, names, lambda explained: how_sure_of_a_fault(explained.case, names)),
         *timing_cache_findings(analysis, names),
@@ -174,11 +173,11 @@ def _not_counted(analysis: Analysis) -> list[Sentence]:
     if analysis.choices:
         # Build time is what tuning is about, though it never gates there.
         counted.add(BUILD)
-    titles = []
+    left_out = []
     for row in headline_rows:
-        if row.figures.pairs and row.metric not in counted and row.metric.title not in titles:
-            titles.append(row.metric.title)
-    if not titles:
+        if row.figures.pairs and row.metric not in counted and row.metric not in left_out:
+            left_out.append(row.metric)
+    if not left_out:
         return []
-    text = f"The verdict leaves out {listing(titles, len(titles))}, which the run measured too."
+    text = f"The verdict leaves out {titles(left_out)}, which the run measured too."
     return [Sentence("not-counted", text, "Not tested")]

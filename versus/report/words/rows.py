@@ -43,7 +43,7 @@ def tone_in(case: JudgedCase, row: Row) -> str:
 
     Only rows that decide the verdict are coloured, and outputs that are wrong on both sides and not accepted.
     """
-    if _is_only_wrong_on_both_sides(row) and not row.is_accepted and not case.planned.is_alternative:
+    if is_only_wrong_on_both_sides(row) and not row.is_accepted and not case.planned.is_alternative:
         return "wrong"
     if not case.decides_verdict(row):
         return "none"
@@ -89,7 +89,7 @@ def code_of(row: Row) -> str | None:
 def marked(row: Row) -> str:
     """A row's outcome after its symbol, such as "✗ regressed"."""
     sign = mark(row.outcome)
-    if _is_only_wrong_on_both_sides(row):
+    if is_only_wrong_on_both_sides(row):
         sign = MARKS["wrong"]
     # A difference too small to matter may have any ratio, so it is not said to be within the margin.
     if is_under_floor(row):
@@ -97,13 +97,13 @@ def marked(row: Row) -> str:
     return f"{sign} {outcome_of(row)}"
 
 
-def _is_only_wrong_on_both_sides(row: Row) -> bool:
+def is_only_wrong_on_both_sides(row: Row) -> bool:
     return row.is_wrong_on_both_sides and not row.outcome.is_bad
 
 
 def outcome_of(row: Row) -> str:
     """A word or two for the outcome of a row, such as "regressed" or "unchanged"."""
-    if _is_only_wrong_on_both_sides(row):
+    if is_only_wrong_on_both_sides(row):
         return "wrong on both sides"
     # These two rows pass without any margin.
     if keeps_the_interface(row):
@@ -326,45 +326,6 @@ def sentence(row: Row, names: Names) -> str:
     if has_interval(row):
         figures += f" (interval {interval(row)}, {row.figures.pairs} pairs)"
     return f"{metric_title(row)} {outcome_of(row)}: " + joined("; ", figures, detail(row, names))
-
-
-def shown_rows(case: JudgedCase) -> list[Row]:
-    """The rows of a case that a full table shows: those of `lead_rows`, and all others that decide the verdict.
-
-    A row that is empty because one side fails is left out, since the row about that failure explains it.
-    """
-    lead, has_status = lead_rows(case), case.row_of(STATUS) is not None
-    shown = []
-    for row in case.rows:
-        adds_to_the_status = row.figures.pairs or not has_status
-        if row in lead or (case.decides_verdict(row) and adds_to_the_status):
-            shown.append(row)
-    return shown
-
-
-def lead_rows(case: JudgedCase) -> list[Row]:
-    """The rows that sum up a case in a short report: its failures, timings and outputs, and all else that bars a GO."""
-    has_status = case.row_of(STATUS) is not None
-    first_figure = next(row for row in case.rows if row.metric.is_headline)
-
-    def is_lead(row: Row) -> bool:
-        if row.metric is STATUS or row.blocks or (row.is_accepted and not row.lack):
-            return True
-        if row.outputs or row.not_compared is NotCompared.FAILS_ON_GENERATED_INPUTS:
-            return not (case.planned.is_alternative and simply_agrees(row))
-        if row.figures.typical and (row.metric.is_headline or (row.gates and row.workload.is_extra)):
-            return True
-        if not row.gates or row.allows_go(case.rules):
-            # A sum that passes is news only where its part does not.
-            part = row.metric.follows and case.row_of(row.metric.follows)
-            return bool(row.gates and row.figures.ratio and part and not part.outcome.is_good)
-        if row.figures.ratio and not row.figures.low and not row.note:
-            # With too few pairs for any interval, every row is undecided alike.
-            return not (first_figure.gates and first_figure.outcome is Outcome.UNDECIDED)
-        # A row with nothing in it only repeats what the status says.
-        return bool(row.figures.pairs) or not has_status
-
-    return [row for row in case.rows if is_lead(row)] or case.rows[:1]
 
 
 def settings_of(case: Case) -> str:

@@ -11,18 +11,18 @@ from versus.report.words.timing_caches import timing_cache_findings
 _LONGEST_DETAIL = 400
 
 
-def few(sentences: list[Sentence], most: int, others: str = "in report.html") -> list[Sentence]:
-    """Keeps the first `most` sentences, cut to length. A last one counts the rest, and `others` says where they are."""
-    shown = [sentence._replace(text=_cut(sentence.text)) for sentence in sentences[:most]]
+def _few(sentences: list[Sentence], most: int) -> list[Sentence]:
+    """Keeps the first `most` sentences, cut to length. A last one counts the rest."""
+    shown = [cut_to_length(sentence) for sentence in sentences[:most]]
     if len(sentences) > most:
-        shown.append(Sentence("more", f"And {len(sentences) - most} more, {others}.", shown[-1].heading))
+        shown.append(Sentence("more", f"And {len(sentences) - most} more, in report.html.", shown[-1].heading))
     return shown
 
 
-def _cut(text: str) -> str:
-    if len(text) <= _LONGEST_DETAIL:
-        return text
-    return f"{text[:_LONGEST_DETAIL]} …"
+def cut_to_length(sentence: Sentence) -> Sentence:
+    if len(sentence.text) <= _LONGEST_DETAIL:
+        return sentence
+    return sentence._replace(text=f"{sentence.text[:_LONGEST_DETAIL]} …")
 
 
 def major(sentences: list[Sentence]) -> list[Sentence]:
@@ -36,10 +36,10 @@ def standing_alone(analysis: Analysis, names: Names, most: int) -> list[Sentence
     others = [sentence for sentence in row_details if sentence.heading == "Detail"]
     running = major(inference_findings(analysis.inference, names))
     return [
-        *few(faults, most),
+        *_few(faults, most),
         *findings(analysis, names, is_short=True),
-        *few(timing_cache_findings(analysis, names), most),
-        *few(others, most),
-        *few(running, most),
+        *_few(timing_cache_findings(analysis, names), most),
+        *_few(others, most),
+        *_few(running, most),
         *major(caveats(analysis, names)),
     ]

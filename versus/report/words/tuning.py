@@ -10,7 +10,7 @@ from versus.explain.tuning import Fleet, fleets_of
 from versus.judge.verdict import Verdict
 from versus.report.words import rows
 from versus.report.words.sentence import Names, Sentence, capitalized, on
-from versus.report.words.wording import for_number, subject
+from versus.report.words.wording import all_of, for_number, subject
 from versus.search.choice import Choice
 from versus.search.tries import TriedSettings, TryResult, figure_of
 from versus.store.run import RunKind
@@ -151,7 +151,7 @@ def suggestion(analysis: Analysis) -> list[Sentence]:
 
 def _of_the_fleet(analysis: Analysis, fleet: Fleet, names: Names) -> Sentence:
     """The one sentence on the build time of all models before and after, cold and from their caches."""
-    who = {1: "the model", 2: "both models"}.get(fleet.of, f"all {fleet.of} models")
+    who = all_of(fleet.of, "model")
     if fleet.tuned < fleet.of:
         who = f"{fleet.tuned} of the {fleet.of} models"
     baseline, candidate = (target.id for target in analysis.run.targets)

@@ -16,7 +16,7 @@ from versus.report.words import verification
 from versus.report.words.plan import plan_note
 from versus.report.words.sentence import Names, Sentence, distinct
 from versus.report.words.verdict_basis import shapes_left_out
-from versus.report.words.wording import Wording, for_number, subject, verb_ending, worded
+from versus.report.words.wording import Wording, all_of, for_number, subject, titles, verb_ending, worded
 
 
 def _within_margins(
@@ -27,14 +27,14 @@ def _within_margins(
         return "nothing is worse but what is accepted"
     who = f"{fine} of {count(of, 'model')} {for_number(fine, 'is', 'are')}"
     if fine == of:
-        who = {1: "the model is", 2: "both models are"}.get(of, f"all {of} models are")
+        who = f"{all_of(of, 'model')} {for_number(of, 'is', 'are')}"
     elif not fine:
         who = "all that could be compared is"
-    titles = [metric.title for metric in metrics if metric is not INTERFACE]
+    with_margins = [metric for metric in metrics if metric is not INTERFACE]
     if (undecided or not metrics) and not fine:
         text = "nothing was shown to be worse"
-    elif titles:
-        text = f"{who} within the margins on {listing(titles, len(titles))}"
+    elif with_margins:
+        text = f"{who} within the margins on {titles(with_margins)}"
     else:
         text = f"{who} unchanged in interface"
     if worse:

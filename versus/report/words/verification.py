@@ -8,7 +8,7 @@ from versus.judge.evidence import NotHeld
 from versus.judge.row import Row
 from versus.judge.verdict import Judgement, Verdict
 from versus.report.words.sentence import Names, Sentence
-from versus.report.words.wording import Wording, for_number, subject
+from versus.report.words.wording import Wording, all_of, for_number, subject, titles
 
 HEADLINES = {Verdict.GO: "VERIFIED", Verdict.NO_GO: "FAILED", Verdict.INCONCLUSIVE: "INCONCLUSIVE"}
 ANSWERS = {Verdict.GO: "Fit to deploy", Verdict.NO_GO: "Do not deploy", Verdict.INCONCLUSIVE: "Not shown to be right"}
@@ -25,18 +25,17 @@ def why_not_held(names: Names, why: NotHeld) -> str:
 
 def not_held(names: Names, metrics: Sequence[Metric], cases: list[str], why: NotHeld) -> str:
     """Names the metrics of some engines that were not held against the manifest, with the reason."""
-    titles = listing([metric.title for metric in metrics], len(metrics))
-    return f"{titles} of {listing(cases)} ({_WHY_NOT_HELD[why]})"
+    return f"{titles(metrics)} of {listing(cases)} ({_WHY_NOT_HELD[why]})"
 
 
 def _passes(names: Names, fine: int, of: int, metrics: list[Metric], worse: int, undecided: int, wrong: int) -> str:
     """The reason for a verdict of VERIFIED: on what the engines pass, and how many have something accepted."""
     text = "nothing is wrong but what is accepted"
     if metrics:
-        who = {1: "the engine passes", 2: "both engines pass"}.get(of, f"all {of} engines pass")
+        who = f"{all_of(of, 'engine')} {for_number(of, 'passes', 'pass')}"
         if fine != of:
             who = "all that could be checked passes"
-        text = f"{who} on {listing([metric.title for metric in metrics], len(metrics))}"
+        text = f"{who} on {titles(metrics)}"
     if accepted := worse + undecided + wrong:
         text += f"; {accepted} not shown to be right, which is accepted"
     return text

@@ -1,11 +1,12 @@
 """Turns a note (a code and its facts) into English, from a table that has one wording for each code."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from string import Formatter
 from typing import Any
 
 from versus.base.note import Note
 from versus.base.units import listing, show_seconds, show_share
+from versus.config.metrics import Metric
 from versus.report.words.sentence import Names
 
 Wording = str | Callable[..., str]
@@ -31,6 +32,20 @@ def for_number(number: int, singular: str, plural: str) -> str:
     return plural
 
 
+def all_of(number: int, noun: str) -> str:
+    """The phrase for every one of some things: "the model", "both models" or "all 3 models"."""
+    if number == 1:
+        return f"the {noun}"
+    if number == 2:
+        return f"both {noun}s"
+    return f"all {number} {noun}s"
+
+
+def titles(metrics: Sequence[Metric]) -> str:
+    """Lists the names of metrics, however many there are."""
+    return listing([metric.title for metric in metrics], len(metrics))
+
+
 def verb_ending(cases: list[str]) -> str:
     """The "s" that a verb takes when its subject is a single case."""
     return for_number(len(cases), "s", "")
@@ -43,7 +58,7 @@ def joined(separator: str, *parts: str | None) -> str:
 
 _FORMATS: dict[str, Callable[[Any], str]] = {
     "list": lambda items: listing(list(items)),
-    "titles": lambda metrics: listing([metric.title for metric in metrics], len(metrics)),
+    "titles": titles,
     "subject": subject,
     "s": verb_ending,
     "is": lambda cases: for_number(len(cases), "is", "are"),
