@@ -11,6 +11,7 @@ from tests.support.command_line import in_process
 from tests.support.recording import script, tables
 
 PLAIN = "[property]\nonnx-file=../net.onnx\nbatch-size=4\nnetwork-mode=2\nmodel-engine-file=net.engine\n"
+YAML = PLAIN.replace("[property]", "property:").replace("=", ": ").replace("\n", "\n  ").rstrip(" ")
 TABLE = {"name": "net", "path": "net.onnx", "save_engine": "configs/net.engine", "dims": {"batch": "1:4:4"}}
 TABLE |= {"precision": "fp16", "workspace": "450MiB"}
 
@@ -42,6 +43,9 @@ def table_of(lines):
         ("a.txt", PLAIN.replace("=2", "=2 # 0=FP32\n#network-mode=1").encode()),
         ("a.txt", f"# 100% é\n[property]\nbatch-size=1\n[class-attrs-all]\ntopk=3\n{PLAIN}".encode("cp1252")),
         ("a.txt", f"[DEFAULT]\nenable-dla=1\n{PLAIN}[class-attrs-0]\nbatch-size=9".encode()),
+        ("a.txt", PLAIN.replace("=2", "=2 // FP16").replace("=4", "=04 ; was 8").encode()),
+        ("a.yml", f"---\n{YAML}---\n".replace(": ", ":\t").replace("4", "0x4\t# c").encode()),
+        ("a.yml", f"{YAML}property:\n  batch-size: 9\n".encode()),
         ("no-suffix", PLAIN.encode()),
         ("a.yml", PLAIN.replace("[property]", "property:").replace("=", ": ").replace("\n", "  # c\n  ").encode()),
     ],
@@ -50,6 +54,12 @@ def test_a_file_is_read_however_it_was_saved(name, data):
     script(f"configs/{name}", "").write_bytes(data)
     assert in_process("init", f"configs/{name}") == 0
     assert tables() == [TABLE]
+
+
+@pytest.mark.parametrize(("name", "text", "batch"), [("a.txt", PLAIN, 16), ("a.yml", YAML, 14)])
+def test_a_leading_zero_is_octal_only_in_yaml(name, text, batch):
+    assert in_process("init", str(script(f"configs/{name}", text.replace("4", "016")))) == 0
+    assert tables()[0]["dims"] == {"batch": f"1:{batch}:{batch}"}
 
 
 def test_paths_start_at_the_file_that_a_link_leads_to():
@@ -143,6 +153,10 @@ def test_a_custom_library_counts_for_what_it_does(symbol, lines, plugins, not_ca
         (PLAIN + "network-mode=7", "a number from 0 to 3"),
         (PLAIN + "infer-dims=3,8,8", "3 numbers between semicolons"),
         (PLAIN + "no equals sign", "line 6"),
+        (PLAIN + "model-engine-file=net.engine # cached", "DeepStream takes all that for its name"),
+        (PLAIN + 'int8-calib-file="net.cache"', "DeepStream takes all that for its name"),
+        (PLAIN + "onnx-file=models\\net.onnx", "with / between folders"),
+        (PLAIN.replace("property", "Property"), "has no [property] group"),
     ],
 )
 def test_a_file_that_gives_no_model_says_why(text, says, capsys):

@@ -279,7 +279,7 @@ def test_the_user_can_give_a_variable(name, script):
         ("a.bat", "rem trtexec --onnx=a\nif exist a trtexec --onnx=a", [SkipReason.COMMENT, SkipReason.NO_CALL]),
         ("a.sh", 'true || fail "trtexec is missing"', [SkipReason.NAMED]),
         ("a.log", "&&&& RUNNING TensorRT # trtexec --a\n&&&& PASSED TensorRT # trtexec --a", []),
-        ("a.log", "&&&& RUNNING TensorRT.trtexec # trtexec --onnx=a\n--fp16", [SkipReason.STRANDED]),
+        ("a.log", "&&&& RUNNING TensorRT.trtexec # trtexec --onnx=a\n--fp16", [SkipReason.WRAPPED]),
     ],
 )
 def test_a_mention_that_is_no_call_has_its_reason(name, script, reasons):

@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from versus.base.errors import InputError
+from versus.config.read.paths import DRIVE
 from versus.init.draft import Draft, Findings
 from versus.init.file_lookup import Finder, as_written, how_to_give
 from versus.init.reading import UNKNOWN, Call, shown
@@ -20,6 +21,7 @@ _NO_PLUGIN = re.compile(
     r"(.*/)?lib(tcmalloc\w*|jemalloc|mimalloc|gomp|iomp5|stdc\+\+|asan|cuda|cudart|nvinfer|nvinfer_plugin)\.so[0-9.]*"
 )
 """Libraries that are preloaded for other reasons, or that every release brings itself."""
+_CURLY_QUOTE = re.compile(r"(^|=)[“\u2018]")
 _TF32 = "NVIDIA_TF32_OVERRIDE"
 _TIMINGS_OF_TRTEXEC = 8
 """How many timings of each tactic trtexec averages by default. TensorRT's API takes one."""
@@ -76,6 +78,9 @@ def add_call(call: Call, file: str, roots: Sequence[Path], findings: Findings) -
     draft.remarks += [f"CHECK: {message}" for message in stranded]
     if not any(argument.startswith("--avgTiming=") for argument in call.arguments):
         draft.keys["avg_timing"] = _TIMINGS_OF_TRTEXEC
+    for argument in call.arguments:
+        if _CURLY_QUOTE.search(argument):
+            draft.remarks.append(f"CHECK: {shown(argument)} has curly quotes, which a shell keeps; write straight ones")
     if call.has_failed:
         draft.remarks.append("CHECK: this run of trtexec failed")
     if "workspace" not in draft.keys:
@@ -159,6 +164,8 @@ def _place_engine(draft: Draft, path: str) -> None:
     """Records where a call saves its engine, or else a remark that this cannot be worked out."""
     if UNKNOWN in path:
         draft.remarks.append(f"the place of its engine, {shown(path)}, cannot be worked out; add save_engine = PATH")
+    elif DRIVE.match(path):
+        draft.remarks.append(f"the place of its engine, {path}, is on a drive of Windows; add save_engine = PATH")
     elif Path(path).parent != Path(os.devnull).parent:
         draft.engine_places.append(Path(path))
 

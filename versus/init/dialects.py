@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 
 from versus.init.reading import OUTSIDE_COMMAND, unknown
 
-_PROMPT = re.compile(r"^[ \t]*(?:(?:\(\S+\) )?(?:\S+@\S+?[$#]|\$|PS [^>\n]*>) |[A-Z]:\\[^>\n]*>|!(?=\S))", re.M)
+_PROMPT = re.compile(r"^[ \t]*(?:(?:\(\S+\) )?(?:\S+@\S+?[$#]|\$|PS [^>\n]*>)[ \t]|[A-Z]:\\[^>\n]*>|!(?=\S))", re.M)
 _BATCH_WITHOUT_EFFECT = re.compile(
     r"(rem\b|::).*|(echo|title)\b[^&|>]*|pause|cls|setlocal( \w+)*|(if not exist \S+ )?(mkdir|md) [^&|]*"
     r"|call \S*(activate|vcvars)[^&|]*|if (errorlevel 1|\S+ (neq|==) \S+|not exist \S+) exit( /b)? [1-9]"
@@ -28,12 +28,21 @@ _POWERSHELL_KEYWORD = re.compile(
     r"(if|else\w*|for\w*|while|do|switch|function|param|try|exit|return|break|sl|chdir|iex|export|\w+-\w+)\b|[$\[]|\.\s",
     re.IGNORECASE,
 )
+_TYPESET_FLAG = re.compile(r"""(?<![^\s"'`])(?:-?[\u2013\u2014]-?)(?=[a-z][A-Za-z0-9]+(?:[=\s"'`]|$))""")
+"""Matches the en or em dash that a blog or a word processor makes of a flag's two hyphens."""
+_AS_TYPED = str.maketrans("\u00a0“”", ' ""', "\u200b")
+"""Undoes a web page's no-break spaces, curly quotes and zero-width spaces."""
 _OWN_FOLDER = '$(dirname "$0")'
 
 
-def without_prompts(text: str) -> str:
-    """Removes the prompts from a pasted terminal session, and any blanks after a line's closing backslash."""
-    text = re.sub(r"\\[ \t]+\n", "\\\\\n", _PROMPT.sub("", text))
+def with_plain_dashes(text: str) -> str:
+    """Gives each flag its two hyphens back. trtexec refuses a typeset dash, so no build that works has one."""
+    return _TYPESET_FLAG.sub("--", text)
+
+
+def as_typed(text: str) -> str:
+    """Removes the prompts and the typesetting from pasted commands, and any blanks after a line's closing backslash."""
+    text = re.sub(r"\\[ \t]+\n", "\\\\\n", _PROMPT.sub("", text.translate(_AS_TYPED)))
     return re.sub(r"(?<=\\\n)> ", "", text)
 
 
@@ -122,7 +131,7 @@ def from_dockerfile(text: str) -> str:
             continue
         line = line.rstrip()
         if not is_continued:
-            instruction, _, rest = line.strip().partition(" ")
+            instruction, _, rest = re.sub(r"\s+", " ", line.strip(), count=1).partition(" ")
             line, closing = stage.command_for(instruction.upper(), rest.strip())
         is_continued = line.endswith("\\")
         if closing and not is_continued:

@@ -102,6 +102,7 @@ class SkipReason(Enum):
     OTHER_SCRIPT = "it runs another script that may build"
     UNREAD_CODE = "it runs code that cannot be read, and that may build"
     STRANDED = "its flags stand on a line of their own, which is part of no call"
+    WRAPPED = "its command is wrapped or cut off; join it into one line, or give the log as trtexec wrote it"
 
     @property
     def may_hide_a_build(self) -> bool:
@@ -128,10 +129,13 @@ class Doubt:
 class NotFollowed(Exception):
     """Raised by the readers of Python and make at the first line that they do not support, where they stop."""
 
-    def __init__(self, line: int, written: str) -> None:
+    def __init__(self, line: int, written: str, mistake: str | None = None) -> None:
+        """`mistake` says what is wrong with a line that its own program would not take either."""
         first_line = shown(written).strip().partition("\n")[0]
         self.doubt = outside(line, f"`{first_line[:60]}`")
-        if first_line.startswith("if"):
+        if mistake:
+            self.doubt.cause = mistake
+        elif first_line.startswith("if"):
             self.doubt.cause = f"has `{first_line[:60]}`, which cannot be worked out; --set may give its variables"
 
 

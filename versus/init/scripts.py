@@ -49,6 +49,7 @@ _CALL_IN_PROSE = re.compile(r"trtexec(\.exe)?((\s|\\\n)+--?[A-Za-z][^\s`]*)+(?=[
 def read_script(text: str, path: Path, start: Path, given: Mapping[str, str]) -> Reading:
     """Finds the trtexec calls in a log, or in a script as if run in `start`, and explains every other mention."""
     reading = Reading(path=path, start=start, given=given)
+    text = dialects.with_plain_dashes(text)
     language, shell = language_of(path, text), Shell(reading)
     shell.state.turn(EXITS_ON_FAILURE, bool(re.match(r"#!\S+ -\w*e", text)))
     shell.state.turn(IS_PLAIN_SH, bool(re.match(r"#!.*[/ ](da)?sh\b", text)))
@@ -56,7 +57,7 @@ def read_script(text: str, path: Path, start: Path, given: Mapping[str, str]) ->
         if language == "markdown":
             _read_markdown(text, shell)
         elif language is None:
-            _read_piece(dialects.without_prompts(text), None, 1, shell)
+            _read_piece(dialects.as_typed(text), None, 1, shell)
         elif language != "other":
             _read_piece(text, language, 1, shell)
     except RecursionError:
@@ -147,7 +148,7 @@ def _read_code_block(code: str, info: str, first_line: int, shell: Shell) -> Non
     label = re.split(r"\W", info.strip())[0]
     language = _language(label)
     if language not in ("make", "python", "docker", "other"):
-        code = dialects.without_prompts(code)
+        code = dialects.as_typed(code)
         language = dialects.of_typed_commands(code, language)
     # A block with no label may also hold a program's output.
     if MENTION.search(code) or not (language or Script(code).parse().has_error):

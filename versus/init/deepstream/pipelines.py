@@ -64,7 +64,7 @@ def _elements_of(path: Path, name: str, findings: Findings) -> list[Element]:
         # DeepStream's sample programs have the other key, and no switch.
         file = group.path("config-file") or group.path("config-file-path")
         if not group.number("enable", int("config-file-path" in group.values)):
-            findings.no_builds.append(f"{place}: it is not enabled")
+            findings.no_builds.append(f"{place}: it is not enabled, which takes `enable` set to 1")
         elif group.number("plugin-type", 0):
             findings.unread.append(f"{place}: Triton serves its model; give init that model repository")
         elif not file:

@@ -89,10 +89,14 @@ class Makefile:
                     self.reading.explain(number, SkipReason.NOT_REACHED)
             elif _HAS_SIDE_EFFECTS.search(line) or (is_recipe and _RUNS_ITSELF_WITH_VARIABLES.search(line)):
                 raise NotFollowed(lines[0], line)
+            elif re.search(r"\\[^\S\n]+$", written) and not is_recipe and "#" not in written:
+                raise NotFollowed(lines[-1], line, "has a blank after its closing backslash, so it does not go on")
             elif self._rule and is_recipe:
                 self._rule.recipe.append((lines, re.sub(r"(?<=\\\n)\t", "", written).lstrip()))
             else:
-                self._rule = None
+                follows_a_rule, self._rule = bool(self._rule), None
+                if follows_a_rule and written[0].isspace() and re.match(r"[^:=]*\s--onnx=", line):
+                    raise NotFollowed(lines[0], line, "starts with spaces, and make wants a tab before a recipe")
                 self._directive(line, lines, mentions, depth)
 
     def _directive(self, line: str, lines: range, mentions: list[int], depth: int) -> None:

@@ -23,7 +23,9 @@ def read_python(text: str, first_line: int, reading: Reading) -> None:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
             tree = ast.increment_lineno(ast.parse(text), first_line - 1)
-    except (SyntaxError, ValueError, MemoryError):
+    except SyntaxError as error:
+        raise NotFollowed(first_line + (error.lineno or 1) - 1, "", f"is not Python 3: {error.msg}") from None
+    except (ValueError, MemoryError):
         raise NotFollowed(first_line, "syntax that is not Python 3") from None
     module = _Module(reading)
     try:
