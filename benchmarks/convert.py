@@ -4,14 +4,13 @@ FOLDER is what `export_models.py` wrote, and PYTHON an interpreter that has `nvi
 the samples of NAME.npz, and AutoCast, which takes one, the first. The copies are left in FOLDER.
 """
 
-import os
 import statistics
-import subprocess
 import sys
-import time
 from pathlib import Path
 
 import numpy as np
+
+from benchmarks.process_cost import cost_of
 
 MODELS = ("t5", "whisper", "detr", "dinov2", "reranker", "wav2vec2")
 TRIALS = 3
@@ -19,12 +18,8 @@ TRIALS = 3
 
 def measured(command):
     """The seconds and the peak MiB of a command, which must succeed."""
-    began = time.monotonic()
-    process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        sys.exit(f"{' '.join(command)} failed")
-    return time.monotonic() - began, usage.ru_maxrss / 1024
+    cost = cost_of(command)
+    return cost.seconds, cost.peak_mib
 
 
 def commands(stem, python):

@@ -13,6 +13,12 @@ from typing import Any
 from unittest import mock
 
 BEGAN = time.perf_counter()
+LIBRARY = "the library's own calls"
+
+
+def library_seconds(output: str) -> float:
+    """Reads the library's time from what this program printed."""
+    return float(output.rpartition(LIBRARY)[2].split()[0])
 
 
 def main() -> None:
@@ -31,7 +37,7 @@ def main() -> None:
             seconds["the referee"] += took
             return reply
         inside = sum(reply.metrics.get(f"{stage}_seconds", 0) for stage in reply.stages if stage is not Stage.START)
-        seconds["the library's own calls"] += inside
+        seconds[LIBRARY] += inside
         seconds["starting and ending workers"] += took - inside
         return reply
 
@@ -42,7 +48,7 @@ def main() -> None:
         wall = time.perf_counter() - BEGAN
         seconds["the orchestrator"] = wall - sum(seconds.values())
         for what, took in [*seconds.most_common(), ("in all", wall)]:
-            print(f"{what:30} {took:7.1f} s {took / wall:7.1%}", file=sys.stderr)
+            print(f"{what:30} {took:8.2f} s {took / wall:7.1%}", file=sys.stderr)
 
 
 if __name__ == "__main__":

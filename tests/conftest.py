@@ -2,7 +2,6 @@ import json
 import os
 import shutil
 import signal
-import subprocess
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -13,7 +12,7 @@ from hypothesis import settings
 from tests.inputs import make_models, make_regressions
 from tests.support.made_up_runs import model, planned, samples_of
 from tests.support.nasty_text import NASTY
-from tests.support.scripted_models import DOUBLES, double
+from tests.support.scripted_models import compile_driver, double
 from versus.explain.analysis import analyse
 
 settings.register_profile("quick", derandomize=True, max_examples=150, deadline=None, database=None)
@@ -103,10 +102,7 @@ def apptainer(rig, tmp_path, monkeypatch):
 @pytest.fixture(scope="session")
 def gpu_library(tmp_path_factory):
     need(shutil.which("cc"), "the double of the GPU driver needs a C compiler")
-    folder = tmp_path_factory.mktemp("driver")
-    subprocess.run(["cc", "-shared", "-fPIC", "-o", folder / "libcuda.so.1", DOUBLES / "gpu.c"], check=True)
-    (folder / "libnvidia-ml.so.1").symlink_to("libcuda.so.1")
-    return folder
+    return compile_driver(tmp_path_factory.mktemp("driver"))
 
 
 @pytest.fixture

@@ -2,6 +2,7 @@
 
 import json
 import shlex
+import subprocess
 import sys
 from pathlib import Path
 
@@ -63,6 +64,13 @@ def double(folder, release, machine=""):
     path.write_text(f'#!/bin/sh\nexec {shlex.join(words)} "$@"\n')
     path.chmod(0o755)
     return f"python:{path}"
+
+
+def compile_driver(folder):
+    """Compiles the double of the GPU's driver into `folder`, and returns that, for LD_LIBRARY_PATH."""
+    subprocess.run(["cc", "-shared", "-fPIC", "-o", folder / "libcuda.so.1", DOUBLES / "gpu.c"], check=True)
+    (folder / "libnvidia-ml.so.1").symlink_to("libcuda.so.1")
+    return folder
 
 
 OVERFLOWING = ("before", "grow", "shrink", "after")
