@@ -75,12 +75,12 @@ class Options:
 
     model: Sequence[str] = Option(
         COMMON, RUN, ENGINE, Texts(), "MODEL",
-        "An ONNX file, folder, glob, list file or list name. Repeatable. Default: the list starter.", (),
+        "An ONNX file, a folder, a glob or a list of models. Repeatable. Default: three generated models.", (),
         short_flag="-m", trtexec={"--onnx": None},
     ).field()
     dim: Sequence[str] = Option(
         COMMON, MODEL, ENGINE, models.Dimensions(), "NAME=N",
-        "A dynamic dimension: batch=1, sequence=1:128:512, or total=past+sequence.", (),
+        "The size of a dynamic dimension: batch=1, sequence=1:128:512 (min:opt:max), or total=past+sequence.", (),
         name="dims", plural="dims",
     ).field()
     opt_level: Sequence[str] = setting_rows.Number(
@@ -93,7 +93,7 @@ class Options:
     ).field()
     preview: Sequence[str] = setting_rows.Previews(
         COMMON, TARGET, ENGINE, builder.SwitchSets(), "+A,-B",
-        "Preview features. Each use is one variant; `default` is the untouched one.", (),
+        "Preview features to switch on or off. Repeat it to try several sets; `default` changes none.", (),
         name="previews", title="the preview feature",
         in_python=(
             "config.set_preview_feature(trt.PreviewFeature.{}, True)",
@@ -107,13 +107,13 @@ class Options:
     ).field()
     vs: Sequence[str] = Option(
         COMMON, RUN, ENGINE, builder.Variations(), "CHANGE",
-        "Add a candidate: the last target with opt-level=5, or with model=new.onnx.", (),
+        "Also try the last target with a change, such as opt-level=5 or model=new.onnx.", (),
     ).field()
     infer: bool | None = Option(
-        COMMON, MODEL, SAMPLES, OnOrOff(), "", "Also judge the engines: latency, outputs and GPU memory."
+        COMMON, MODEL, SAMPLES, OnOrOff(), "", "Run the engines too, and judge latency, outputs and GPU memory."
     ).field()
     out: str | None = Option(
-        COMMON, RUN, COMMAND, PathAsTyped(), "DIR", "The run folder. Default: a new one under reports/."
+        COMMON, RUN, COMMAND, PathAsTyped(), "DIR", "A new folder for the results. Default: one under reports/."
     ).field()
 
     shapes: Sequence[str] = Option(
@@ -139,7 +139,7 @@ class Options:
     ).field()
     not_carried: Sequence[str] = Option(
         MODELS, MODEL, VERDICT, Texts(), "TEXT",
-        "What the real build has and this one lacks. It is named as not tested.", ()
+        "A part of your real build that this review lacks. Reports name it as not tested.", ()
     ).field()
 
     precision: Sequence[str] = setting_rows.Precision(
@@ -154,7 +154,7 @@ class Options:
         trtexec={"--calib": None},
     ).field()
     strongly_typed: bool | None = data_type_rows.StronglyTyped(
-        PRECISION, TARGET, ENGINE, OnOrOff(), "", "Take all types from the file. Always so from 11, and in RTX.",
+        PRECISION, TARGET, ENGINE, OnOrOff(), "", "Take all types from the ONNX file, as 11 and RTX always do.",
         labelled="strong typing", label_of_default="weak typing",
         title="strong typing", since="9.0", tuning=True,
         offered=lambda offers: offers.strongly_typed or offers.trtexec_release >= (9, 0),
@@ -162,7 +162,7 @@ class Options:
     ).field()
     layer_precision: Sequence[str] = data_type_rows.PinSet(
         PRECISION, TARGET, ENGINE, data_types.LayerPins(), "NAME=TYPE",
-        "Pin the type that layers compute in. A * is any text.", (),
+        "Pin the type that these layers compute in. In NAME, * matches any text.", (),
         labelled="{} in {}", title="a pin of a layer's precision", offered=data_type_rows.takes_pins,
         in_python=(*_EACH_NAMED_LAYER, "        layer.precision = trt.DataType.{type}"),
         in_cpp=(*_EACH_NAMED_LAYER_IN_CPP, "        layer->setPrecision(DataType::k{type});"),
@@ -183,7 +183,7 @@ class Options:
     ).field()
     precision_constraints: Sequence[str] = setting_rows.EnumSetting(
         PRECISION, TARGET, ENGINE, builder.EnumMembers({"OBEY": "obey", "PREFER": "prefer"}, usual="none"),
-        "obey|prefer", "How pins bind. Default: obey, where a layer is pinned.", (),
+        "obey|prefer", "Whether the builder must obey the pins. Default: obey.", (),
         labelled="{} precision constraints", title="precision constraints", offered=data_type_rows.takes_pins,
         in_python=("config.set_flag(trt.BuilderFlag.{}_PRECISION_CONSTRAINTS)",),
         in_cpp=("config->setFlag(BuilderFlag::k{}_PRECISION_CONSTRAINTS);",),
@@ -195,7 +195,7 @@ class Options:
         PRECISION, TARGET, ENGINE, OnOrOff(), "", "Allow or forbid TF32. Default: allowed.", trtexec={"--noTF32": False}
     ).field()
     tactic_sources: Sequence[str] = setting_rows.Tactics(
-        BUILDER, TARGET, ENGINE, builder.SwitchSets(), "+A,-B", "Tactic sources. Each use is one variant.", (),
+        BUILDER, TARGET, ENGINE, builder.SwitchSets(), "+A,-B", "Tactic sources. Repeat it to try several sets.", (),
         name="tactics", title="the tactic source",
         in_python=(
             "config.set_tactic_sources(config.get_tactic_sources() | (1 << int(trt.TacticSource.{})))",
@@ -209,7 +209,7 @@ class Options:
     ).field()
     # trtexec has an argument for each builder flag. They are in containers/capabilities.csv.
     builder_flag: Sequence[str] = setting_rows.BuilderFlags(
-        BUILDER, TARGET, ENGINE, builder.SwitchSets(), "+A,-B", "Builder flags. Each use is one variant.", (),
+        BUILDER, TARGET, ENGINE, builder.SwitchSets(), "+A,-B", "Builder flags. Repeat it to try several sets.", (),
         name="flags", title="the builder flag",
         in_python=("config.set_flag(trt.BuilderFlag.{})", "config.clear_flag(trt.BuilderFlag.{})"),
         in_cpp=("config->setFlag(BuilderFlag::k{});", "config->clearFlag(BuilderFlag::k{});"),
@@ -217,7 +217,7 @@ class Options:
     # And for most of the parser's.
     parser_flag: Sequence[str] = setting_rows.ParserFlags(
         BUILDER, TARGET, ENGINE, builder.SwitchSets(), "+A,-B",
-        "Flags of the ONNX parser. Each use is one variant.", (),
+        "Flags of the ONNX parser. Repeat it to try several sets.", (),
         name="parser_flags", title="the parser flag",
     ).field()
     decomposable_attention: bool | None = Setting(
@@ -240,7 +240,7 @@ class Options:
         trtexec={"--decomposableAttentions=*": True},
     ).field()
     max_tactics: Sequence[str] = setting_rows.Number(
-        BUILDER, TARGET, ENGINE, NumberList(1, 1_000_000), "2,8", "Limits on the tactics timed for a layer to try.", (),
+        BUILDER, TARGET, ENGINE, NumberList(1, 1_000_000), "2,8", "The most tactics to time for each layer.", (),
         labelled="at most {} tactics", title="a limit on tactics", since="10.4", tuning=True,
         in_python=("config.max_num_tactics = {}",),
         in_cpp=("config->setMaxNbTactics({});",),
@@ -257,14 +257,14 @@ class Options:
     ).field()
     avg_timing: Sequence[str] = setting_rows.AverageTimings(
         BUILDER, TARGET, ENGINE, NumberList(1, 1024), "1,8",
-        "How many timings of each tactic to average. Default: 1, where trtexec takes 8.", (),
+        "How many timings of each tactic to average. Default: 1. trtexec's default is 8.", (),
         labelled="avg timing {}", title="the timings of a tactic", tuning=True,
         in_python=("config.avg_timing_iterations = {}",),
         in_cpp=("config->setAvgTimingIterations({});",),
         trtexec={"--avgTiming": None},
     ).field()
     aux_streams: Sequence[str] = setting_rows.Number(
-        BUILDER, TARGET, ENGINE, NumberList(0, 1024), "0,2", "Limits on the engine's auxiliary streams to try.", (),
+        BUILDER, TARGET, ENGINE, NumberList(0, 1024), "0,2", "The most auxiliary streams for an engine.", (),
         labelled="{} auxiliary streams", title="auxiliary streams", since="8.6", tuning=True,
         in_python=("config.max_aux_streams = {}",),
         in_cpp=("config->setMaxAuxStreams({});",),
@@ -273,7 +273,7 @@ class Options:
     hardware_compatibility: Sequence[str] = setting_rows.EnumSetting(
         BUILDER, TARGET, ENGINE,
         builder.EnumMembers({"AMPERE_PLUS": "ampere+", "SAME_COMPUTE_CAPABILITY": "sameComputeCapability"}, "none"),
-        "ampere+", "Build for more GPUs than this: ampere+ or sameComputeCapability.", (),
+        "ampere+", "Build an engine that other GPUs can run: ampere+ or sameComputeCapability.", (),
         labelled="hardware compatibility {}", title="that hardware compatibility", since="8.6",
         offered=lambda offers: offers.product == "tensorrt",
         first_releases={"AMPERE_PLUS": (8, 6), "SAME_COMPUTE_CAPABILITY": (10, 9)},
@@ -316,7 +316,7 @@ class Options:
     # It is the same for all cases, so their labels leave it out.
     workspace: str | None = setting_rows.Workspace(
         BUILDER, TARGET, ENGINE, builder.WorkspaceSize(), "SIZE",
-        "The same on every target, or `native`. Default: 4GiB.",
+        "The workspace limit, or `native` for each release's own. Default: 4GiB.",
         labelled="", offered=lambda offers: offers.product.makes_engines,
         in_python=(
             'if hasattr(config, "set_memory_pool_limit"):',
@@ -338,26 +338,27 @@ class Options:
         trtexec={"--computeCapabilities": None},
     ).field()
     convert: bool | None = Option(
-        PRECISION, MODEL, ENGINE, OnOrOff(), "", "Make an FP16 file for a side that takes its types from the file."
+        PRECISION, MODEL, ENGINE, OnOrOff(), "",
+        "Make an FP16 copy of the model for a release that has no FP16 flag, such as 11 or RTX."
     ).field()
     try_remedies: bool | None = Option(
-        COMMON, RUN, COMMAND, OnOrOff(), "", "Try the usual remedies on cases that regress."
+        COMMON, RUN, COMMAND, OnOrOff(), "", "Look for settings that cure what fails or gets worse."
     ).field()
 
     margin: str | None = Option(
         JUDGING, TARGET, VERDICT, judging.Margins(), "25%",
-        "For build and total time, or per metric: build=25%,size=50%.",
+        "How much worse the new release may be: 25% for build and total time, or by metric, as in size=50%.",
         name="margins",
     ).field()
     gate: str | None = Option(
         JUDGING, TARGET, VERDICT, judging.MetricNames(), "build,size",
-        f"Metrics that decide: {_METRIC_KEYS}.", name="gates"
+        f"The metrics that count toward the verdict, of: {_METRIC_KEYS}.", name="gates"
     ).field()
     strict: bool | None = Option(
-        JUDGING, TARGET, VERDICT, OnOrOff(), "", "A model that fails on both sides bars a GO."
+        JUDGING, TARGET, VERDICT, OnOrOff(), "", "Give no GO if a model fails on both releases."
     ).field()
     rounds: int | None = Option(
-        DURATION, TARGET, ROUNDS, _NUMBER_OF_ROUNDS, "N", "Take exactly N rounds. 1 or 2 is a quick look.",
+        DURATION, TARGET, ROUNDS, _NUMBER_OF_ROUNDS, "N", "Take exactly N rounds. A verdict needs 3 or more.",
     ).field()
     max_rounds: int | None = Option(
         DURATION, TARGET, ROUNDS, _NUMBER_OF_ROUNDS, "N", "Give up on an undecided case after N rounds. Default: 20.",
@@ -371,7 +372,7 @@ class Options:
     ).field()
     reuse: str | None = Option(
         DURATION, RUN, COMMAND, AbsolutePath(), "RUN",
-        "Take over the cases that this run finished; measure only what is new."
+        "Copy the finished cases of this earlier run, and measure only what is new."
     ).field()
     sample_timeout: str | None = Option(
         DURATION, TARGET, LIMITS, Duration(), "1h",
@@ -384,19 +385,19 @@ class Options:
     ).field()
     cuda_graph: bool | None = Option(
         INFERENCE, TARGET, SAMPLES, OnOrOff(), "",
-        "Also gate on latency in a CUDA graph. Default: where enqueueing bounds latency.",
+        "Also judge latency in a CUDA graph. Default: only if the CPU's launches take most of the latency.",
         trtexec={"--useCudaGraph": True, "--rtxCudaGraphStrategy=wholeGraph": True, "--noCudaGraph": False},
     ).field()
     streams: int | None = Option(
         INFERENCE, MODEL, SAMPLES, WholeNumber(1, 64), "N",
-        "Also run N contexts at once: throughput, p99 and their outputs.",
+        "Also run N contexts at once, and judge their throughput, p99 latency and outputs.",
     ).field()
     soak: int | None = Option(
-        INFERENCE, TARGET, SAMPLES, WholeNumber(), "N", "Also time N inferences in a row, beside the GPU's clocks.",
+        INFERENCE, TARGET, SAMPLES, WholeNumber(), "N", "Also run N inferences in a row, to see if latency drifts.",
         trtexec={"--iterations": None},
     ).field()
     idle: str | None = Option(
-        INFERENCE, TARGET, SAMPLES, Pause(), "20ms", "The pause between inferences of the soak.",
+        INFERENCE, TARGET, SAMPLES, Pause(), "20ms", "The pause between the inferences of --soak.",
         name="idle_seconds", trtexec={"--idleTime": None},
     ).field()
     inputs: Sequence[str] | None = Option(
@@ -414,7 +415,7 @@ class Options:
         name="outputs", plural="outputs",
     ).field()
     tolerance: str | None = Option(
-        INFERENCE, TARGET, VERDICT, Share(), "1%", "Allowed output error. Default: by precision."
+        INFERENCE, TARGET, VERDICT, Share(), "1%", "The error allowed in outputs. Default: 1% in FP32, 5% in FP16."
     ).field()
 
     run_in: str | None = Option(
@@ -435,25 +436,26 @@ class Options:
         WHERE, RUN, RUNTIME, Text(), "NAME", "Docker's runtime, such as nvidia on Jetson."
     ).field()
     memory_limit: str | None = Option(
-        WHERE, RUN, LIMITS, placement.MemoryLimit(), "SIZE", "Kill a build that takes more host memory."
+        WHERE, RUN, LIMITS, placement.MemoryLimit(), "SIZE", "End a build that takes more host memory than this."
     ).field()
     host: Sequence[str] = Option(
-        WHERE, RUN, PLACE, placement.Hosts(), "HOST", "A Docker context or ssh://user@host. Repeatable.", (),
+        WHERE, RUN, PLACE, placement.Hosts(), "HOST",
+        "Measure on this Docker context or ssh://user@host. Repeatable.", (),
         name="hosts", plural="hosts",
     ).field()
     shard: str | None = Option(
-        WHERE, RUN, PLACE, placement.ShardNumber(), "I/N", "Take share I of N of the models."
+        WHERE, RUN, PLACE, placement.ShardNumber(), "I/N", "Split the models into N parts, and measure part I."
     ).field()
     slurm: str | None = Option(
         WHERE, RUN, PLACE, placement.SlurmParameters(), "KEY=VALUE,…",
-        "Run as a job array: partition=gpu,gres=gpu:1.", name="scheduler"
+        "Run as a Slurm job array with these options: partition=gpu,gres=gpu:1.", name="scheduler"
     ).field()
 
     junit: str | None = Option(
         OUTPUT, RUN, COMMAND, AbsolutePath(), "FILE", "Also write JUnit XML."
     ).field()
     keep_engines: bool | None = Option(
-        OUTPUT, RUN, COMMAND, OnOrOff(), "", "Keep one judged engine per case and target, in the run folder."
+        OUTPUT, RUN, COMMAND, OnOrOff(), "", "Keep the best engine of each case and target, in the run folder."
     ).field()
 # fmt: on
 
