@@ -8,6 +8,7 @@ import pytest
 from tests.support.command_line import in_process
 from tests.support.fake_runtime import files
 from tests.support.recording import tables
+from tests.support.scripted_models import scripted
 
 COMMAND = "trtexec --onnx=a.onnx --saveEngine=a.plan --builderOptimizationLevel=5 --noTF32 --fp16"
 TABLE = {"name": "a", "path": "a.onnx", "save_engine": "a.plan", "opt_level": 5, "tf32": False, "precision": "fp16"}
@@ -93,3 +94,23 @@ def test_curly_quotes_in_a_script_are_pointed_out(capsys):
 def test_an_engine_on_a_drive_of_windows_gets_no_place_here():
     assert status_for("a.bat", COMMAND.replace("a.plan", "C:\\built\\a.plan")) == 0
     assert "save_engine" not in tables()[0]
+
+
+ACCELERATORS = 'execution_accelerators { gpu_execution_accelerator: [ { name: "tensorrt" } ] }'
+
+
+@pytest.mark.parametrize(
+    ("config", "named"),
+    [
+        ("maxBatchSize: 8", "maxBatchSize"),
+        (f"optimisation {{ {ACCELERATORS} }}", "optimisation"),
+        (ACCELERATORS, "execution_accelerators"),
+        (f"optimization {{ {ACCELERATORS.replace('tensorrt', 'TensorRT')} }}", "'TensorRT'"),
+        ("instance_group [ { kind: KIND_GPU }, { cuont: 2 } ]", "cuont"),
+    ],
+)
+def test_a_misspelt_field_of_triton_is_not_passed_over(config, named):
+    scripted(Path("repository/net/1/model.onnx"))
+    assert status_for("repository/net/config.pbtxt", f'name: "net"\nresponse_cache {{ enable: true }}\n{config}') == 0
+    (not_carried,) = tables()[0]["not_carried"]
+    assert named in not_carried

@@ -235,10 +235,10 @@ def test_every_path_may_have_the_backslashes_of_windows():
     assert clean.models[0].save_engine == str(Path("new/1/model.plan").absolute())
 
 
-@pytest.mark.parametrize("header", ["[[acept]]", "[[Accept]]", ""])
+@pytest.mark.parametrize("header", ["[[acept]]", "[[Accept]]", "", "[[model]]\n[[model.accept]]"])
 def test_a_file_of_accept_entries_with_a_wrong_header_is_not_taken_for_an_empty_one(header):
     Path("known.toml").write_text(f'{header}\nmodel = "a"\nmetric = "build"\nreason = "cached"\n')
-    with pytest.raises(InputError, match="unknown key"):
+    with pytest.raises(InputError, match=r"unknown key|no key of a model"):
         read_accepted(Path("known.toml"))
 
 

@@ -329,7 +329,8 @@ def read_calibration_cache(path: Path) -> CalibrationCache:
     if not header:
         raise InputError(
             f"{path} is not an entropy or min-max calibration cache\n"
-            "  give the file as TensorRT wrote it; it starts like TRT-8601-EntropyCalibration2"
+            "  give the file as TensorRT wrote it; it starts like TRT-8601-EntropyCalibration2, "
+            "in ASCII with no byte-order mark"
         )
     major, minor, _ = release_of(int(header[1]))
     return CalibrationCache(

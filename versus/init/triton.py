@@ -43,6 +43,13 @@ _MESSAGES = {
 
 protobuf skips an unknown field unless it is a list of messages, so those are declared even where they are not needed.
 """
+_OTHER_FIELDS = {
+    "Config": "name runtime model_operations model_transaction_policy response_cache model_metrics",
+    "Optimization": "priority input_pinned_memory output_pinned_memory gather_kernel_buffer_threshold eager_batching",
+    "Accelerators": "",
+    "KeyGroup": "name profile host_policy",
+}
+"""The fields that Triton has beside those that are read, in the messages where a misspelt field loses a setting."""
 _KINDS = ("KIND_AUTO", "KIND_GPU", "KIND_CPU", "KIND_MODEL")
 _PROVIDERS_NAMES = {
     "max_workspace_size_bytes": "trt_max_workspace_size",
@@ -131,8 +138,33 @@ def drafts_of(folder: Path, files: list[Path], was_named: bool) -> list[Draft]:
             draft.name = f"{folder.name}-v{_version(file)}"
         draft.engine_places.append(_version_folder(file) / _engine_name(config))
         _add_settings(draft, config)
+        draft.not_carried += [f"{name}, which is no known field of config.pbtxt" for name in _unknown_fields(text)]
         drafts.append(draft)
     return drafts
+
+
+def _unknown_fields(text: str) -> list[str]:
+    """Returns the fields that protobuf has skipped since they are misspelt, misplaced or of a newer Triton."""
+    tokenizer = text_format.Tokenizer(text.split("\n"))
+    unknown, open_messages, field, previous = [], ["Config"], "", ""
+    fields_around: list[str] = []
+    while not tokenizer.AtEnd():
+        token, message = tokenizer.token, open_messages[-1]
+        fields = _MESSAGES.get(message, {})
+        if token in ("{", "<"):
+            open_messages.append(fields.get(field, "").removesuffix("[]"))
+            fields_around.append(field)
+        elif token in ("}", ">"):
+            open_messages.pop()
+            # The next item of a list belongs to the same field.
+            field = fields_around.pop()
+        elif token.isidentifier() and previous != ":":
+            field = token
+            if message in _OTHER_FIELDS and field not in (*fields, *_OTHER_FIELDS[message].split()):
+                unknown.append(field)
+        previous = token
+        tokenizer.NextToken()
+    return list(dict.fromkeys(unknown))
 
 
 def _engine_name(config: Any) -> str:
@@ -160,6 +192,9 @@ def _add_settings(draft: Draft, config: Any) -> None:
     tensorrt = [accelerator for accelerator in accelerators if accelerator.name == "tensorrt"]
     if tensorrt:
         add_options(draft, _provider_options(tensorrt), Path(), _DEFAULT_WORKSPACE)
+    for accelerator in accelerators:
+        if accelerator.name not in ("tensorrt", "cuda"):
+            draft.not_carried.append(f"the accelerator {accelerator.name!r}")
     stream_count = max(1, _instances_on_one_gpu(config.instance_group))
     translation = read_arguments([f"--infStreams={stream_count}"])
     draft.keys |= translation.keys

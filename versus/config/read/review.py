@@ -87,6 +87,9 @@ def read_accepted(path: Path) -> list[Acceptance]:
     for key in document:
         if key not in (*_FILE_KEYS, *OPTION_OF, "files", "values", "by_target"):
             problems.append(f"{path}: {unknown_key(key, _FILE_KEYS)}")
+    models = document.get("model")
+    if isinstance(models, list) and any(isinstance(table, dict) and "accept" in table for table in models):
+        problems.append(f"{path}: {_misplaced('accept', [])}")
     entries = _ReviewReader(path, problems).accepted(document)
     raise_all(problems)
     return entries
@@ -241,6 +244,8 @@ def _with_whole_versions(tables: dict[str, Table]) -> Iterator[tuple[str, Table]
 def _misplaced(key: str, known: list[str]) -> str:
     """The error message for a key that is not allowed in its table. It says where the key belongs, if anywhere."""
     option = OPTION_OF.get(key)
+    if key == "accept":
+        return f"{key} is no key of a model\n  start each entry with [[accept]], and name the model in it"
     if key in _RUN_KEYS or key in _FILE_KEYS:
         return f"{key} is about the whole run\n  move it to the top of the file, above the first table"
     if key == "save_engine":
