@@ -2,6 +2,7 @@
 
 import json
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
@@ -10,9 +11,17 @@ from tests.support.beside_healthy import NEW, beside_a_healthy_model
 from tests.support.build_counts import models
 from tests.support.command_line import in_process
 from tests.support.fake_runtime import Behaviour, World, by_side, faked, measure
+from tests.support.made_up_runs import model
 from tests.support.released import FOLDERS, restore
 from tests.support.reviews import compared
 from versus.base.errors import MachineError
+from versus.config.settings import Settings
+from versus.config.spec import Sampling
+from versus.measure.engine_files import EngineFiles
+from versus.measure.open_target import Task
+from versus.measure.wire import Reply
+from versus.models.model import EngineFile
+from versus.plan.case import Build
 
 
 @pytest.mark.parametrize("sign", [{"other_gpu_processes": 1}, {"other_gpu_bytes": 9e8}, {"other_gpu_use_share": 0.6}])
@@ -50,8 +59,8 @@ def test_a_full_disk_in_an_old_folder_is_not_the_models_fault():
 
 
 def test_a_machine_that_fails_after_filling_a_timing_cache_leaves_no_folder_in_the_way():
-    def behave(target, model, attempt):
-        if model == "a" and attempt > 1:
+    def behave(target, name, attempt):
+        if name == "a" and attempt > 1:
             return Behaviour(ends=("build", "disk"), says="No space left on device")
         return Behaviour()
 
@@ -59,3 +68,13 @@ def test_a_machine_that_fails_after_filling_a_timing_cache_leaves_no_folder_in_t
     assert compared(World(behave), *command) == 4
     assert not Path("run").exists()
     assert compared(World(), *command) == 0
+
+
+@pytest.mark.parametrize("where", ["log", "error"])
+def test_an_engine_file_that_does_not_fit_into_a_full_gpu_is_not_called_damaged(where):
+    reply = Reply(end="raised", stages=["start", "load"], **{where: "Cuda Runtime (out of memory)"})
+    target = SimpleNamespace(connection=SimpleNamespace(name="8.6", gpu="0"), describe=lambda _: reply)
+    with_engine = model().but(engines={"*": EngineFile(path="net.plan", digest="d")})
+    build = Build(id="b", target="8.6", model="net", case="c", settings=Settings(), engine_key="*")
+    with pytest.raises(MachineError, match=r"could not load net\.plan"):
+        EngineFiles(are_judged=True).as_built(target, Task(build, with_engine, Sampling()))

@@ -8,7 +8,7 @@ from versus.base.errors import InputError, MachineError
 from versus.base.units import count, listing
 from versus.config.metrics import SIZE
 from versus.measure.open_target import OpenTarget, Task
-from versus.measure.status import error_of, status_of
+from versus.measure.status import error_of, ran_out_of_gpu_memory, status_of
 from versus.measure.wire import End, Reply
 from versus.models.model import Sizes
 from versus.models.port import Port
@@ -25,7 +25,6 @@ _OTHER_GPU = re.compile(r"generated on an incompatible device|Platform specific 
 _OTHER_MODEL_OF_GPU = re.compile(r"engine plan file across different models of devices")
 """Matches a mere warning. The engine then runs, with kernels that were chosen for another GPU."""
 _NO_PLUGIN = re.compile(r"could not find plugin|Cannot find plugin|Cannot deserialize plugin", re.IGNORECASE)
-_GPU_IS_FULL = re.compile(r"out of memory|OutOfMemory|OUT_OF_MEMORY")
 
 
 class Unfit(NamedTuple):
@@ -107,7 +106,7 @@ def _is_the_machines_fault(described: Reply) -> bool:
         return False
     if status_of(described) in (Status.START_ERROR, Status.OUT_OF_MEMORY, Status.TIMEOUT):
         return True
-    return bool(_GPU_IS_FULL.search(described.log))
+    return ran_out_of_gpu_memory(described)
 
 
 def _why_unfit(described: Reply, task: Task, environment: Environment) -> Unfit | None:

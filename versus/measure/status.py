@@ -57,7 +57,12 @@ def stages_of(reply: Reply) -> dict[Stage, Status]:
 
 def was_crowded_out(reply: Reply) -> bool:
     """Whether the GPU ran out of memory while another process was using it."""
-    return had_gpu_neighbour(reply.metrics) and bool(_GPU_FULL.search(reply.log + reply.error))
+    return had_gpu_neighbour(reply.metrics) and ran_out_of_gpu_memory(reply)
+
+
+def ran_out_of_gpu_memory(reply: Reply) -> bool:
+    """Whether TensorRT's log or the worker's own error says that the GPU's memory is full."""
+    return bool(_GPU_FULL.search(reply.log + reply.error))
 
 
 def error_of(reply: Reply) -> str:

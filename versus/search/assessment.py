@@ -6,7 +6,7 @@ from statistics import fmean
 from versus.base.outcome import Outcome
 from versus.config.metrics import LATENCY, STATUS
 from versus.judge.case import JudgedCase
-from versus.judge.paired_samples import gaps_between, paired, typical, values_in
+from versus.judge.paired_samples import gaps_between, paired, typical, values_in, values_of
 from versus.judge.row import Row
 from versus.judge.sequential import FIRST_LOOK, borrowed_noise, log_ratio
 from versus.judge.student_t import Interval, Risks, bounds
@@ -78,7 +78,7 @@ def never_finishes(case: JudgedCase) -> bool:
     """Whether the candidate is confirmed to fail or time out, though it is not to blame, as when both sides do."""
     row = case.worst
     is_open = row.metric is STATUS and row.outcome in _NOT_TO_BLAME
-    return is_open and not row.progress.can_grow and not row.is_accepted and row.failure in row.samples.candidate
+    return is_open and not row.progress.can_grow and not row.is_accepted and row.is_a_failure_of_the_candidate
 
 
 def remedies_for(case: JudgedCase, alternatives: list[JudgedCase]) -> list[Remedy]:
@@ -153,5 +153,4 @@ def _own_latency(case: JudgedCase, alternative: JudgedCase) -> float | None:
 
 
 def _candidate_latencies(row: Row) -> list[float]:
-    latencies = [LATENCY.value(sample.metrics) for sample in row.samples.candidate]
-    return [latency for latency in latencies if latency]
+    return [latency for latency in values_of(row.samples.candidate, LATENCY) if latency]
