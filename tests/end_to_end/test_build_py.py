@@ -12,11 +12,12 @@ import onnx
 import pytest
 
 from tests.support.command_line import compare
+from tests.support.compiler import compile_library
 from tests.support.exports import contents, exported, manifest
 from tests.support.nasty_text import NASTY
 from tests.support.python_scripts import run_build_py, spied_double, take_builds
+from tests.support.reviews import review_with
 from tests.support.scripted_models import double, scripted
-from versus.base import toml_text
 
 pytestmark = pytest.mark.slow
 PLACE = Path("repository/a/1/model.plan")
@@ -25,7 +26,7 @@ PLACE = Path("repository/a/1/model.plan")
 def export_of(*tables, release="8.6", expect=0):
     """Compares a release with itself, exports that to `up`, and returns the release's target."""
     target = spied_double(release)
-    Path("review.toml").write_text(f"model = {toml_text.value(list(tables))}\n")
+    review_with(*tables)
     compare(target, target, "review.toml", "--gate", "interface", "--rounds", "1", expect=expect)
     assert exported() == expect
     take_builds()
@@ -72,17 +73,16 @@ def test_an_engine_that_is_a_link_stays_one_and_keeps_its_mode():
     assert PLACE.stat().st_mode & 0o777 == 0o640
 
 
-def plugin(name):
-    subprocess.run(["cc", "-shared", "-fPIC", "-x", "c", "-o", name, "-"], input=b"int frobnicate;", check=True)
-    return name
-
-
 @pytest.mark.usefixtures("gpu_library")
 def test_any_changed_file_or_another_release_is_refused_before_anything_is_built(trt):
     Path("b.cache").write_text("TRT-8601-EntropyCalibration2\nx: 3c010a14\n")
     proto = onnx.load(scripted(Path("b.onnx"), token_ids=True))
     onnx.save(proto, "b.onnx", save_as_external_data=True, location="b.data")
-    keys = {"precision": "int8", "calibration": "b.cache", "plugins": {"*": [plugin("b.so")]}}
+    keys = {
+        "precision": "int8",
+        "calibration": "b.cache",
+        "plugins": {"*": [compile_library("b.so", "int frobnicate;")]},
+    }
     target = export_of(table("a"), {"path": "b.onnx", **keys})
     for name in ("b.onnx", "b.data", "b.so", "b.cache"):
         judged = Path(name).read_bytes()

@@ -12,9 +12,8 @@ from tests.support.command_line import in_process, python_of, versus
 from tests.support.exports import exported, manifest
 from tests.support.option_samples import SAMPLES
 from tests.support.python_scripts import run_build_py, spied_double, spied_rtx, take_builds
-from tests.support.reviews import plan_of
+from tests.support.reviews import plan_of, review_with
 from tests.support.scripted_models import RELEASES, scripted
-from versus.base import toml_text
 from versus.base.errors import InputError
 from versus.config.options import OPTIONS
 from versus.config.setting_rows import Setting
@@ -25,16 +24,12 @@ KEYS = sorted({key for key, option in OPTIONS.items() if isinstance(option, Sett
 SHAPES = [{}, {"dims": {"batch": "1:2:8"}}, {"profiles": {"a": {"dims": {"batch": 1}}, "b": {"dims": {"batch": 9}}}}]
 
 
-def write_review(tables):
-    Path("review.toml").write_text(f"model = {toml_text.value(tables)}\n")
-
-
 def random_table(chance, path, release, samples=SAMPLES):
     """A model's table with about half of the settings that the release takes together."""
     table = {"path": str(path), **chance.choice(SHAPES)}
     for key in chance.sample(KEYS, len(KEYS) // 2):
         larger = table | {key: chance.choice(samples[key])}
-        write_review([larger])
+        review_with(larger)
         try:
             is_supported = not any(case.unsupported for case in plan_of(release, release, "review.toml").cases)
         except InputError:
@@ -50,7 +45,7 @@ def by_model(builds):
 
 
 def check_that_the_builder_gets_the_same(target, tables):
-    write_review(tables)
+    review_with(*tables)
     options = ["--gate", "interface", "--rounds", "1", "--keep-engines", "--out", "run"]
     versus("compare", target, target, "review.toml", *options)
     measured = by_model(take_builds())

@@ -5,12 +5,12 @@ import pty
 import signal
 import subprocess
 import sys
-import time
 from pathlib import Path
 
 import pytest
 
-from tests.conftest import need
+from tests.rigs.services import wait_for
+from tests.support.compiler import compile_library, compile_program
 from tests.support.recording import RECORD, record, script, tables
 from tests.support.scripted_models import scripted
 
@@ -76,17 +76,10 @@ def test_the_commands_own_flags_and_signal_handling_are_left_alone():
     assert record(*command).stdout == subprocess.run(command, capture_output=True, text=True).stdout
 
 
-def wait_for(path):
-    deadline = time.monotonic() + 30
-    while not Path(path).exists():
-        assert time.monotonic() < deadline
-        time.sleep(0.02)
-
-
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
 def test_a_signal_reaches_the_command_and_ends_us_as_it_ends_that(trtexec, number):
     process = subprocess.Popen([*RECORD, "--", "sh", "-c", "trtexec --onnx=a.onnx; touch ready; exec sleep 60"])
-    wait_for("ready")
+    wait_for(Path("ready").exists, "the command to start", 30)
     process.send_signal(number)
     assert process.wait(30) == -number
     assert len(tables()) == 1
@@ -107,18 +100,17 @@ def test_ctrl_c_at_a_terminal_reaches_the_command_once():
     terminal, its_end = pty.openpty()
     words = ["setsid", "--ctty", *RECORD, "--", sys.executable, script("counts.py", counts)]
     process = subprocess.Popen(words, stdin=its_end, stdout=its_end, stderr=its_end)
-    wait_for("ready")
+    wait_for(Path("ready").exists, "the command to start", 30)
     os.write(terminal, b"\x03")
     assert process.wait(30) == 41
 
 
 def test_a_program_in_cpp_is_named_with_what_to_copy():
-    need(subprocess.run(["which", "cc"], capture_output=True).returncode == 0, "needs a C compiler")
-    subprocess.run(["cc", "-shared", "-xc", "-", "-o", "libnvonnxparser.so.8"], input=b"int f;", check=True)
+    compile_library("libnvonnxparser.so.8", "int f;")
     code = (
-        b'#include <dlfcn.h>\n#include <unistd.h>\nint main() { dlopen("./libnvonnxparser.so.8", 1); usleep(300000); }'
+        '#include <dlfcn.h>\n#include <unistd.h>\nint main() { dlopen("./libnvonnxparser.so.8", 1); usleep(300000); }'
     )
-    subprocess.run(["cc", "-xc", "-", "-o", "serialize", "-ldl"], input=code, check=True)
+    compile_program("serialize", code, "-ldl")
     said = record("./serialize", "--password=hunter2").stderr
     assert "serialize: it uses TensorRT from C++, which cannot be recorded; copy its ONNX file, profiles" in said
     assert "hunter2" not in said

@@ -1,10 +1,9 @@
 """`init --record` reads the DeepStream files on a command line. A small C program stands in for DeepStream's own."""
 
 import shutil
-import subprocess
 from pathlib import Path
 
-from tests.conftest import need
+from tests.support.compiler import compile_program
 from tests.support.recording import record, script, tables
 from tests.support.scripted_models import scripted
 
@@ -30,8 +29,7 @@ RUN = """\
 
 
 def test_files_on_a_command_line_are_read_with_what_the_pipeline_sets():
-    need(shutil.which("cc"), "needs a C compiler")
-    subprocess.run(["cc", script("main.c", LOADS_A_BUILDER), "-o", "ours"], check=True)
+    compile_program("ours", LOADS_A_BUILDER)
     for program in ("deepstream-app", "gst-launch-1.0", "other"):
         shutil.copy("ours", program)
     Path("libnvinfer_builder_resource.so").write_text("x")

@@ -11,10 +11,10 @@ import onnx
 import pytest
 from onnx.helper import make_node
 
-from tests.conftest import need
 from tests.inputs import make_faults
 from tests.inputs.make_models import model, value
 from tests.support.command_line import compare, python_of, samples, versus
+from tests.support.compiler import compile_library
 from tests.support.recording import record, script, tables
 from tests.support.scripted_models import DOUBLES, RELEASES, scripted
 
@@ -218,9 +218,8 @@ def test_only_variables_that_change_a_build_are_kept(python):
 
 
 def test_a_plugin_library_is_found_among_all_that_are_loaded(python):
-    need(subprocess.run(["which", "cc"], capture_output=True).returncode == 0, "needs a C compiler")
     for name, code in (("plugin", "void *getCreators(int *n) { *n = 0; return 0; }"), ("other", "int f;")):
-        subprocess.run(["cc", "-shared", "-fPIC", "-xc", "-", "-o", f"lib{name}.so"], input=code.encode(), check=True)
+        compile_library(f"lib{name}.so", code)
     record(
         python, build_script(before_build="import ctypes; ctypes.CDLL('./libplugin.so'); ctypes.CDLL('./libother.so')")
     )

@@ -1,11 +1,11 @@
 """The worker on the double of every API generation, and the table of capabilities against the probes."""
 
-import subprocess
 from pathlib import Path
 
 import pytest
 
 from tests.support.command_line import compare, row, samples
+from tests.support.compiler import compile_library
 from tests.support.scripted_models import EXTERNAL, RELEASES, scripted
 from versus.store.folder import RunFolder
 from versus.targets.capabilities import expected
@@ -68,7 +68,7 @@ def test_a_warm_cache_is_primed_once_per_target_outside_the_timed_samples(trt):
 
 @pytest.mark.usefixtures("gpu_library")
 def test_a_plugin_is_loaded_on_its_own_target_only(trt):
-    subprocess.run(["cc", "-shared", "-x", "c", "-o", "libmine.so", "-"], input=b"int mine;", check=True)
+    compile_library("libmine.so", "int mine;")
     model = scripted(Path("m.onnx"), {"*": {"needs_symbol": "mine"}})
     compare(*trt("8.5", "10.0"), "-m", model, "--plugin", "8=libmine.so", expect=1)
     assert row(metric="status")["outcome"] == "newly-failing"

@@ -5,13 +5,13 @@ from pathlib import Path
 
 import pytest
 
+from tests.support import recording
 from tests.support.command_line import in_process
 from tests.support.exports import exported, manifest
 from tests.support.fake_runtime import Behaviour, World, files
 from tests.support.reviews import compared, plan_of
 from tests.support.scripted_models import scripted
 from versus.base import toml_text
-from versus.config.read.review_document import read_document
 
 PLAN = "repository/net/1/model.plan"
 
@@ -28,7 +28,7 @@ def places():
 
 def saved_by_init(*sources):
     assert in_process("init", *sources, "--out", "reviews/review.toml") == 0
-    return [table.get("save_engine") for table in read_document(Path("reviews/review.toml"))["model"]]
+    return [table.get("save_engine") for table in recording.tables("reviews/review.toml")]
 
 
 def test_the_export_and_its_review_file_keep_the_place():

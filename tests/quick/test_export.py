@@ -230,8 +230,7 @@ def test_the_draft_of_a_killed_export_goes_and_that_of_a_running_one_stays():
 
 
 def test_a_full_disk_is_put_down_to_the_export_and_not_to_the_file_that_is_copied(capsys):
-    with mock.patch.object(FakeConnection, "copy", lambda _, __, path: path.write_text("engine")):
-        compared(World(), written(REVIEW), "--keep-engines")
+    compared(World(), written(REVIEW), "--keep-engines")
     with mock.patch("shutil.copyfile", side_effect=OSError(errno.ENOSPC, "No space left on device", "source")):
         assert exported() == 4
     assert f"cannot write {Path('up').absolute()}: No space" in capsys.readouterr().err

@@ -9,13 +9,12 @@ from tests.support.command_line import in_process
 from tests.support.exports import exported, manifest, run_script
 from tests.support.fake_runtime import World
 from tests.support.nasty_text import NASTY
-from tests.support.reviews import compared, plan_of
+from tests.support.reviews import compared, plan_of, review_with
 from tests.support.scripted_models import double, scripted
-from versus.base import toml_text
 
 
 def export_of(*tables, targets=("8.5", "8.6"), out="up"):
-    Path("review.toml").write_text(f"model = {toml_text.value(list(tables))}\n")
+    review_with(*tables)
     assert compared(World(), *targets, "review.toml") == 0
     assert exported(out=out) == 0
 

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.support.build_counts import models
 from tests.support.command_line import in_process
 from tests.support.exports import exported, manifest
 from tests.support.fake_runtime import Behaviour, World, files
@@ -15,7 +16,7 @@ from versus.store.timing_caches import replace_caches
 
 
 def compare(*flags, world=None):
-    return compared(world or World(), "8.5", "8.6", *(f"--model={path}" for path in files("a", "b")), *flags)
+    return compared(world or World(), "8.5", "8.6", *models("ab"), *flags)
 
 
 def tune(*flags, wrong_from_a_cache=False):

@@ -6,17 +6,11 @@ from pathlib import Path
 
 import pytest
 
+from tests.support.analyses import recorded
 from tests.support.command_line import ROOT, in_process
-from versus.explain.analysis import analyse
 from versus.report import tuning
 from versus.report.words.questions import first_screen
 from versus.report.words.targets import names_of
-from versus.store.folder import RunFolder
-
-
-def recorded(name):
-    folder = RunFolder.open(ROOT / "reports" / name)
-    return analyse(folder.run, folder.samples)
 
 
 def answers(analysis):

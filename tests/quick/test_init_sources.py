@@ -7,9 +7,9 @@ import pytest
 
 from tests.support.command_line import in_process
 from tests.support.fake_runtime import files
+from tests.support.recording import tables
 from tests.support.reviews import plan_of
 from tests.support.scripted_models import scripted
-from versus.config.read.review_document import tomllib
 
 
 def initialised(text, *flags, name="build.sh"):
@@ -18,10 +18,6 @@ def initialised(text, *flags, name="build.sh"):
     Path(name).write_text(text)
     assert in_process("init", name, *flags) == 0
     return tables()
-
-
-def tables():
-    return tomllib.loads(Path("review.toml").read_text())["model"]
 
 
 def keys_for(flags):

@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 
 import versus
+from tests.support import build_counts
 from tests.support.command_line import in_process, report
 from tests.support.fake_gpus import Machine, on_machine
 from tests.support.fake_runtime import Behaviour, files
@@ -27,8 +28,7 @@ def command(*arguments, builder=None):
 
 
 def tune(*flags, models="ab", targets=("8.6",), out="run", builder=None):
-    named = [f"--model={path}" for path in files(*models)]
-    return command("tune", *targets, *named, "--out", out, *flags, builder=builder)
+    return command("tune", *targets, *build_counts.models(models), "--out", out, *flags, builder=builder)
 
 
 def choices(folder="run"):
@@ -93,7 +93,7 @@ def test_a_resume_or_a_reuse_of_a_finished_search_builds_nothing_again(targets):
 
 
 def test_a_review_and_a_tuning_can_reuse_each_others_builds():
-    named = [f"--model={path}" for path in files("a")]
+    named = build_counts.models("a")
     command("compare", "8.5", "8.6", *named, "--infer", "--out", "review")
     builder = Builder(make=make)
     assert tune("--reuse", "review", models="a", targets=("8.5", "8.6"), builder=builder) == 0
@@ -153,7 +153,7 @@ def test_a_tuned_run_does_not_join_one_with_another_goal(capsys):
 def test_several_gpus_share_the_models():
     builder = Builder(make=make)
     with building_with(builder), on_machine(Machine(), builder):
-        named = [f"--model={path}" for path in files(*"abcde")]
+        named = build_counts.models("abcde")
         assert in_process("tune", "8.6", *named, "--gpu", "all", "--out", "run") == 0
     assert choices() == dict.fromkeys("abcde", "level 1")
 

@@ -62,6 +62,5 @@ def on_machine(machine, world=None):
     with (
         faked(world or World()) as world,
         mock.patch.object(FakeConnection, "ask", ask_there),
-        mock.patch.object(FakeConnection, "copy", lambda self, name, destination: destination.write_text("engine")),
     ):
         yield world

@@ -92,6 +92,9 @@ class FakeConnection(Connection):
     def get(self, name, destination):
         destination.write_bytes(self._files[name])
 
+    def copy(self, name, destination):
+        destination.write_text("engine")
+
     def ask(self, request):
         if request["action"] == "probe" or request.get("probes"):
             offers = expected(self._target.but(version=self._target.version or "1.23"))
@@ -201,10 +204,14 @@ def by_side(behaviours):
 def measure(world, models=("net",), targets=("8.0", "8.5"), **options):
     """The folder of a run, taken by the product's own loop. No report is written."""
     with faked(world):
-        spec = read_spec(targets, Options(model=files(*models), **options))
-        scheduler, stop = scheduler_of(spec), Stop()
-        folder = RunFolder.create(spec.out, prepare(spec, RunKind.COMPARE, scheduler, Listener(), stop))
-        scheduler.measure(folder, Listener(), stop)
+        return measure_spec(read_spec(targets, Options(model=files(*models), **options)))
+
+
+def measure_spec(spec):
+    """The same as `measure`, for a spec, in a world that is faked already."""
+    scheduler, stop = scheduler_of(spec), Stop()
+    folder = RunFolder.create(spec.out, prepare(spec, RunKind.COMPARE, scheduler, Listener(), stop))
+    scheduler.measure(folder, Listener(), stop)
     return folder
 
 

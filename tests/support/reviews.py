@@ -6,6 +6,7 @@ from pathlib import Path
 
 from tests.support.command_line import in_process
 from tests.support.fake_runtime import World, faked, files
+from versus.base import toml_text
 from versus.base.events import Listener
 from versus.config.options import Options
 from versus.config.read.command import read_spec
@@ -18,6 +19,12 @@ def written(text, *models, name="review.toml"):
     files(*(models or ("a", "b")))
     Path(name).write_text(text)
     return name
+
+
+def review_with(*tables):
+    """Writes a review file that has only these tables of models, and returns its name."""
+    Path("review.toml").write_text(f"model = {toml_text.value(list(tables))}\n")
+    return "review.toml"
 
 
 def plan_of(*arguments, **options):

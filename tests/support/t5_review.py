@@ -71,10 +71,7 @@ def replayed(seed, first_kinds=(), noise=0, out="run"):
 
     overflowing(Path("t5.onnx"))
     options = {"precision": ["fp16"], "infer": True, "try_remedies": True, "keep_engines": True, "out": out}
-    with (
-        mock.patch.object(FakeConnection, "_answer", answer_as_recorded),
-        mock.patch.object(FakeConnection, "copy", lambda _, __, path: path.write_text("engine")),
-    ):
+    with mock.patch.object(FakeConnection, "_answer", answer_as_recorded):
         analysis = outcome_of(world, ["t5"], ("8.5", "8.6"), **options)
     case, *remedies = [explained.case for explained in analysis.cases]
     proven = [remedy for remedy in remedies if is_proven(remedy, case)]

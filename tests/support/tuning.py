@@ -1,21 +1,16 @@
 """A made-up builder whose times depend on its settings, for driving `versus tune` through the real loop."""
 
 from collections.abc import Callable
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from unittest import mock
 
 from tests.support import fake_runtime
-from tests.support.fake_runtime import Behaviour, FakeConnection, World, faked, files
-from versus.base.events import BudgetSpent, Listener, Stop
+from tests.support.fake_runtime import Behaviour, FakeConnection, World, faked, files, measure_spec
 from versus.config.options import Options
 from versus.config.read.command import read_tuning
 from versus.explain.analysis import analyse
-from versus.jobs.prepare import prepare
-from versus.jobs.schedulers.table import scheduler_of
-from versus.store.folder import RunFolder
-from versus.store.run import RunKind
 from versus.store.sample import REFEREE
 
 START_UP = 10
@@ -93,11 +88,7 @@ def building_with(builder):
 def tune(builder, models=("net",), targets=("8.6",), goal="build", **options):
     """The analysis of a tuned run, taken by the product's own loop. No report is written."""
     with building_with(builder):
-        spec = read_tuning(targets, Options(model=files(*models), **options), goal)
-        scheduler, stop = scheduler_of(spec), Stop()
-        folder = RunFolder.create(spec.out, prepare(spec, RunKind.COMPARE, scheduler, Listener(), stop))
-        with suppress(BudgetSpent):
-            scheduler.measure(folder, Listener(), stop)
+        folder = measure_spec(read_tuning(targets, Options(model=files(*models), **options), goal))
     return analyse(folder.run, folder.samples)
 
 
