@@ -45,3 +45,8 @@ def short(path: Path) -> str:
     if path.is_relative_to(Path.cwd()):
         return os.path.relpath(path)
     return str(path)
+
+
+def nearest_existing(path: Path) -> Path:
+    """An absolute path itself if anything is there, even a broken link, or else the nearest such path above it."""
+    return next(place for place in (path, *path.parents) if os.path.lexists(place))

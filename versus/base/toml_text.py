@@ -1,8 +1,10 @@
-"""Writes keys and values as TOML, with any string safely quoted."""
+"""Writes keys, values and comments as TOML, with any string safely quoted."""
 
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+
+from versus.base.printable import on_one_line
 
 
 def key(name: str) -> str:
@@ -20,3 +22,8 @@ def value(item: object) -> str:
     if isinstance(item, list):
         return f"[{', '.join(map(value, item))}]"
     return json.dumps(item, ensure_ascii=False).replace("\x7f", "\\u007f")
+
+
+def comments(lines: Iterable[str]) -> str:
+    """Each text as a comment on a line of its own. A line break in a text cannot end its comment."""
+    return "".join(f"# {on_one_line(line)}\n" for line in lines)

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, NoReturn
 
 from versus.base.errors import InputError
-from versus.base.printable import as_one_message
 from versus.cli.exit_status import Finished
 
 if TYPE_CHECKING:
@@ -30,9 +29,9 @@ def from_a_recording(command: Sequence[str], out: str, has_hints: bool) -> NoRet
     if recorded.written:
         _show(recorded.written, on_errors=True)
     else:
-        from versus.cli.screen import console
+        from versus.cli.screen import console, line
 
-        print(as_one_message(f"No review file was written: {recorded.problem}"), file=console(errors=True).file)
+        line(console(errors=True), f"No review file was written: {recorded.problem}")
     if recorded.status < 0:
         die_of(-recorded.status)
     raise Finished(recorded.status)

@@ -8,6 +8,8 @@ from versus.config.output_rules import OutputRule
 
 DEFAULT_ROUND_LIMIT = 20
 HIGHEST_ROUND_LIMIT = 1000
+FEWEST_ROUNDS = 3
+"""The number of rounds after which a case can first be decided by its own samples alone."""
 _OF_THE_VERDICT = {option.name for option in select_options(Affects.VERDICT)}
 _OF_INFERENCE = {option.name for option in select_options(INFERENCE)}
 

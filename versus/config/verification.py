@@ -7,6 +7,8 @@ from versus.targets.target import Product
 
 MANIFEST = "manifest"
 """The id of a verification's baseline, which is a record and is never run."""
+MANIFEST_FORMAT = 1
+"""The format of the `manifest.json` that `versus export` writes and `versus verify` reads."""
 
 
 def is_verified(metric: Metric) -> bool:

@@ -32,7 +32,7 @@ def line_for(shipped: Shipped, files: Files) -> BuildLine:
     cache = build.calibration(model)
     if cache and cache.algorithm is None:
         model = _with_algorithm(model, build, cache)
-    plugins = [files.path(model.plugins[index]) for index in build.plugins]
+    plugins = [files.path(plugin) for plugin in build.plugin_files(model)]
     cache_path = files.path(cache) if cache else None
     paths = BuildFiles(files.path(build.file(model)), plugins, cache_path)
     # The number of threads changes only how long the build takes, so trtexec still makes the same engine.

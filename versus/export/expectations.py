@@ -24,17 +24,14 @@ def of_the_engines(case: JudgedCase) -> dict[str, Any]:
 
 def _output_errors(case: JudgedCase) -> dict[str, float]:
     """Each output's largest error against the referee, over all builds, workloads and shapes."""
-    rows = list(case.rows)
-    for row in case.rows:
-        if row.swept:
-            rows += row.swept.rows
     errors: dict[str, float] = {}
-    for row in rows:
-        if not row.outputs:
-            continue
-        for output in row.outputs.outputs:
-            if output.from_referee is not None:
-                errors[output.name] = max(output.from_referee, errors.get(output.name, 0))
+    for row in case.rows:
+        for _, compared in row.outputs_at_every_shape():
+            if not compared.judged:
+                continue
+            for output in compared.judged.outputs:
+                if output.from_referee is not None:
+                    errors[output.name] = max(output.from_referee, errors.get(output.name, 0))
     return errors
 
 

@@ -66,7 +66,7 @@ class Files:
         self._add_model(shipped, model.file, "original", is_fetched)
         plugins = []
         for build in builds:
-            plugins += [model.plugins[index] for index in build.plugins]
+            plugins += build.plugin_files(model)
             if not build.file_key:
                 continue
             if build.file_key.startswith(CONVERTED):

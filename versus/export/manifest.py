@@ -6,6 +6,7 @@ from dataclasses import asdict
 from typing import Any
 
 from versus.base.version import __version__
+from versus.config.verification import MANIFEST_FORMAT
 from versus.explain.analysis import Analysis
 from versus.export import expectations
 from versus.export.build_line import BuildLine
@@ -22,7 +23,6 @@ from versus.report.json_report import acceptance_of, dumped, fp16_file, image_di
 from versus.report.words import rows
 from versus.store.run import Run
 
-FORMAT = 1
 Entry = dict[str, Any]
 
 
@@ -38,7 +38,7 @@ def manifest(
     """The text of `manifest.json`, which records what was shipped, from which files, and what was measured."""
     run = analysis.run
     document = {
-        "format": FORMAT,
+        "format": MANIFEST_FORMAT,
         "versus": __version__,
         "run": {"created": run.created, "verdict": judgement.verdict.value, "partial": analysis.partial},
         "baseline": _target(run, shipped[0].planned.baseline.target),
@@ -100,7 +100,7 @@ def _model(shipped: Shipped, line: BuildLine, files: Files) -> Entry:
         "file": _file(build.file(model), files),
         "fp16": fp16_file(build.file(model)),
         "original": _file(model.file, files),
-        "plugins": [_file(model.plugins[index], files) for index in build.plugins],
+        "plugins": [_file(plugin, files) for plugin in build.plugin_files(model)],
         "calibration": _file(build.calibration(model), files),
         "inputs": [_file(file, files) for file in model.input_files],
         "score": files.score(model),

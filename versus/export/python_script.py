@@ -26,9 +26,8 @@ def python_script(
     offers = shipped[0].offers.candidate
     if not offers.product.makes_engines:
         return {}
-    module = offers.product.package.replace("-", "_")
     tables = {
-        "release": {"name": offers.product.full_name, "version": offers.version, "module": module},
+        "release": {"name": offers.product.full_name, "version": offers.version, "module": offers.product.module},
         "variables": variables.known | dict.fromkeys(variables.to_unset),
         "cautions": variables.cautions(),
         "left_out": {build.name: build.sentence for build in left_out},
@@ -42,7 +41,6 @@ def python_script(
 def _table(shipped: Shipped, files: Files) -> dict[str, Any]:
     """The table of one build in `build.py`, without the keys that would be empty."""
     build, model = shipped.build, shipped.model
-    plugins = [model.plugins[index] for index in build.plugins]
     calibration_path = None
     if calibration := build.calibration(model):
         calibration_path = files.path(calibration)
@@ -52,7 +50,7 @@ def _table(shipped: Shipped, files: Files) -> dict[str, Any]:
 
     table = {"engine": shipped.engine_path, **recipe_of(build, model, files.path(build.file(model)), calibration_path)}
     optional = {
-        "plugins": [files.path(plugin) for plugin in plugins],
+        "plugins": [files.path(plugin) for plugin in build.plugin_files(model)],
         "remedy": shipped.remedy,
         "cautions": cautions,
         "timing_caches": [asdict(cache) for cache in shipped.distinct_timing_caches],

@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Sequence
 
 from versus.base import toml_text
-from versus.base.printable import on_one_line
 from versus.config.metrics import METRICS, STATUS
 from versus.config.read.review_document import FORMAT
 from versus.config.write import Keys
@@ -30,19 +29,15 @@ def review(
     targets = [with_path(name, files.path_to) for name in sides.names]
     top = {"format": FORMAT, "targets": targets, **run_keys(run.spec)}
     omissions = [build.sentence for build in left_out]
-    parts = [_HEAD + _comments(cautions + omissions) + _lines(top)]
+    parts = [_HEAD + toml_text.comments(cautions + omissions) + _lines(top)]
     for build in shipped:
         notes = list(build.cautions)
         if build.remedy:
             notes.insert(0, f"With the remedy: {build.remedy}")
-        parts.append(f"{_comments(notes)}[[model]]\n{_lines(_table(run, build, sides, files))}")
+        parts.append(f"{toml_text.comments(notes)}[[model]]\n{_lines(_table(run, build, sides, files))}")
     for build in shipped:
         parts += [f"[[accept]]\n{_lines(entry)}" for entry in _accepted(run, build, sides)]
     return "\n".join(parts)
-
-
-def _comments(lines: list[str]) -> str:
-    return "".join(f"# {on_one_line(line)}\n" for line in lines)
 
 
 def _lines(keys: Keys) -> str:

@@ -19,7 +19,7 @@ class Source(NamedTuple):
 
 def sources_of(shipped: Shipped, files: Files) -> list[Source]:
     build, model = shipped.build, shipped.model
-    attachments: list[Attachment] = [build.file(model), *(model.plugins[index] for index in build.plugins)]
+    attachments: list[Attachment] = [build.file(model), *build.plugin_files(model)]
     if calibration := build.calibration(model):
         attachments.append(calibration)
     sources = []

@@ -11,7 +11,7 @@ from tempfile import TemporaryDirectory
 
 from versus.base.errors import InputError, MachineError
 from versus.base.events import Listener
-from versus.base.paths import absolute, short
+from versus.base.paths import absolute, nearest_existing, short
 from versus.explain.analysis import analyse
 from versus.export.build_line import line_for
 from versus.export.caches import with_timing_caches
@@ -118,7 +118,7 @@ def _remove_abandoned_drafts(folder: Path) -> None:
 @contextmanager
 def _drafted(path: Path) -> Iterator[Path]:
     """Yields a hidden folder to fill, and then renames it to `path`. If `path` exists, the files move into that."""
-    nearest = next(folder for folder in (path, *path.parents) if os.path.lexists(folder))
+    nearest = nearest_existing(path)
     try:
         _remove_abandoned_drafts(nearest)
         holder = TemporaryDirectory(prefix=f"{_DRAFT}{owner()}-", dir=nearest)

@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 
 from versus.base.errors import InputError
-from versus.base.paths import absolute
+from versus.base.paths import absolute, nearest_existing
 
 
 def new_review_path(out: str) -> Path:
@@ -14,7 +14,7 @@ def new_review_path(out: str) -> Path:
         raise InputError(f"--out {out}: the name of a review file ends in .toml\n  for example: --out review.toml")
     if os.path.lexists(path):
         raise already_exists(out)
-    folder = next(folder for folder in path.parents if os.path.lexists(folder))
+    folder = nearest_existing(path)
     if not folder.is_dir() or not os.access(folder, os.W_OK):
         raise InputError(f"--out {out}: cannot write in {folder}\n  choose a folder of your own")
     return path

@@ -79,7 +79,10 @@ def write_findings(findings: Findings, path: Path) -> Written:
     remarks = [f"NOT CARRIED OVER: {message}" for message in findings.unread]
     remarks += [f"No build: {message}" for message in findings.no_builds]
     advice = list(dict.fromkeys(findings.advice))
-    parts = [_HEAD.format(name=on_one_line(path.name), targets=_targets(findings.targets)), _comments(remarks + advice)]
+    parts = [
+        _HEAD.format(name=on_one_line(path.name), targets=_targets(findings.targets)),
+        toml_text.comments(remarks + advice),
+    ]
     if len(findings.targets) > 1:
         targets = _targets(findings.targets)
         remarks.append(f"The logs are of several versions, which the file offers: targets = {targets}")
@@ -200,10 +203,6 @@ def _unflagged_types(in_file: Sequence[str], flagged: list[str]) -> list[str]:
     return notes
 
 
-def _comments(lines: list[str]) -> str:
-    return "".join(f"# {on_one_line(line)}\n" for line in lines)
-
-
 def _with_relative_paths(value: object, folder: Path) -> object:
     """Returns a TOML value with each path in it as text, relative to the review file's folder if it lies nearby."""
     if isinstance(value, dict):
@@ -234,7 +233,7 @@ def _table(name: str, draft: Draft, notes: list[str], folder: Path) -> str:
             keys[f"profiles.{profile}"] = {}
         for key, value in profile_keys.items():
             keys[f"profiles.{profile}.{key}"] = value
-    text = _comments([f"From {origin}" for origin in draft.origins]) + "[[model]]\n"
+    text = toml_text.comments([f"From {origin}" for origin in draft.origins]) + "[[model]]\n"
     for key, value in keys.items():
         text += f"{key} = {toml_text.value(_with_relative_paths(value, folder))}\n"
-    return text + _comments(notes)
+    return text + toml_text.comments(notes)

@@ -170,7 +170,7 @@ class Row:
             return False
         return self.outcome.is_bad or self.outputs.outputs[0].finding in _WRONG or self.is_wrong_on_both_sides
 
-    def _outputs_at_every_shape(self) -> Iterator[tuple["Row", ComparedOutputs]]:
+    def outputs_at_every_shape(self) -> Iterator[tuple["Row", ComparedOutputs]]:
         """Yields this row and the row of each extra input shape, each with its comparison of outputs."""
         rows = [self]
         if self.swept:
@@ -182,7 +182,7 @@ class Row:
     @property
     def shared_faults(self) -> list["Row"]:
         """The rows in which both releases disagree with ONNX Runtime, among this row and those of its extra shapes."""
-        return [row for row, outputs in self._outputs_at_every_shape() if outputs.is_wrong_on_both_sides]
+        return [row for row, outputs in self.outputs_at_every_shape() if outputs.is_wrong_on_both_sides]
 
     @property
     def is_wrong_on_both_sides(self) -> bool:
@@ -192,7 +192,7 @@ class Row:
     @property
     def is_wrong_on_baseline(self) -> bool:
         """Whether the baseline disagrees with ONNX Runtime in any build at any shape, whatever the candidate does."""
-        return any(outputs.is_wrong_on_baseline for _, outputs in self._outputs_at_every_shape())
+        return any(outputs.is_wrong_on_baseline for _, outputs in self.outputs_at_every_shape())
 
     # What the row means for the verdict.
 

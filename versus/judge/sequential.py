@@ -11,13 +11,13 @@ from statistics import fmean, median
 
 from versus.base.outcome import Outcome
 from versus.config.metrics import Metric
-from versus.config.rules import Rules
+from versus.config.rules import FEWEST_ROUNDS, Rules
 from versus.judge.evidence import Figures
 from versus.judge.paired_samples import typical
 from versus.judge.student_t import Risks, bounds, variance
 from versus.plan.case import Noise, Pair
 
-LOOKS = (3, 4, 5, 6, 8, 10, 14, 20, 28, 40, 56, 80, 112, 160, 224, 320, 448, 640, 1000)
+LOOKS = (FEWEST_ROUNDS, 4, 5, 6, 8, 10, 14, 20, 28, 40, 56, 80, 112, 160, 224, 320, 448, 640, 1000)
 """The numbers of paired samples at which the test is taken. Each such moment is called a look."""
 FIRST_LOOK = LOOKS[0]
 EARLY_LOOK = 2

@@ -123,7 +123,7 @@ class OpenTarget:
 
     def _plugins(self, task: Task) -> list[str]:
         """Sends the task's plugin libraries to the target, and returns their paths there."""
-        return [self.connection.stage(task.model.plugins[index]) for index in task.build.plugins]
+        return [self.connection.stage(plugin) for plugin in task.build.plugin_files(task.model)]
 
     def _to_build(self, task: Task) -> dict[str, Any]:
         """Returns the fields that every build request for this task has."""

@@ -71,7 +71,7 @@ def as_built(run: Run, case: JudgedCase, purpose: str) -> Model:
         )
     plugins = []
     for build in planned.builds:
-        plugins += [model.plugins[index].but(target=build.target) for index in build.plugins]
+        plugins += [plugin.but(target=build.target) for plugin in build.plugin_files(model)]
     return model.but(
         file=planned.candidate.file(model), target_files={}, engines={}, plugins=plugins, score_script=None
     )

@@ -8,7 +8,7 @@ from typing_extensions import NamedTuple
 from versus.base.record import Record, TextEnum
 from versus.config.settings import Settings
 from versus.models.copy_records import Converted, Simulated
-from versus.models.model import CalibrationCache, EngineFile, Model, ModelFile
+from versus.models.model import CalibrationCache, EngineFile, Model, ModelFile, Plugin
 from versus.plan.trial import TrialStep, TuningTrial
 
 T = TypeVar("T")
@@ -70,6 +70,10 @@ class Build(Record):
         if self.calibration_key is None:
             return model.calibration
         return model.target_calibrations[self.calibration_key]
+
+    def plugin_files(self, model: Model) -> list[Plugin]:
+        """The plugin libraries that this build loads, in the order in which they load."""
+        return [model.plugins[index] for index in self.plugins]
 
     def makes_up_ranges(self, model: Model) -> bool:
         """Whether the build is INT8 with neither a calibration cache nor Q/DQ nodes.

@@ -37,6 +37,11 @@ class Product(TextEnum):
         return {Product.TENSORRT: "tensorrt", Product.RTX: "tensorrt-rtx", Product.ORT: "onnxruntime"}[self]
 
     @property
+    def module(self) -> str:
+        """The name by which Python imports the product."""
+        return self.package.replace("-", "_")
+
+    @property
     def makes_engines(self) -> bool:
         """Whether the product builds an engine and runs it on a GPU. ONNX Runtime opens a CPU session instead."""
         return self is not Product.ORT

@@ -11,13 +11,12 @@ from versus.base.paths import absolute, short
 from versus.base.tree import real
 from versus.config.metrics import SCORE, SIZE
 from versus.config.settings import Settings
-from versus.config.verification import Expected, Figure, MeasuredOn
+from versus.config.verification import MANIFEST_FORMAT, Expected, Figure, MeasuredOn
 from versus.models.model import ONLY_PROFILE, Attachment
 from versus.models.port import Port
 from versus.plan.workloads import Workload
 from versus.targets.target import Product
 
-_FORMAT = 1
 _SAVE_ENGINE = "--saveEngine="
 
 
@@ -189,8 +188,10 @@ def read_manifest(export: Path) -> Manifest:
         document: Any = json.loads(path.read_bytes())
     except (ValueError, RecursionError) as error:
         raise InputError(f"{path} is not valid JSON: {error}\n  {fix}") from None
-    if isinstance(document, dict) and document.get("format", _FORMAT) != _FORMAT:
-        raise InputError(f"{path} has format {document['format']}, and this versus reads {_FORMAT}\n  upgrade versus")
+    if isinstance(document, dict) and document.get("format", MANIFEST_FORMAT) != MANIFEST_FORMAT:
+        raise InputError(
+            f"{path} has format {document['format']}, and this versus reads {MANIFEST_FORMAT}\n  upgrade versus"
+        )
     try:
         manifest = Manifest.model_validate(document)
     except ValidationError as error:

@@ -8,7 +8,7 @@ from versus.config.acceptance import Acceptance
 from versus.config.metrics import INTERFACE, METRICS, OUTPUTS, SCORE
 from versus.config.option_row import Affects
 from versus.config.options import Options
-from versus.config.read.command import read_verification
+from versus.config.read.command import read_verification, targets_under
 from versus.config.read.review import Review, read_review
 from versus.config.read.review_entry import Entry
 from versus.config.read.sections import ConfigSection
@@ -18,7 +18,6 @@ from versus.config.spec import Spec, Terms
 from versus.config.verification import Verification, is_verified
 from versus.config.write import affecting
 from versus.models.request import PluginRequest
-from versus.targets.names import read_targets
 from versus.verifying.manifest import ListedBuild, Manifest, read_manifest
 
 
@@ -75,7 +74,7 @@ def _candidate_of(review: Review) -> str:
         raise InputError(f"{review.path} names no targets\n  restore it, or give --target")
     name = review.targets[-1]
     try:
-        read_targets([name], review.values.get("registry"), review.values.get("runtime") == "venv")
+        targets_under(review.values, [name])
     except InputError as error:
         raise with_the_way_around(error, name) from None
     return name

@@ -58,6 +58,11 @@ def _read(arguments: Sequence[str], options: Options) -> _Command:
     return _command_of(names, flags, review, problems)
 
 
+def targets_under(values: Values, names: Sequence[str]) -> list[Target]:
+    """Parses the names of targets, whose meaning depends on the values of --registry and --run-in."""
+    return read_targets(names, values.get("registry"), as_wheels=values.get("runtime") == "venv")
+
+
 def _command_of(names: list[str], flags: Values, review: Review | None, problems: list[str]) -> _Command:
     """Merges a command's targets and flags with those of its review file."""
     values = flags
@@ -69,9 +74,8 @@ def _command_of(names: list[str], flags: Values, review: Review | None, problems
     if review and not names:
         names = review.targets
         where = f"{review.path}, targets: "
-    as_wheels = values.get("runtime") == "venv"
     try:
-        targets = read_targets(names, values.get("registry"), as_wheels)
+        targets = targets_under(values, names)
     except InputError as error:
         target_problems = [where + problem for problem in error.problems]
         raise_all(target_problems + problems)

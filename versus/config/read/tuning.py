@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 
+from versus.config.rules import FEWEST_ROUNDS
 from versus.config.settings import Settings
 from versus.config.spec import Spec
 from versus.config.tuning import Goal, Tuning
@@ -11,7 +12,6 @@ Axes = dict[str, list[Settings]]
 TUNED = "tuned settings"
 """The name of the candidate, if the reference is on the same release."""
 _CACHE = "warm_cache"
-_FEWEST_ROUNDS = 3
 
 
 def split_for_tuning(sections: Iterable[Axes], goal: Goal) -> tuple[Axes, Tuning]:
@@ -50,9 +50,9 @@ def tuning_problems(spec: Spec) -> list[str]:
     all_terms = spec.all_terms()
     if spec.goal is Goal.LATENCY and not all(terms.sampling.infer for terms in all_terms):
         problems.append("--for latency must run every engine\n  drop --no-infer, and any infer = false")
-    if any(terms.rules.round_limit < _FEWEST_ROUNDS for terms in all_terms):
+    if any(terms.rules.round_limit < FEWEST_ROUNDS for terms in all_terms):
         problems.append(
-            f"a choice is confirmed in {_FEWEST_ROUNDS} rounds or more, while every other try gets one build\n"
-            f"  raise --rounds or --max-rounds to {_FEWEST_ROUNDS}, or drop it"
+            f"a choice is confirmed in {FEWEST_ROUNDS} rounds or more, while every other try gets one build\n"
+            f"  raise --rounds or --max-rounds to {FEWEST_ROUNDS}, or drop it"
         )
     return problems
