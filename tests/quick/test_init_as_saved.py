@@ -114,3 +114,11 @@ def test_a_misspelt_field_of_triton_is_not_passed_over(config, named):
     assert status_for("repository/net/config.pbtxt", f'name: "net"\nresponse_cache {{ enable: true }}\n{config}') == 0
     (not_carried,) = tables()[0]["not_carried"]
     assert named in not_carried
+
+
+@pytest.mark.parametrize("encoding", ["utf-16", "utf-16-le", "utf-8-sig", "cp1252"])
+def test_a_folders_script_is_found_in_every_encoding_in_which_it_is_read(encoding):
+    files("a")
+    Path("build.sh").write_bytes(f"# café\r\n{COMMAND}\r\n".encode(encoding))
+    assert in_process("init", ".") == 0
+    assert tables() == [TABLE]

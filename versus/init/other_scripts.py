@@ -5,7 +5,9 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
+from versus.base.errors import InputError
 from versus.base.limits import LARGEST_LIST_BYTES
+from versus.config.read.lists import read_text
 from versus.init.deepstream.files import is_configuration
 from versus.init.reading import UNKNOWN, Call, joined, may_build, on_host
 
@@ -22,11 +24,13 @@ def _text_of(path: Path) -> str:
     if not os.path.isfile(path) or not os.access(path, os.R_OK) or path.stat().st_size > LARGEST_LIST_BYTES:
         return ""
     with path.open("rb") as file:
-        start = file.read(1024)
-        is_utf_16 = start.startswith((b"\xff\xfe", b"\xfe\xff"))
-        if b"\0" in start and not is_utf_16:
+        # Nearly every binary file has these near its start, and a text has not, even in UTF-16.
+        if b"\0\0\0" in file.read(1024):
             return ""
-        return (start + file.read()).decode("utf-16" if is_utf_16 else "utf-8", errors="replace")
+    try:
+        return read_text(path)
+    except InputError:
+        return ""
 
 
 def files_that_may_build(folder: Path) -> Iterator[tuple[Path, str]]:
