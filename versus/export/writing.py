@@ -29,6 +29,7 @@ from versus.runtimes.locks import owner, owner_is_dead
 from versus.store.folder import RunFolder
 
 _DRAFT = ".versus-export-"
+_GIT_ATTRIBUTES = "# Git on Windows would change the ends of lines, with which the scripts do not run.\n* -text\n"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -87,6 +88,7 @@ def export(run: str, target: str | None, out: str) -> Exported:
             **python_script(analysis, shipped, left_out, files, variables),
             "review.toml": review(folder.run, shipped, left_out, files, variables.cautions()),
             "manifest.json": manifest(analysis, judgement, shipped, lines, left_out, files, variables),
+            ".gitattributes": _GIT_ATTRIBUTES,
         }
         restore_files(folder.run, [build.model.name for build in shipped], Listener())
         with _drafted(path) as draft:
