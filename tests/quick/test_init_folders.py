@@ -64,6 +64,7 @@ def test_builds_by_polygraphy_and_the_api_are_named(capsys):
         ("build.sh", "trtexec --onnx=a.onnx $FLAGS", "bash build.sh"),
         ("build.sh", "make all", "bash build.sh"),
         ("my build", "#!/bin/sh\npolygraphy convert a.onnx", "sh 'my build'"),
+        ("build.sh", "#!/usr/bin/sh\npolygraphy convert a.onnx", "sh build.sh"),
         ("tools/x.py", "trt.Builder(logger)", "python3 tools/x.py"),
         ("x.py", "class A:\n  command = 'trtexec'", "python3 x.py"),
         ("Makefile", "VPATH = m\nall:\n\ttrtexec --onnx=a.onnx", "make -B"),

@@ -81,6 +81,6 @@ def _split_after_last_climb(path: Path) -> tuple[Path, tuple[str, ...]]:
 
 
 def holds_unrelated_things(folder: Path) -> bool:
-    """Whether a folder is the home folder, that of temporary files, or above either. Nobody moves those as a whole."""
+    """Whether a folder is, or contains, the home folder or the temporary folder. Nobody moves those as a whole."""
     shared_folders = (os.path.expanduser("~"), tempfile.gettempdir())
     return any(real(shared).is_relative_to(folder) for shared in shared_folders)

@@ -5,9 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from versus.store.run import Environment
-from versus.worker.machine import digest_of
+from versus.worker.machine import TF32_VARIABLE, digest_of
 
-_TF32 = "NVIDIA_TF32_OVERRIDE"
 _SWITCHES = {digest_of(value): value for value in ("", *map(str, range(257)))}
 """Maps digests back to small numbers. A run stores only digests of variables, since a value may be secret."""
 _SAY_WHERE_OR_WHAT = re.compile(
@@ -43,9 +42,9 @@ class BuildVariables:
     @property
     def to_unset(self) -> list[str]:
         """The variables that are known to change an engine, and that were not set for the judged builds."""
-        if _TF32 in self.known or _TF32 in self.unknown:
+        if TF32_VARIABLE in self.known or TF32_VARIABLE in self.unknown:
             return []
-        return [_TF32]
+        return [TF32_VARIABLE]
 
     def cautions(self) -> list[str]:
         """Warnings that tell the user to set the same variables when building and running the engines."""
@@ -69,6 +68,6 @@ def _set_in(environment: Environment) -> dict[str, str | None]:
         for name, digest in environment.variables.items():
             if not _SAY_WHERE_OR_WHAT.fullmatch(name):
                 values[name] = _SWITCHES.get(digest)
-    if _TF32 in environment.facts:
-        values[_TF32] = environment.facts[_TF32]
+    if TF32_VARIABLE in environment.facts:
+        values[TF32_VARIABLE] = environment.facts[TF32_VARIABLE]
     return values

@@ -15,14 +15,13 @@ from versus.init.trtexec_flags import Translation, changes_the_engine, read_argu
 from versus.init.workspace import default_workspace
 from versus.targets.names import read_target
 from versus.targets.target import Version, dotted, numbers
-from versus.worker.machine import may_change_a_build
+from versus.worker.machine import TF32_VARIABLE, may_change_a_build
 
 _NO_PLUGIN = re.compile(
     r"(.*/)?lib(tcmalloc\w*|jemalloc|mimalloc|gomp|iomp5|stdc\+\+|asan|cuda|cudart|nvinfer|nvinfer_plugin)\.so[0-9.]*"
 )
 """Libraries that are preloaded for other reasons, or that every release brings itself."""
 _CURLY_QUOTE = re.compile(r"(^|=)[“\u2018]")
-_TF32 = "NVIDIA_TF32_OVERRIDE"
 _TIMINGS_OF_TRTEXEC = 8
 """How many timings of each tactic trtexec averages by default. TensorRT's API takes one."""
 _PLACES_A_RELEASE = re.compile(r"(PATH|HOME|ROOT|DIR|VERSION|EXEC|FLAGS|ARGS)$")
@@ -37,7 +36,7 @@ def add_call(call: Call, file: str, roots: Sequence[Path], findings: Findings) -
     translation = read_arguments(arguments, release)
     finder = Finder(call, roots)
     if release:
-        findings.targets.add(_target_name(release))
+        findings.targets.add(target_name(release))
 
     reason, may_be_a_build = _why_no_model(call, translation)
     doubt = call.doubt()
@@ -76,7 +75,7 @@ def add_call(call: Call, file: str, roots: Sequence[Path], findings: Findings) -
     name_variables(draft, call.environment)
     draft.remarks += finder.remarks
     draft.remarks += [f"CHECK: {message}" for message in stranded]
-    if not any(argument.startswith("--avgTiming=") for argument in call.arguments):
+    if not call.values_of("--avgTiming="):
         draft.keys["avg_timing"] = _TIMINGS_OF_TRTEXEC
     for argument in call.arguments:
         if _CURLY_QUOTE.search(argument):
@@ -111,7 +110,8 @@ def _release(call: Call) -> Version | None:
         return None
 
 
-def _target_name(release: Version) -> str:
+def target_name(release: Version) -> str:
+    """The name by which a review file calls a release of TensorRT or TensorRT-RTX, such as `8.6` or `rtx-1.7`."""
     # Only TensorRT-RTX has version numbers this low.
     if release < (5,):
         return f"rtx-{dotted(release)}"
@@ -172,7 +172,7 @@ def _place_engine(draft: Draft, path: str) -> None:
 
 def turns_tf32_off(environment: Mapping[str, str]) -> bool:
     """Whether the variables of a build forbid TF32, whatever its flags say."""
-    return environment.get(_TF32, "").strip() == "0"
+    return environment.get(TF32_VARIABLE, "").strip() == "0"
 
 
 def name_variables(draft: Draft, environment: Mapping[str, str]) -> None:
@@ -181,7 +181,7 @@ def name_variables(draft: Draft, environment: Mapping[str, str]) -> None:
     Variables that hold a path or a version are left out, since they only choose the TensorRT installation.
     """
     for name, value in sorted(environment.items()):
-        is_carried = name == "LD_PRELOAD" or (name, value.strip()) == (_TF32, "0")
+        is_carried = name == "LD_PRELOAD" or (name, value.strip()) == (TF32_VARIABLE, "0")
         if may_change_a_build(name) and not is_carried and not _PLACES_A_RELEASE.search(name) and "/" not in value:
             draft.not_carried.append(f"{name}={shown(value)}")
 

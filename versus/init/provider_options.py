@@ -56,7 +56,7 @@ def options_in(variables: Mapping[str, str]) -> dict[str, str]:
     options = {}
     for variable, value in variables.items():
         name = variable.removeprefix(VARIABLE_PREFIX)
-        # A variable that is not 0 or 1 does not switch, so a word in it must not pass for a switch here.
+        # A variable takes 0 or 1, but not `true` or `false`. It keeps its own name, to be listed as not carried.
         if value.lower() in ("true", "false"):
             options[variable] = value
         elif value:

@@ -186,9 +186,12 @@ class Call:
                 return doubt
         return None
 
+    def values_of(self, flag: str) -> list[str]:
+        """Returns the text after each use of a flag, which is given with its equals sign, as in `--onnx=`."""
+        return [argument.removeprefix(flag) for argument in self.arguments if argument.startswith(flag)]
+
     def _files_of(self, flag: str) -> list[str]:
-        paths = [argument.removeprefix(flag) for argument in self.arguments if argument.startswith(flag)]
-        return [joined(self.folder, path) for path in paths]
+        return [joined(self.folder, path) for path in self.values_of(flag)]
 
     def all_lines(self) -> set[int]:
         return {*self.lines, *self.stranded, *(self.called_on or ()), self.ended_on or self.lines[0]}

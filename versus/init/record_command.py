@@ -4,7 +4,7 @@ import os
 import shlex
 from pathlib import Path
 
-from versus.init.scripts import language_of
+from versus.init.scripts import asks_for_plain_sh, language_of
 
 _RECORD = "versus init --record --"
 _MAKEFILE_NAMES = ("Makefile", "makefile", "GNUmakefile")
@@ -24,7 +24,7 @@ def how_to_record(path: Path, text: str, folder: Path) -> str:
     if language not in ("shell", "python"):
         return f"To carry over what {path.name} builds, give init a log of trtexec, or run: {_RECORD} YOUR_COMMAND"
     interpreter = {"shell": "bash", "python": "python3"}[language]
-    if language == "shell" and text.startswith(("#!/bin/sh", "#!/usr/bin/env sh")):
+    if language == "shell" and asks_for_plain_sh(text):
         interpreter = "sh"
     command = f"{_RECORD} {interpreter} {shlex.quote(_argument(path, folder))}"
     if folder != Path.cwd():

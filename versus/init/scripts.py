@@ -52,7 +52,7 @@ def read_script(text: str, path: Path, start: Path, given: Mapping[str, str]) ->
     text = dialects.with_plain_dashes(text)
     language, shell = language_of(path, text), Shell(reading)
     shell.state.turn(EXITS_ON_FAILURE, bool(re.match(r"#!\S+ -\w*e", text)))
-    shell.state.turn(IS_PLAIN_SH, bool(re.match(r"#!.*[/ ](da)?sh\b", text)))
+    shell.state.turn(IS_PLAIN_SH, asks_for_plain_sh(text))
     try:
         if language == "markdown":
             _read_markdown(text, shell)
@@ -72,6 +72,11 @@ def read_script(text: str, path: Path, start: Path, given: Mapping[str, str]) ->
         default_reason = SkipReason.NOT_READ
     _explain_the_rest(text, reading, default_reason)
     return reading
+
+
+def asks_for_plain_sh(text: str) -> bool:
+    """Whether a script's `#!` line names sh or dash, which lack much of bash's syntax."""
+    return bool(re.match(r"#!.*[/ ](da)?sh\b", text))
 
 
 def language_of(path: Path, text: str) -> str | None:

@@ -1,4 +1,4 @@
-"""Carries the timing cache of a trtexec call over as what it is: a file that exists, or one that models share."""
+"""Chooses each model's `timing_cache` key from the cache file that its build names."""
 
 import os
 from collections import defaultdict
@@ -10,7 +10,10 @@ from versus.init.draft import Draft
 
 
 def carry_timing_caches(drafts: Sequence[Draft]) -> None:
-    """Sets each draft's `timing_cache` key from the file that its call names. One that no other names stays `warm`."""
+    """Sets each draft's `timing_cache` key to the cache file that its build names, if that file has any content.
+
+    A missing or empty file becomes `shared` if several builds name it, and else the key stays `warm`.
+    """
     by_file: dict[str, list[Draft]] = defaultdict(list)
     for draft in drafts:
         if draft.timing_cache and "timing_cache" in draft.keys:

@@ -43,7 +43,5 @@ def doubt_of_the_folder(used: Reading, other: Reading) -> str | None:
 def _models(reading: Reading) -> list[str]:
     models = []
     for call in reading.calls:
-        for argument in call.arguments:
-            if argument.startswith("--onnx="):
-                models.append(as_written(call, argument.removeprefix("--onnx=")))
+        models += [as_written(call, path) for path in call.values_of("--onnx=")]
     return models

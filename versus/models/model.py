@@ -123,7 +123,10 @@ class EngineFile(Attachment):
     """A serialized engine that one side loads in place of building the model."""
 
     problem: str | None = None
-    """The reason why the file is missing or is no engine, which only `versus verify` goes on with. It has no digest."""
+    """The error message if the file is missing or is no engine. `digest` is then empty.
+
+    Only `versus verify` records such a file, to judge it as a failure. Every other command refuses it.
+    """
 
 
 class InputFile(Attachment):

@@ -85,23 +85,23 @@ class ProcessWatch:
                     programs.append(program)
         return programs
 
-    def look(self, at_all: bool = False) -> float:
+    def look(self, reads_every_process: bool = False) -> float:
         """Notes what has started or changed, and returns the seconds until the next look is due.
 
         It never raises, since that would disturb the command.
         """
         if not self.fault:
             try:
-                self._look(at_all)
+                self._look(reads_every_process)
             except Exception as error:
                 self.fault = f"{type(error).__name__}: {error}"
         if time.monotonic() - self._last_start < _SECONDS_WHILE_NEW:
             return _SHORT_PAUSE
         return _LONG_PAUSE
 
-    def _look(self, at_all: bool) -> None:
+    def _look(self, reads_every_process: bool) -> None:
         now = time.monotonic()
-        is_full = at_all or now - self._last_full_look > _SECONDS_BETWEEN_FULL_LOOKS
+        is_full = reads_every_process or now - self._last_full_look > _SECONDS_BETWEEN_FULL_LOOKS
         for pid in list(self._running):
             if is_full or now - self._changed_at[pid] < _SECONDS_WHILE_NEW:
                 self._read(pid, self._running[pid], with_libraries=is_full)

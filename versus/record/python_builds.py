@@ -9,13 +9,13 @@ from versus.base.units import count
 from versus.config.cache_kinds import OWN_CACHE
 from versus.config.settings import Settings
 from versus.config.write import setting_keys
-from versus.init.calls import name_after_engine, name_variables, turns_tf32_off
+from versus.init.calls import name_after_engine, name_variables, target_name, turns_tf32_off
 from versus.init.draft import Draft, Findings
 from versus.models.libraries import is_a_plugin
 from versus.record.events import Event, Locator
 from versus.targets.capabilities import expected
 from versus.targets.names import read_target
-from versus.targets.target import dotted, numbers
+from versus.targets.target import numbers
 from versus.worker.trt_settings import PRECISION_FLAGS
 
 _CONSTRAINTS = {"OBEY_PRECISION_CONSTRAINTS": "OBEY", "PREFER_PRECISION_CONSTRAINTS": "PREFER"}
@@ -25,9 +25,7 @@ _SHAPE_KEYS = ("min_shapes", "opt_shapes", "max_shapes")
 def add_build(build: Event, later: Sequence[Event], locator: Locator, findings: Findings) -> None:
     """Adds one build's draft to the findings. `later` are the events that its process wrote about it afterwards."""
     release = numbers(build["version"])[:2]
-    target = dotted(release)
-    if build["product"] == "rtx":
-        target = f"rtx-{target}"
+    target = target_name(release)
     findings.targets.add(target)
     draft = draft_of_model(build, locator, findings)
     if not draft:

@@ -35,7 +35,7 @@ def record(words: Sequence[str], out: str) -> Recorded:
     with tempfile.TemporaryDirectory(prefix="versus-record-", ignore_cleanup_errors=True) as folder:
         environment, watch = command.environment_that_records(Path(folder)), ProcessWatch()
         status = command.run(words, environment, watch.look)
-        watch.look(at_all=True)
+        watch.look(reads_every_process=True)
         try:
             return Recorded(status=status, written=_write(words, status, Path(folder), watch, path))
         except VersusError as error:

@@ -201,7 +201,7 @@ def _side(
     """The values that the templates need for one side: its commands, its recipe for `repro.py`, and its files."""
     model, target, environment = run.models[0], run.target(build.target), case.slot.environments[build.target]
     offers = environment.capabilities
-    plugins = [f"plugins/{role}/{model.plugins[index].path}" for index in build.plugins]
+    plugins = [f"plugins/{role}/{plugin.path}" for plugin in build.plugin_files(model)]
     samples = case.samples[ROLES.index(role)]
     cache_path = None
     if cache := build.calibration(model):

@@ -21,7 +21,7 @@ _SAVE_ENGINE = "--saveEngine="
 
 
 class ListedFile(BaseModel):
-    """A file that a manifest names, with its checksum. Like all these records, it ignores the keys that it lacks."""
+    """A file that a manifest names, with its checksum. Each record here ignores any key that it has no field for."""
 
     path: str
     sha256: str | None = None

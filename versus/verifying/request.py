@@ -40,7 +40,7 @@ def spec_for(export: Path, target: str | None, options: Options) -> Spec:
         expected={build.name: build.expected() for build in manifest.models},
         left_out=[build.name for build in manifest.left_out],
     )
-    # The review's hosts and GPUs were those of the day. How it ran its candidate matters only for that candidate.
+    # The review's hosts and GPUs need not exist here. Its runtime and registry apply only to its own candidate.
     kept_values = Affects.LIMITS
     if target is None:
         kept_values |= Affects.RUNTIME

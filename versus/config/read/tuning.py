@@ -17,8 +17,9 @@ _CACHE = "warm_cache"
 def split_for_tuning(sections: Iterable[Axes], goal: Goal) -> tuple[Axes, Tuning]:
     """Merges the settings of a model's sections, and returns those of the reference and the options of the search.
 
-    A list leaves the reference as an earlier section has it, or else at the release's default. A model has no default
-    precision to ship with, so that is the first of its list. Each batch size is another engine, and is tuned apart.
+    A setting with one value is fixed at it. A setting with a list of values is searched, and the reference keeps the
+    value that an earlier section gave, or else the release's default. There are two exceptions. With no earlier
+    precision, the reference takes the first in the list. Each batch size in a list is an engine that is tuned apart.
     """
     shipped: Axes = {}
     listed: Axes = {}

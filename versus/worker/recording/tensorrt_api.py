@@ -143,10 +143,7 @@ class _Watcher:
 
     def _before_build(self, builder: Any, arguments: Sequence[Any]) -> _After:
         self._builds += 1
-        event: Json = {"build": self._builds, "origin": spool.caller(), "product": "tensorrt"}
-        if "rtx" in self._trt.__name__:
-            event["product"] = "rtx"
-        event["version"] = self._trt.__version__
+        event: Json = {"build": self._builds, "origin": spool.caller(), "version": self._trt.__version__}
         parsed = self._parsed.get(arguments[0])
         if parsed is None or len(arguments) < 2:
             spool.write("unparsed", has_config=len(arguments) > 1, **event)
