@@ -6,7 +6,7 @@ import shlex
 import subprocess
 from pathlib import Path
 
-from tests.support.scripted_models import DOUBLES, double
+from tests.support.scripted_models import DOUBLES, double, python_with
 
 
 def run_build_py(target, *words, folder="up", expect=0, variables=None):
@@ -36,12 +36,7 @@ def spied_double(release):
 def spied_rtx(python):
     """A `python:` target with the real TensorRT-RTX of an interpreter, whose builds `take_builds` tells of."""
     variables = _spying("tensorrt_rtx") | {"PYTHONPATH": DOUBLES / "spy"}
-    path = Path("spied/rtx/bin/python").absolute()
-    path.parent.mkdir(parents=True)
-    words = ["env", *(f"{name}={value}" for name, value in variables.items()), str(python)]
-    path.write_text(f'#!/bin/sh\nexec {shlex.join(words)} "$@"\n')
-    path.chmod(0o755)
-    return f"python:{path}"
+    return python_with(variables, Path("spied/rtx/bin/python").absolute(), python)
 
 
 def take_builds():

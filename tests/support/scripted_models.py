@@ -53,14 +53,19 @@ def scripted(path, releases=None, token_ids=False, node_names=(), item=(8,)):
 def double(folder, release, machine=""):
     """A `python:` target with the double of this release. Its id is `python:trt-<release>`."""
     path = folder / f"trt-{release}" / "bin" / "python"
-    path.parent.mkdir(parents=True, exist_ok=True)
     variables = {
         "PYTHONPATH": DOUBLES,
         "DOUBLE_VERSION": RELEASES[release][0],
         "DOUBLE_DRIVER_READY": 1,
         "DOUBLE_MACHINE": machine,
     }
-    words = ["env", *(f"{name}={text}" for name, text in variables.items()), sys.executable]
+    return python_with(variables, path)
+
+
+def python_with(variables, path, python=sys.executable):
+    """A `python:` target that starts an interpreter with these variables. Its script is written to `path`."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    words = ["env", *(f"{name}={text}" for name, text in variables.items()), str(python)]
     path.write_text(f'#!/bin/sh\nexec {shlex.join(words)} "$@"\n')
     path.chmod(0o755)
     return f"python:{path}"
