@@ -63,7 +63,7 @@ def build_line(run: Run, remedy: Remedy) -> str | None:
     model, offers = run.model(build.model), case.slot.environments[build.target].capabilities
     if not offers.product.makes_engines:
         return None
-    plugins = [Path(model.plugins[index].path).name for index in build.plugins]
+    plugins = [Path(plugin.path).name for plugin in build.plugin_files(model)]
     return trtexec_line(build, model, offers, Path(build.file(model).path).name, plugins, None, case.samples.candidate)
 
 

@@ -114,8 +114,8 @@ def trtexec_call(
         if refused in words and beside in words:
             words.remove(refused)
             lacking.append(both)
-    for index, path in zip(build.plugins, paths.plugins, strict=False):
-        words.append(f"{_plugin_flag(release, model.plugins[index].waits_to_be_asked)}={path}")
+    for plugin, path in zip(build.plugin_files(model), paths.plugins, strict=False):
+        words.append(f"{_plugin_flag(release, plugin.waits_to_be_asked)}={path}")
     if paths.calibration:
         calibration = _calibration(build, model, release, paths.calibration)
         words += calibration.words
