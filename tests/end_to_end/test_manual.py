@@ -1,12 +1,11 @@
-"""Runs the manual's commands.
+"""Runs the manual's commands that need no GPU, as they stand, on the real TensorRT-RTX and ONNX Runtime.
 
 Those of an `sh` block must work. In a `console` block, a command must print the lines that are shown under it, and exit
-with 2 if they show an error. One with no lines needs a GPU or a cluster, and gets a dry run.
+with 2 if they show an error. Those of a `shell` block need a GPU or files of the user's, and are in test_manual_gpu.py.
 """
 
 import os
 import re
-import shlex
 import shutil
 import subprocess
 import sys
@@ -15,12 +14,19 @@ from pathlib import Path
 import pytest
 
 import versus as package
-from tests.support.command_line import ROOT, versus
-from tests.support.manual import PAGES, block, blocks, text_of
+from tests.support.command_line import ROOT, report, versus
+from tests.support.manual import PAGES, TESTED, Place, assert_prints, blocks_of, commands, needs_nothing, runs
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.network]
 
 VERDICTS = (0, 1, 3)
+UPGRADE_REVIEW = ROOT / "docs/upgrade-review.md"
+FILES_OF_THE_UPGRADE_REVIEW = OLD_SCRIPT, REVIEW, ACCEPTANCE = (
+    Place(UPGRADE_REVIEW.name, "1. Describe your models", "bash"),
+    Place(UPGRADE_REVIEW.name, "1. Describe your models", "toml"),
+    Place(UPGRADE_REVIEW.name, "5. Or accept what you can live with", "toml"),
+)
+TESTED.update(FILES_OF_THE_UPGRADE_REVIEW)
 
 
 @pytest.fixture(autouse=True)
@@ -28,19 +34,6 @@ def models(inputs):
     for names, source in ((("model", "detector"), "gated_dynamic_batch"), (("other", "classifier"), "plain")):
         for name in names:
             shutil.copy(inputs / f"{source}.onnx", f"{name}.onnx")
-
-
-def commands(content):
-    """Each command's words, with the lines under it."""
-    for each in re.split(r"^(?:\$ )?(?=versus )", content.replace("\\\n", ""), flags=re.MULTILINE)[1:]:
-        command, *shown = each.splitlines()
-        yield shlex.split(command)[1:], [line for line in shown if line.strip()]
-
-
-def lasting(line):
-    """What is the same on every machine: nothing from the first timing on, and not whether that counts as improved."""
-    line = re.split(r"[\d.]+ [µm]?s\b|…", " ".join(line.split()))[0]
-    return line.replace("1 improved", "1 fine").strip()
 
 
 def allowed_statuses(command, shown):
@@ -51,88 +44,66 @@ def allowed_statuses(command, shown):
     return 0
 
 
-def check(language, content):
-    for words, shown in commands(content):
-        if language == "console" and not shown:
-            # The manual's hosts are not ours to reach.
-            local = re.sub(r" --host \S+", "", shlex.join(words))
-            assert "a round" in versus(*shlex.split(local), "--dry-run")
-            continue
+def check(block):
+    for words, shown in commands(block.text):
         # A command imports what it needs only when it runs, and only a new interpreter shows that it can.
-        said = versus(*words, expect=allowed_statuses(words[0], shown), fresh=words[0] != "compare")
-        printed = map(lasting, said.splitlines())
-        for wanted in filter(None, map(lasting, shown)):
-            assert any(line.startswith(wanted) for line in printed), f"{wanted}\nis not in its place in:\n{said}"
+        assert_prints(versus(*words, expect=allowed_statuses(words[0], shown), fresh=words[0] != "compare"), shown)
 
 
-@pytest.mark.network
 @pytest.mark.parametrize(
     "page",
-    [
-        page
-        for page in PAGES
-        if page.name != "upgrade-review.md" and re.search("^(\\$ )?versus ", page.read_text(), re.MULTILINE)
-    ],
-    ids=lambda page: page.name,
+    [page for page in PAGES if page != UPGRADE_REVIEW and any(map(needs_nothing, blocks_of(page)))],
+    ids=lambda page: str(page.relative_to(ROOT)),
 )
 def test_commands(page):
     for name in set(re.findall(r"versus report (reports/\S+)", page.read_text())):
         shutil.copytree(ROOT / name, name)
-    for language, content in blocks(page.read_text()):
-        if language in ("sh", "console"):
-            check(language, content)
+    for block in filter(needs_nothing, blocks_of(page)):
+        check(block)
 
 
-@pytest.mark.network
 def test_the_upgrade_review():
     review = Path("review.toml")
-    for language, content in blocks(text_of("upgrade-review.md")):
-        if language == "bash":
-            Path("build.sh").write_text(content)
-        elif language == "console":
-            check(language, content)
-        elif content.startswith("[[accept]]"):
-            review.write_text(review.read_text() + content)
-        elif language == "toml":
+    for block in blocks_of(UPGRADE_REVIEW):
+        if needs_nothing(block):
+            check(block)
+        elif block.place == OLD_SCRIPT:
+            Path("build.sh").write_text(block.text)
+        elif block.place == REVIEW:
             written = [line for line in review.read_text().splitlines() if line and not line.startswith("#")]
-            assert [line for line in content.splitlines() if line][2:] == written
-            review.write_text(content)
+            assert [line for line in block.text.splitlines() if line][2:] == written
+            review.write_text(block.text)
+        elif block.place == ACCEPTANCE:
+            review.write_text(review.read_text() + block.text)
     assert "error" not in versus("doctor", review)
 
 
-@pytest.mark.network
-def test_the_workflows_steps_leave_a_summary_and_a_junit_file_after_a_no_go():
-    Path(".venv").symlink_to(sys.prefix)
-    Path("review.toml").write_text(
-        'targets = ["rtx-1.4", "rtx-1.7"]\ngate = "size"\n[[model]]\npath = "model.onnx"\ndims = { batch = "1:2:4" }'
-    )
-    # The second job needs a GPU, so the tests of `verify` run its last step.
-    first_job = block("ci.md", "yaml").partition("  engines:")[0]
-    _install, *steps = re.findall(r"^ +run: (.*)", first_job, re.MULTILINE)
-    variables = os.environ | {"GITHUB_STEP_SUMMARY": "summary.md", "PYTHONPATH": str(ROOT)}
-    assert [subprocess.run(["bash", "-e", "-c", step], env=variables, check=False).returncode for step in steps] == [
-        1,
-        0,
-    ]
-    assert Path("summary.md").read_text().startswith("## ✗ NO-GO")
-    assert "<failure" in Path("review/junit.xml").read_text()
+@runs("README.md", "versus", "sh")
+def test_the_first_command_installs_and_compares(block, monkeypatch):
+    # The second command runs the tests, and .ci/run does that.
+    first, _ = block.splitlines()
+    shutil.copytree(ROOT, "clone", ignore=shutil.ignore_patterns(".*", "__pycache__", "reports", "tests"))
+    monkeypatch.delenv("PYTHONPATH", raising=False)
+    monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}:{os.environ['PATH']}")
+    done = subprocess.run(["bash", "-c", first], cwd="clone", capture_output=True, text=True)
+    assert done.returncode in VERDICTS, done.stderr
+    (run,) = Path("clone/reports").iterdir()
+    assert len(report(run)["models"]) == 3
 
 
-def test_the_model_list():
-    Path("list.toml").write_text(block("model-lists.md", "toml"))
-    assert "10 builds a round" in versus("compare", "8.6", "10.8", "-m", "list.toml", "--dry-run")
+@runs("model-lists.md", "TOML lists", "toml")
+def test_the_model_list(block):
+    Path("list.toml").write_text(block)
+    versus("compare", "rtx-1.6", "rtx-1.7", "-m", "list.toml", "--rounds", "1", "--out", "run", expect=3)
+    sizes = [row for row in report()["comparisons"] if row["metric"] == "engine_bytes"]
+    assert [row["pairs"] for row in sizes] == [1] * 5
 
 
-@pytest.mark.network
-def test_the_python_api():
+@runs("commands.md", "Python", "python")
+def test_the_python_api(block):
     names = {}
-    exec(block("commands.md", "python"), names)
+    exec(block, names)
     assert names["result"].verdict == names["result"].report()["verdict"] == "inconclusive"
     assert list(names["samples"].target) == ["rtx-1.6", "rtx-1.7"]
     with pytest.raises(package.VersusError, match="two targets"):
         package.compare(["8.0"])
-
-
-def test_the_review_file():
-    Path("review.toml").write_text(block("review-files.md", "toml"))
-    assert "4 builds a round" in versus("compare", "review.toml", "--dry-run")

@@ -1,5 +1,6 @@
 """A score function in a process of its own, through every command; and the examples."""
 
+import re
 import runpy
 import textwrap
 import time
@@ -9,11 +10,10 @@ import numpy as np
 import onnxruntime
 import pytest
 
-from tests.end_to_end.test_manual import commands
 from tests.quick.test_ticket_secrets import unpacked
 from tests.support.command_line import ROOT, in_process, is_alive, report, row, rows, samples, versus
 from tests.support.fake_runtime import Behaviour, World, by_side, faked, files
-from tests.support.manual import block
+from tests.support.manual import assert_prints, commands, runs
 from tests.support.reviews import compared
 
 pytestmark = pytest.mark.slow
@@ -140,10 +140,15 @@ def test_the_detectors_function_matches_each_box_once():
 
 
 @pytest.mark.network
-def test_the_recipe_takes_an_honest_int8_classifier_and_not_a_damaged_one():
-    runpy.run_path(str(ROOT / "examples/digits/make.py"), run_name="__main__")
-    words, _ = next(commands(block("recipes.md", "shellsession")))
-    versus(*words, "--dim", "batch=100", "--out", "run", expect=1)
+@runs("recipes.md", "A score of your own", "python", name="function")
+@runs("recipes.md", "Is our accuracy the same?", "shellsession", name="session")
+def test_the_recipe_takes_an_honest_int8_classifier_and_not_a_damaged_one(session, function):
+    (script,) = re.findall(r"^\$ python (\S+)$", session, re.MULTILINE)
+    runpy.run_path(str(ROOT / script), run_name="__main__")
+    ((words, shown),) = commands(session)
+    said = versus(*words, "--dim", "batch=100", "--out", "run", expect=1)
+    # The figures depend on the release of scikit-learn, and are checked below.
+    assert_prints(said, shown, as_compared=lambda line: re.sub(r"\d[\d.]*", "#", line))
     assert [each["verdict"] for each in report()["verdicts"]] == ["go", "no-go"]
     with np.load("digits.npz") as data:
         pixels, labels = data["pixels"], data["labels"]
@@ -157,7 +162,7 @@ def test_the_recipe_takes_an_honest_int8_classifier_and_not_a_damaged_one():
     assert (honest["samples"], honest["referee"]) == (8, right[0])
 
     # The recipe's own function computes what `top1` does.
-    Path("own.py").write_text(block("recipes.md", "python"))
+    Path("own.py").write_text(function)
     own_words = " ".join(words).replace("top1", "own.py:accuracy").split()
     versus(*own_words, "--dim", "batch=100", "--out", "own", expect=1)
     assert row("own", metric="score", candidate=damaged["candidate"])["candidate_median"] == pytest.approx(found[2])

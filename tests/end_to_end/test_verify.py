@@ -1,7 +1,6 @@
 """`versus verify` on the engines of real exports, on the doubles of TensorRT and of a GPU."""
 
 import json
-import os
 import shutil
 import subprocess
 import sys
@@ -15,7 +14,6 @@ import versus as api
 from tests.support.command_line import ROOT, report, row, rows, samples, versus
 from tests.support.engines import alter_engine, build_engine, with_a_plugins_operator
 from tests.support.exports import manifest
-from tests.support.manual import block
 from tests.support.released import restore
 from tests.support.scripted_models import double, overflowing, scripted
 from versus.config.options import Options
@@ -101,16 +99,6 @@ def test_the_default_target_is_the_candidate_and_one_that_is_gone_is_named(built
     review = Path("up/review.toml")
     review.write_text(review.read_text().replace("trt-8.6/bin/python", "gone/python"))
     assert "add --target python:python3" in versus("verify", "up", expect=4)
-
-
-def test_the_last_step_of_the_manuals_workflow(built, monkeypatch):
-    Path("up").rename("upgraded")
-    installed = Path(double(Path.cwd(), "8.6").removeprefix("python:"))
-    installed.with_name("python3").symlink_to(installed)
-    monkeypatch.setenv("PATH", f"{installed.parent}:{os.environ['PATH']}")
-    _program, *arguments = block("ci.md", "yaml").rpartition("run: ")[2].split()
-    assert "VERIFIED" in versus(*arguments)
-    assert Path("verified/junit.xml").is_file()
 
 
 def without_its_pins():

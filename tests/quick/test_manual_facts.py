@@ -1,5 +1,6 @@
 """What the manual says is what the code does."""
 
+import importlib
 import re
 
 import pytest
@@ -7,7 +8,7 @@ import typer
 
 import versus
 from tests.support.command_line import ROOT
-from tests.support.manual import PAGES, block, quoted, table, text_of
+from tests.support.manual import MANUAL, PAGES, TESTED, Place, blocks_of, needs_nothing, quoted, table, text_of
 from versus.base.outcome import Outcome
 from versus.base.units import parse_duration, parse_share, parse_size
 from versus.cli.commands import app
@@ -90,4 +91,15 @@ def test_every_key_of_report_json():
 def test_ci_runs_the_readmes_test_command():
     command = re.search(r"pytest .*", (ROOT / "README.md").read_text())[0]
     assert command in (ROOT / ".ci/run").read_text()
-    assert "review.toml" in block("ci.md", "yaml")
+
+
+def test_every_block_of_code_is_run_by_a_test():
+    """To cover a new block, give a test the decorator `runs`, or make it a `console` block that shows its output."""
+    for name in ("test_manual", "test_manual_gpu", "test_score"):
+        importlib.import_module(f"tests.end_to_end.{name}")
+    not_for_running = {
+        Place("architecture.md", "Architecture", ""): "It is a diagram.",
+        Place("several-machines.md", "Apptainer and Podman", "shell"): "It is NVIDIA's program, which changes /etc.",
+    }
+    places = {block.place for page in MANUAL for block in blocks_of(page) if not needs_nothing(block)}
+    assert places == TESTED | set(not_for_running)

@@ -1,6 +1,7 @@
 """A double of trtexec. Its engine is JSON of its flags and of the timing cache that it was given.
 
 DOUBLE_VERSION is its version. DOUBLE_FAULT, as MODEL:FAULT, makes the build of one model go wrong.
+Where the double of `tensorrt` is installed, that builds the engine instead, so that it can be run.
 """
 
 import json
@@ -8,6 +9,29 @@ import os
 import signal
 import sys
 import time
+
+
+def built_by_tensorrt(flags):
+    """The engine for the flags that decide whether it runs, and is right: the shapes, FP16 and the pins."""
+    import tensorrt as trt
+
+    logger = trt.Logger(trt.Logger.WARNING)
+    builder = trt.Builder(logger)
+    network, config = builder.create_network(1), builder.create_builder_config()
+    assert trt.OnnxParser(network, logger).parse_from_file(flags["--onnx"])
+    shapes = [flags[f"--{end}Shapes"].rpartition(":")[2] for end in ("min", "opt", "max")]
+    profile = builder.create_optimization_profile()
+    profile.set_shape(network.get_input(0).name, *(list(map(int, shape.split("x"))) for shape in shapes))
+    config.add_optimization_profile(profile)
+    if "--fp16" in flags:
+        config.set_flag(trt.BuilderFlag.FP16)
+    if flags.get("--precisionConstraints") == "obey":
+        config.set_flag(trt.BuilderFlag.OBEY_PRECISION_CONSTRAINTS)
+    for layer in map(network.get_layer, range(network.num_layers)):
+        if f"{layer.name}:fp32" in flags.get("--layerPrecisions", "").split(","):
+            layer.precision = trt.DataType.FLOAT
+    return builder.build_serialized_network(network, config).decode()
+
 
 program, *arguments = sys.argv
 major, minor, patch = map(int, (os.environ["DOUBLE_VERSION"] + ".0").split(".")[:3])
@@ -41,7 +65,9 @@ if os.path.basename(flags["--onnx"]) != f"{model}.onnx":
 if fault == "writes nothing":
     sys.exit(0)
 with open(flags["--saveEngine"], "w") as file:
-    if fault != "writes an empty file":
+    if "DOUBLE_DRIVER_READY" in os.environ:
+        file.write(built_by_tensorrt(flags))
+    elif fault != "writes an empty file":
         json.dump({"flags": flags, "timings": timings, "environment": dict(os.environ)}, file)
 if fault == "fails":
     sys.exit(1)
