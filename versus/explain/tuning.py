@@ -53,14 +53,14 @@ def _has_nothing_to_ship(choice: Choice) -> bool:
     return choice.is_search_over and (case.is_bad or has_no_engine(case) or case.shared_fault is not None)
 
 
-def fleets_of(choices: Sequence[Choice], spans_hosts: bool) -> list[Fleet]:
+def fleets_of(choices: Sequence[Choice]) -> list[Fleet]:
     """The fleet's build time on each machine. The shards of a run, and the GPUs of a host, share one fleet."""
     slots = {choice.as_it_is.slot.id: choice.as_it_is.slot for choice in choices}
     repeated_models = models_on_several_hosts(slots.values())
     by_host: dict[str, list[Choice]] = defaultdict(list)
     for choice in choices:
         host = ""
-        if spans_hosts and choice.as_it_is.planned.model in repeated_models:
+        if choice.as_it_is.planned.model in repeated_models:
             host = choice.as_it_is.slot.host
         by_host[host].append(choice)
     fleets = [_fleet(host, host_choices) for host, host_choices in by_host.items()]

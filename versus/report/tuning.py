@@ -14,7 +14,7 @@ from versus.plan.case import Pair
 from versus.report.charts import Point, steps_to
 from versus.report.words import tuning as words
 from versus.search.choice import Choice
-from versus.search.tries import TriedSettings, TryResult, figure_of
+from versus.search.tries import TriedSettings, TryResult, figure_of, reference_samples
 
 _POINT_WIDTH, _POINT_HEIGHT = 4, 8
 """The size of a point, in percent of a chart's area."""
@@ -70,8 +70,8 @@ def latency_ratio(attempt: TriedSettings, choice: Choice) -> float | None:
     """A try's latency ÷ the reference's, under the workload where that is worst. A CUDA graph counts if it gates."""
     ratios = []
     for row in attempt.case.rows:
-        reference = choice.as_it_is.row_at(row.metric, row.workload.name) or row
-        old, new = values_of(reference.samples.baseline, row.metric), values_of(row.samples.candidate, row.metric)
+        old = values_of(reference_samples(row, choice.as_it_is), row.metric)
+        new = values_of(row.samples.candidate, row.metric)
         is_a_latency = row.metric is LATENCY or (row.metric.follows is LATENCY and row.gates)
         if is_a_latency and old and new and typical(old) > 0:
             ratios.append(typical(new) / typical(old))
@@ -151,7 +151,7 @@ def _name_covered_points(points: list[TryPoint]) -> None:
 def document(analysis: Analysis) -> dict[str, Any]:
     """The value of the key `tuning` in `report.json`."""
     fleets = []
-    for fleet in fleets_of(analysis.choices, analysis.run.spans_hosts):
+    for fleet in fleets_of(analysis.choices):
         seconds = _seconds(fleet.cold, fleet.cached)
         fleets.append({"host": fleet.host or None, "models": fleet.tuned, **seconds})
     return {"for": analysis.run.spec.goal, "fleets": fleets, "models": list(map(_model, analysis.choices))}

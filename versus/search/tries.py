@@ -105,12 +105,17 @@ def figure_of(samples: Sequence[Sample], metric: Metric) -> float | None:
     return typical(figures)
 
 
+def reference_samples(row: Row, as_it_is: JudgedCase) -> list[Sample]:
+    """Every sample of the reference under the workload of a try's row, and not only those of that try's rounds."""
+    reference = as_it_is.row_at(row.metric, row.workload.name) or row
+    return reference.samples.baseline
+
+
 def assess(case: JudgedCase, as_it_is: JudgedCase) -> TriedSettings:
     """Holds one case of a search against every build of the reference."""
     excess, worst_row = 0.0, None
     for row in case.rows:
-        reference = as_it_is.row_at(row.metric, row.workload.name) or row
-        row_excess = trials.excess(row, reference.samples.baseline)
+        row_excess = trials.excess(row, reference_samples(row, as_it_is))
         if row_excess > excess:
             excess, worst_row = row_excess, row
     return TriedSettings(case=case, result=_result(case, as_it_is, excess), excess=excess, worst_row=worst_row)

@@ -120,7 +120,7 @@ def answer(analysis: Analysis) -> str:
 
 def findings(analysis: Analysis, names: Names) -> list[Sentence]:
     """The sentences that a tuned run adds below its verdict."""
-    lines = [_of_the_fleet(analysis, fleet, names) for fleet in fleets_of(analysis.choices, analysis.run.spans_hosts)]
+    lines = [_of_the_fleet(analysis, fleet, names) for fleet in fleets_of(analysis.choices)]
     bad_caches, not_run = [], []
     for choice in analysis.choices:
         if choice.cached and choice.cached.result is not TryResult.NOT_BUILT and not choice.has_a_good_cache:
