@@ -6,6 +6,8 @@ from typing import Any
 
 from versus.base.errors import InputError
 from versus.config.read.options import read_value
+from versus.models.inspection import inspect
+from versus.models.model import ModelFile
 from versus.targets.target import Version
 
 
@@ -58,3 +60,10 @@ class Findings:
     """For each file that was not wholly understood, the `versus init --record` command that would carry it over."""
     targets: set[str] = field(default_factory=set)
     """The TensorRT versions that wrote the logs, as target names."""
+    _files: dict[Path, ModelFile] = field(default_factory=dict)
+
+    def inspected(self, path: Path) -> ModelFile:
+        """Checks and describes a model's file. It is read only once, however many builds use it."""
+        if path not in self._files:
+            self._files[path] = inspect(path)
+        return self._files[path]

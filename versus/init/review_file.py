@@ -16,7 +16,6 @@ from versus.init.destination import already_exists, new_review_path
 from versus.init.draft import Draft, Findings
 from versus.init.sources import Hints, gather
 from versus.init.timing_caches import carry_timing_caches
-from versus.models.inspection import inspect
 from versus.targets.target import numbers
 
 _FIRST_RELEASE, _STRONGLY_TYPED_SINCE = (7, 0), (11, 0)
@@ -87,7 +86,7 @@ def write_findings(findings: Findings, path: Path) -> Written:
         targets = _targets(findings.targets)
         remarks.append(f"The logs are of several versions, which the file offers: targets = {targets}")
     for name, draft in zip(names, findings.drafts, strict=True):
-        notes = _checked(draft)
+        notes = _checked(draft, findings)
         parts.append(_table(name, draft, notes, path.parent))
         if draft.not_carried:
             remarks.append(f"{name}: NOT CARRIED OVER: {' '.join(draft.not_carried)}")
@@ -152,7 +151,7 @@ def _preferred_name(draft: Draft) -> str:
     return draft.path.stem
 
 
-def _checked(draft: Draft) -> list[str]:
+def _checked(draft: Draft, findings: Findings) -> list[str]:
     """Checks a draft against its files, and returns notes on what the user must do. Also shortens its shapes."""
     notes = list(draft.remarks)
     for place in list(dict.fromkeys(map(os.path.normpath, draft.engine_places)))[1:]:
@@ -168,7 +167,7 @@ def _checked(draft: Draft) -> list[str]:
     if draft.origins and not os.path.exists(draft.path):
         return [*notes, f"CHECK: there is no file {draft.path}; if it is elsewhere, add --models FOLDER"]
     try:
-        file = inspect(draft.path)
+        file = findings.inspected(draft.path)
     except InputError as error:
         return [*notes, f"CHECK: {error.problems[0].splitlines()[0]}"]
     precisions, release = reduced_precisions(draft.keys.get("precision")), draft.release or _FIRST_RELEASE

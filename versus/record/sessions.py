@@ -7,7 +7,6 @@ from versus.base.errors import InputError
 from versus.init.calls import name_variables, turns_tf32_off
 from versus.init.draft import Draft, Findings
 from versus.init.provider_options import VARIABLE_PREFIX, add_options, options_in
-from versus.models.inspection import inspect
 from versus.models.libraries import is_a_plugin
 from versus.record.events import Event, Locator
 from versus.record.python_builds import draft_of_model
@@ -40,7 +39,7 @@ def add_session(session: Event, later: Sequence[Event], locator: Locator, findin
     for library in session["libraries"]:
         if Path(library) not in named and is_a_plugin(library):
             draft.keys.setdefault("plugins", []).append(Path(library))
-    if _has_sizes_left_open(draft):
+    if _has_sizes_left_open(draft, findings):
         draft.not_carried.append("its profile, which the provider takes from the inputs of each run")
         draft.remarks.append("CHECK: add the sizes that you run it with, as `dims` or `shapes`")
     if not any(event["is_ok"] for event in later):
@@ -48,12 +47,12 @@ def add_session(session: Event, later: Sequence[Event], locator: Locator, findin
     findings.drafts.append(draft)
 
 
-def _has_sizes_left_open(draft: Draft) -> bool:
+def _has_sizes_left_open(draft: Draft, findings: Findings) -> bool:
     """Whether the model has dynamic inputs, and the provider's options gave no profile for them."""
     if "opt_shapes" in draft.keys or "profiles" in draft.keys:
         return False
     try:
-        inputs = inspect(draft.path).inputs
+        inputs = findings.inspected(draft.path).inputs
     except InputError:
         return False
     return not all(tensor.has_fixed_shape for tensor in inputs)

@@ -11,7 +11,6 @@ from versus.init.deepstream.files import KeyGroup, read_groups
 from versus.init.draft import Draft, Findings
 from versus.init.file_lookup import Finder
 from versus.init.reading import Call
-from versus.models.inspection import inspect
 from versus.models.libraries import has_function, is_a_plugin
 from versus.models.model import ModelFile
 
@@ -75,7 +74,7 @@ def add_element(element: Element, roots: Sequence[Path], findings: Findings) -> 
     if engine := element.engine or group.path("model-engine-file"):
         draft.engine_places.append(engine)
     try:
-        file = inspect(model)
+        file = findings.inspected(model)
     except InputError:
         # The review file's own check of the model says what is wrong with it.
         file = None
