@@ -20,7 +20,7 @@ from versus.base.tree import Tree, real
 from versus.models.model import Model, ModelFile
 from versus.store import migration
 from versus.store.new_folder import LOCK, SUBFOLDERS, default_name, drafted, writers_lock
-from versus.store.path_fields import as_stored, placed, with_paths
+from versus.store.path_fields import StoredForms, placed, with_paths
 from versus.store.recognition import hashed_files
 from versus.store.relocation import found_again, moved_to
 from versus.store.run import FORMAT, KeptCache, KeptEngine, Run, Slot
@@ -38,6 +38,7 @@ class RunFolder:
         self._made = False
         self._stored: bytes | None = None
         """The contents of `run.json` as this instance last read or wrote them."""
+        self._stored_forms = StoredForms()
 
     @classmethod
     def create(cls, out: str | Path | None, run: Run, parts: Sequence["RunFolder"] = ()) -> "RunFolder":
@@ -88,7 +89,7 @@ class RunFolder:
         """Changes these fields of the run, and saves it."""
         with self._mutex:
             run = self.run.but(**changes)
-            text = as_stored(run).model_dump_json(indent=1) + "\n"
+            text = self._stored_forms.of(run).model_dump_json(indent=1) + "\n"
             write_text(self.path / "run.json", text)
             self.run, self._stored = run, text.encode()
 

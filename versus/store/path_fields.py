@@ -121,6 +121,24 @@ def as_stored(run: Run) -> Run:
     return with_paths(run, lambda _, path: stored(path))
 
 
+class StoredForms:
+    """Applies `as_stored` to a run each time that it is saved.
+
+    A run is saved after most builds, when only its slots have changed. They hold none of the paths, which are slow to
+    work out, so the rest of the last result is used again.
+    """
+
+    def __init__(self) -> None:
+        self._last_given: Run | None = None
+        self._last_stored: Run | None = None
+
+    def of(self, run: Run) -> Run:
+        without_slots = run.but(slots=[])
+        if self._last_stored is None or without_slots != self._last_given:
+            self._last_given, self._last_stored = without_slots, as_stored(without_slots)
+        return self._last_stored.but(slots=run.slots)
+
+
 def as_it_lay(stored: Run, place: Place) -> Run:
     """Undoes `as_stored`: returns the run with the absolute paths that its files had when it was last written."""
 
