@@ -52,6 +52,7 @@ class Bench:
         self._canary_replies: dict[str, Reply] = {}
         self._engine_files = EngineFiles(are_judged=only_runs)
         self._staged: dict[str, _Staged] = {}
+        self._nodes_by_digest: dict[str, list[Node]] = {}
         self._referee: Referee | None = None
         self._refereed_already: set[str] = set()
         self._scratch = ExitStack()
@@ -158,15 +159,16 @@ class Bench:
         digest: bool,
         verbose: bool = False,
         fresh_cache: bool = False,
+        is_brief: bool = False,
         build_limit: float | None = None,
         is_best: Callable[[Sample], bool] = lambda _: False,
     ) -> Sample:
         """Takes one timed sample, and compares its outputs with those of the builds whose ids are in `baselines`.
 
         With `fresh_cache`, a warm timing cache is made anew. `is_best` says whether --keep-engines keeps the engine.
-        A build that takes over `build_limit` seconds is ended, which is no failure.
+        A build that takes over `build_limit` seconds is ended, which is no failure. `is_brief` is as for a `Task`.
         """
-        task = self._task(build)
+        task = replace(self._task(build), is_brief=is_brief)
         target = self._targets[build.target]
         if not run:
             task = replace(task, workloads=())
@@ -205,7 +207,7 @@ class Bench:
         if outrun := as_outrun(reply, build_limit, task.sampling.timeout_seconds):
             return recorder.keep(outrun, build, Purpose.DIAGNOSTIC, round=round, step=Diagnostic.OUTRUN)
         if verbose:
-            reply = _with_nodes(reply, task)
+            reply = self._with_nodes(reply, task)
         reply = timing_caches.with_repeat_noted(reply, build, recorder)
         sample = recorder.keep(reply, build, Purpose.TIMED, round=round)
         timing_caches.keep_by_product(target, build, sample, recorder)
@@ -227,9 +229,16 @@ class Bench:
         else:
             reply = self._soak_or_profile(task, step, recorder)
         if step is not Diagnostic.SOAK:
-            reply = _with_nodes(reply, task)
+            reply = self._with_nodes(reply, task)
         _refuse_changes(task.model)
         return recorder.keep(reply, build, Purpose.DIAGNOSTIC, step=step)
+
+    def _with_nodes(self, reply: Reply, task: Task) -> Reply:
+        """Adds the model's nodes to a reply. They are listed once for each file, since that reads all its weights."""
+        file = task.build.file(task.model)
+        if file.digest not in self._nodes_by_digest:
+            self._nodes_by_digest[file.digest] = [Node(name, operator) for name, operator in outline(Path(file.path))]
+        return reply.but(details=reply.details.but(nodes=self._nodes_by_digest[file.digest]))
 
     def _soak_or_profile(self, task: Task, step: Diagnostic, recorder: Recorder) -> Reply:
         """Runs the engine left by the timed rounds. It builds one after a resume, and for a detailed profile."""
@@ -305,11 +314,6 @@ def _refuse_changes(model: Model) -> None:
     """Raises if one of the model's files has been modified since the run read it."""
     for file in model.attachments():
         file.refuse_if_touched()
-
-
-def _with_nodes(reply: Reply, task: Task) -> Reply:
-    nodes = [Node(name, operator) for name, operator in outline(Path(task.build.file(task.model).path))]
-    return reply.but(details=reply.details.but(nodes=nodes))
 
 
 def _kept_engine(build: Build) -> str:

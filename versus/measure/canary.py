@@ -26,4 +26,4 @@ def canary_task(model: Model, target: str, infer: bool) -> Task:
     workloads = []
     if infer:
         workloads.append(Workload())
-    return Task(build, model, Sampling(timeout_seconds=_CANARY_SECONDS), workloads)
+    return Task(build, model, Sampling(timeout_seconds=_CANARY_SECONDS), workloads, is_brief=True)

@@ -44,6 +44,8 @@ class Task:
     workloads: Sequence[Workload] = ()
     """The ways in which the engine is run. If there are none, the engine is only built."""
     output_rules: Sequence[OutputRule] = ()
+    is_brief: bool = False
+    """Whether nobody reads the engine's speed, so that it needs to run only a few times."""
 
     def by_process(self) -> dict[str, "Task"]:
         """Splits the task by workload name. Workloads that have the same name run in the same worker process."""
@@ -254,6 +256,7 @@ class OpenTarget:
         return InferRequest(
             **self._about(task),
             mode=mode,
+            is_brief=task.is_brief,
             engine_file=engine_file,
             profile=list(task.model.profiles).index(task.workload.profile),
             workloads=list(task.workloads),

@@ -85,6 +85,8 @@ class Mode(TextEnum):
 class InferRequest(_AboutModel):
     action: Literal["infer"] = "infer"
     mode: Mode
+    is_brief: bool
+    """Whether the timing loops make only their fewest inferences. Several streams always run for the whole time."""
     engine_file: str
     profile: int
     """The index of the optimization profile to run."""

@@ -84,23 +84,30 @@ class PartTrial:
     def can_be_built(self) -> bool:
         return not self._case.unsupported
 
-    def _take(self, build: Build) -> Sample:
+    def _take(self, build: Build, is_brief: bool = False) -> Sample:
         """Takes one sample of a build. The candidate's outputs are compared with the baseline's."""
         baselines = []
         if build is self._case.candidate:
             baselines.append(self._case.baseline.id)
         return self._bench.timed(
-            build, self._recorder, round=self._round, baselines=baselines, run=True, keep_engine=False, digest=False
+            build,
+            self._recorder,
+            round=self._round,
+            baselines=baselines,
+            run=True,
+            keep_engine=False,
+            digest=False,
+            is_brief=is_brief,
         )
 
-    def _after_a_round(self) -> JudgedCase:
+    def _after_a_round(self, is_brief: bool = False) -> JudgedCase:
         """Takes one more sample of each release, in alternating order, and judges all the samples so far."""
         self._round += 1
         builds = list(self._case.builds)
         if self._round % 2 == 0:
             builds.reverse()
         for build in builds:
-            self._take(build)
+            self._take(build, is_brief)
         samples = self._recorder.samples()
         return Judge(self._run, self._recorder.slot, samples).cases(samples)[0]
 
@@ -112,10 +119,10 @@ class PartTrial:
     def is_wrong(self) -> bool:
         """Whether the part's outputs regress.
 
-        Two rounds are needed, to see how far the baseline's own builds differ.
+        Two rounds are needed, to see how far the baseline's own builds differ. Nobody reads their latencies.
         """
         for _ in range(2):
-            row = self._after_a_round().row_of(OUTPUTS)
+            row = self._after_a_round(is_brief=True).row_of(OUTPUTS)
             if not row or row.outcome not in (Outcome.REGRESSED, Outcome.UNDECIDED):
                 return False
         return row is not None and row.outcome is Outcome.REGRESSED

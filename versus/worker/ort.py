@@ -94,7 +94,7 @@ def infer(ort: Any, request: Json, journal: Journal) -> None:
             timing.repeat(once, 0, timing.PROFILED_RUNS)
             journal.detail(layers=_layer_seconds(session.end_profiling()))
         else:
-            journal.metric(throughput_per_second=1 / timing.steady(once, journal))
+            journal.metric(throughput_per_second=1 / timing.steady(once, request, journal))
             _save(session, request, journal)
 
 

@@ -30,10 +30,23 @@ def warm_up(once: Once) -> None:
     repeat(once, WARM_UP_SECONDS, 3)
 
 
-def steady(once: Once, journal: Journal) -> float:
-    """Warms up and times inferences. Records the median and the 99th percentile of latency, and returns the median."""
-    warm_up(once)
-    values = repeat(once, STEADY_SECONDS, LEAST_RUNS)
+def steady_seconds(request: Json) -> float:
+    """The least time for which an engine is run to measure its speed."""
+    if request["is_brief"]:
+        return 0
+    return STEADY_SECONDS
+
+
+def latencies(once: Once, request: Json) -> List[float]:
+    """Warms up, unless the request is for a brief run, and then times inferences."""
+    if not request["is_brief"]:
+        warm_up(once)
+    return repeat(once, steady_seconds(request), LEAST_RUNS)
+
+
+def steady(once: Once, request: Json, journal: Journal) -> float:
+    """Times inferences. Records the median and the 99th percentile of latency, and returns the median."""
+    values = latencies(once, request)
     median = statistics.median(values)
     journal.metric(latency_seconds=median, latency_p99_seconds=p99(values))
     return median

@@ -69,7 +69,7 @@ def infer(trt: Any, request: Json, journal: Journal) -> None:
                 journal.detail(layer_nodes=_nodes_of_layers(trt, engine))
     else:
         with journal.stage("infer"):
-            _steady_state(io, cuda, timing.steady(once, journal), request, journal)
+            _steady_state(io, cuda, timing.steady(once, request, journal), request, journal)
             journal.metric(peak_gpu_bytes=max(0, free_bytes[0] - min(*free_bytes, cuda.free_bytes())))
             journal.write(saved_outputs=io.save_outputs())
         # What follows is extra. However it ends, the engine has run.
@@ -124,9 +124,7 @@ def _time_in_a_graph(io: Io, cuda: Cuda, request: Json, journal: Journal) -> Non
     def once() -> float:
         return cuda.timed(launch)
 
-    timing.warm_up(once)
-    latencies = timing.repeat(once, timing.STEADY_SECONDS, timing.LEAST_RUNS)
-    journal.metric(graph_latency_seconds=statistics.median(latencies))
+    journal.metric(graph_latency_seconds=statistics.median(timing.latencies(once, request)))
 
 
 def _steady_state(io: Io, cuda: Cuda, latency: float, request: Json, journal: Journal) -> None:
@@ -145,7 +143,7 @@ def _steady_state(io: Io, cuda: Cuda, latency: float, request: Json, journal: Jo
         transfer_seconds=statistics.median(timing.repeat(transfer_time, 0.02, 5)),
     )
     gpu = nvml.find(request["gpu"])
-    runs = max(timing.LEAST_RUNS, min(int(timing.STEADY_SECONDS / max(latency, 1e-6)), 50000))
+    runs = max(timing.LEAST_RUNS, min(int(timing.steady_seconds(request) / max(latency, 1e-6)), 50000))
     began = time.perf_counter()
     for _ in range(runs):
         io.enqueue()
