@@ -78,7 +78,7 @@ def _jobs(spec: Spec, listener: Listener) -> list[Job]:
         names = listing([model.name for model in candidates])
         raise InputError(
             f"there is nothing to convert, since the file is in FP16 or BF16 already: {names}\n"
-            "  every release can build such a file as it is\n"
+            "  TensorRT 11 and TensorRT-RTX build such a file as it is\n"
             "  to check it against its FP32 model: versus convert FP32.onnx --check FP16.onnx"
         )
     tell_of_models_without_a_copy([model for model in models if model not in wanted], listener)
