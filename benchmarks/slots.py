@@ -13,7 +13,7 @@ from pathlib import Path
 
 from tests.support.command_line import ROOT, samples
 from tests.support.hand_out import lateness
-from tests.support.scripted_models import DOUBLES, double, scripted
+from tests.support.scripted_models import compile_driver, double, scripted
 
 MODELS, ROUNDS, BUILD_SECONDS = 4, 3, 1.5
 REVIEWS = 20
@@ -21,8 +21,7 @@ REVIEWS = 20
 
 def doubled():
     """The doubles of the driver and of TensorRT, whose builds keep a core busy."""
-    subprocess.run(["cc", "-shared", "-fPIC", "-o", "libcuda.so.1", DOUBLES / "gpu.c"], check=True)
-    Path("libnvidia-ml.so.1").symlink_to("libcuda.so.1")
+    compile_driver(Path.cwd())
     variables = os.environ | {"LD_LIBRARY_PATH": os.getcwd(), "FAKE_GPU_COUNT": "2", "PYTHONPATH": str(ROOT)}
     targets = [double(Path.cwd(), release, machine="burns-cpu") for release in ("8.0", "8.5")]
     models = [scripted(Path(f"{name}.onnx"), {name: {}, "*": {"seconds": BUILD_SECONDS}}) for name in range(MODELS)]

@@ -1,5 +1,6 @@
 """Slow work is done once, and an engine is timed at length only where its speed is read."""
 
+import hashlib
 from pathlib import Path
 from unittest import mock
 
@@ -12,6 +13,7 @@ from tests.support.reviews import compared
 from tests.support.scripted_models import overflowing
 from versus.measure import bench
 from versus.models import inspection
+from versus.record import events
 from versus.store import path_fields
 from versus.store.folder import RunFolder
 from versus.worker import timing
@@ -40,6 +42,17 @@ def test_init_reads_a_model_once_however_many_builds_use_it():
         assert in_process("init", "build.sh") == 0
     assert len(tables()) == 6
     assert load.call_count == 2
+
+
+def test_a_recording_hashes_each_file_once_though_all_have_one_size():
+    engines = {Path(f"{number}.plan").absolute(): bytes([number]) for number in range(5)}
+    for path, data in engines.items():
+        path.write_bytes(data)
+    locator = events.Locator(Path.cwd(), [], Path("review.toml"))
+    with counting(events, "sha256") as sha256:
+        for path, data in engines.items():
+            assert locator.find({"paths": [], "size": 1, "sha256": hashlib.sha256(data).hexdigest()}) == path
+    assert sha256.call_count == len(engines)
 
 
 def test_a_models_nodes_are_listed_once_for_all_the_samples_that_explain_it():

@@ -33,12 +33,24 @@ class Locator:
     def __init__(self, folder: Path, events: Iterable[Event], review: Path) -> None:
         self._folder, self._review = folder, review
         self._written = list(dict.fromkeys(event["path"] for event in events if event["kind"] == "writes"))
+        self._checksums: dict[Path, str] = {}
 
     def find(self, content: Content) -> Path | None:
         """Looks where the process read and wrote, and then through the working folder."""
-        return _with_content([*content["paths"], *self._written], content) or _with_content(
-            self._by_size[content["size"]], content
-        )
+        path = self._with_content([*content["paths"], *self._written], content)
+        return path or self._with_content(self._by_size[content["size"]], content)
+
+    def _with_content(self, paths: Iterable[str], content: Content) -> Path | None:
+        """The first of these files that holds the content. Many may have its size, so each is hashed only once."""
+        for path in map(Path, paths):
+            is_readable = path.is_file() and os.access(path, os.R_OK)
+            if not is_readable or path.stat().st_size != content["size"]:
+                continue
+            if path not in self._checksums:
+                self._checksums[path] = sha256([path])
+            if self._checksums[path] == content["sha256"]:
+                return path
+        return None
 
     def save(self, content: Content, stem: str, suffix: str) -> Path | None:
         """Saves the recorder's copy of some bytes beside the review file. Returns None if it could keep none."""
@@ -65,11 +77,3 @@ class Locator:
             if searched > _MOST_FILES_SEARCHED:
                 break
         return by_size
-
-
-def _with_content(paths: Iterable[str], content: Content) -> Path | None:
-    for path in map(Path, paths):
-        is_readable = path.is_file() and os.access(path, os.R_OK)
-        if is_readable and path.stat().st_size == content["size"] and sha256([path]) == content["sha256"]:
-            return path
-    return None
