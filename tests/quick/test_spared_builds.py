@@ -119,3 +119,23 @@ def test_a_remedy_takes_earlier_baselines_only_while_drift_could_not_matter(cand
     assert builds_by_target()["8.5"] == baseline_builds
     assert exported() == 0
     assert shipped() == {"a": "level 0"}
+
+
+@pytest.mark.parametrize(("slowdown", "cures"), [(1, True), (1.5, False)])
+def test_a_remedy_is_not_held_against_baselines_that_other_work_on_the_gpu_has_slowed(slowdown, cures):
+    world, answer, levels = World(), FakeConnection._answer, set()
+
+    def beside_other_work_until_level_0(connection, request):
+        levels.add(request["settings"]["level"])
+        on_the_baseline, on_the_candidate = Behaviour(), Behaviour({"latency_seconds": 8})
+        if 0 not in levels:
+            on_the_baseline = Behaviour({"latency_seconds": 2}, more={"other_gpu_processes": 1})
+        if request["settings"]["level"] == 0:
+            on_the_candidate = Behaviour({"latency_seconds": slowdown})
+        world.behave = lambda target, *_: on_the_candidate if target == "8.6" else on_the_baseline
+        return answer(connection, request)
+
+    flags = ["--infer", "--gate", "latency", "--try-remedies"]
+    with mock.patch.object(FakeConnection, "_answer", beside_other_work_until_level_0):
+        assert compared(world, "8.5", "8.6", *models("a"), *flags) == 1
+    assert (exported() == 0) == cures

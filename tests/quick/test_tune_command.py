@@ -65,10 +65,16 @@ def test_the_export_has_one_engine_for_each_model_and_passes_as_a_review(targets
     assert command("compare", "tuned/review.toml", "--out", "again") == 0
 
 
-def test_a_model_that_stays_as_it_is_is_exported():
+def test_a_model_that_stays_as_it_is_is_exported(capsys):
     assert tune(builder=Builder()) == 0
     assert command("export", "run", "--out", "tuned") == 0
     assert "builderOptimizationLevel" not in Path("tuned/build.sh").read_text()
+    assert "Wrote 2 cases for 8.6" in capsys.readouterr().out
+
+
+def test_shapes_are_not_said_to_tell_nothing_when_the_budget_ended_before_they_were_compared():
+    assert tune("--dim", "batch=1:4:8", models="a", builder=Builder(make=make, builds_left=2)) == 3
+    assert "tell nothing" not in Path("run/report.md").read_text()
 
 
 @pytest.mark.parametrize("builds", range(1, 19))

@@ -226,3 +226,31 @@ def test_with_remedies_the_search_starts_from_the_cure():
     (choice,) = tune(Builder(make=make), targets=["8.5", "8.6"], try_remedies=True).choices
     settings = choice.chosen.case.planned.candidate.settings
     assert (settings.level, settings.flags) == (1, {"TF32": False})
+
+
+def beside_other_work_until_level_2(level_2):
+    """A builder that shares its GPU, and so is twice as slow, while level 1 is confirmed and fails."""
+    latencies = iter([1.0])
+    builder = Builder()
+
+    def make(target, model, settings):
+        engine = {0: TOO_SLOW, 2: level_2}.get(settings["level"], Engine())
+        if settings["level"] == 1:
+            engine = Engine(10, next(latencies, 1.13))
+        if 2 in [*builder.tried(), settings["level"]]:
+            return engine
+        return Engine(2 * engine.seconds, 2 * engine.latency, acts=Behaviour(more={"other_gpu_processes": 1}))
+
+    builder.make = make
+    return builder
+
+
+@pytest.mark.parametrize(
+    ("level_2", "choice"),
+    [(Engine(25, 1.5), "as it is"), (Engine(), "as it is"), (Engine(25), "level 2")],
+    ids=["slower-engine", "no-gain", "real-gain"],
+)
+def test_settings_get_no_credit_for_other_work_that_slowed_the_reference_and_has_ended(level_2, choice):
+    analysis = tune(beside_other_work_until_level_2(level_2), gate=["latency,outputs"])
+    assert chosen(analysis) == {"net": choice}
+    assert analysis.verdict is Verdict.GO

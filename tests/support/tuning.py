@@ -63,7 +63,8 @@ class _Connection(FakeConnection):
         engine = world.engines[key]
         limit = request.get("build_limit") or engine.seconds
         factors = {"build_seconds": engine.seconds / 10} | dict.fromkeys(fake_runtime.RUN_METRICS[:2], engine.latency)
-        acts = replace(engine.acts, factors=factors | engine.acts.factors, more={"builder_seconds": START_UP})
+        more = {"builder_seconds": START_UP} | engine.acts.more
+        acts = replace(engine.acts, factors=factors | engine.acts.factors, more=more)
         if is_build and engine.seconds > limit:
             acts = replace(acts, ends=("build", "timeout"))
         world.behave = lambda *_: acts

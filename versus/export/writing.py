@@ -24,6 +24,7 @@ from versus.export.review_file import review
 from versus.export.script import script
 from versus.export.variables import BuildVariables
 from versus.jobs.restoring import restore_files
+from versus.report.words.sentence import release_key
 from versus.report.words.targets import names_of
 from versus.runtimes.locks import owner, owner_is_dead
 from versus.store.folder import RunFolder
@@ -39,7 +40,7 @@ class Exported:
     path: Path
     """The export's folder, which is not created if nothing is shipped."""
     candidate: str
-    """The candidate's name, as reports show it."""
+    """The name of the candidate's release, as reports show it."""
     shipped: list[Shipped]
     left_out: list[LeftOutBuild]
     remarks: list[str]
@@ -98,7 +99,7 @@ def export(run: str, target: str | None, out: str) -> Exported:
                 (draft / name).parent.mkdir(exist_ok=True)
                 (draft / name).touch(mode)
                 (draft / name).write_bytes(text.encode())
-    candidate = names_of(folder.run)[judgement.candidate]
+    candidate = names_of(folder.run)[release_key(judgement.candidate)]
     return Exported(path=path, candidate=candidate, shipped=shipped, left_out=left_out, remarks=remarks)
 
 

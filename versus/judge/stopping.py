@@ -14,7 +14,8 @@ from versus.judge.row import BOTH, NEITHER, ONLY_CANDIDATE, Row
 from versus.judge.sequential import EARLY_LOOK, FIRST_LOOK, next_look
 from versus.judge.tries import Tries
 from versus.plan.case import Build, Case, NextRound, Pair, builds_of
-from versus.store.sample import Sample
+from versus.plan.trial import TrialStep
+from versus.store.sample import Sample, had_gpu_neighbour
 
 REMEDY_ROUNDS = 8
 MOST_ROUNDS_MADE_UP = 10
@@ -213,6 +214,7 @@ def _spare_round(case: JudgedCase, varied: JudgedCase | None) -> int | None:
 
     Returns None if there is none. Build time drifts between rounds. So where it counts for the verdict, a round is
     only taken while both the remedy and the case that it varies, `varied`, are too fast for drift to matter.
+    Other work on the GPU may have ended since, so a round that it slowed is not taken to decide on a speed.
     """
     if not case.planned.trial and not (case.planned.remedy and varied):
         return None
@@ -224,6 +226,8 @@ def _spare_round(case: JudgedCase, varied: JudgedCase | None) -> int | None:
     segment = case.slot.segments
     baseline_rounds = {sample.round for sample in case.samples.baseline if sample.segment == segment}
     candidate_rounds = {sample.round for sample in case.samples.candidate if sample.segment == segment}
+    if case.planned.is_at(TrialStep.CONFIRM) or (case.planned.remedy and _gating_speeds(case)):
+        baseline_rounds -= {sample.round for sample in case.samples.baseline if had_gpu_neighbour(sample.metrics)}
     return min(baseline_rounds - candidate_rounds, default=None)
 
 

@@ -15,7 +15,7 @@ from versus.judge.row import Row
 from versus.judge.student_t import Risks, bounds
 from versus.plan.trial import TrialStep, TuningTrial
 from versus.search.proof import is_proven, passes
-from versus.store.sample import Sample
+from versus.store.sample import Sample, had_gpu_neighbour
 
 _WORTH_A_CHANGE = {Goal.BUILD: 0.06, Goal.LATENCY: 0.03}
 """The share of its goal's figure that a change must save. Less than that is the noise between two builds."""
@@ -86,7 +86,11 @@ def _trial_of(case: JudgedCase) -> TuningTrial:
 
 
 def figures_of(samples: Sequence[Sample], metric: Metric) -> list[float]:
-    """Each sample's value of a metric. A latency is the geometric mean over the engine's optimization profiles."""
+    """Each sample's value of a metric. A latency is the geometric mean over the engine's optimization profiles.
+
+    Samples that shared the GPU with other work count only if there are no others.
+    """
+    samples = [sample for sample in samples if not had_gpu_neighbour(sample.metrics)] or samples
     if metric.phase is Phase.BUILD:
         return values_of(samples, metric)
     figures = []

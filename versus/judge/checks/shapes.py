@@ -57,6 +57,8 @@ def outputs_row(metric: Metric, series: Series) -> Row:
             worse.append(row)
         elif evidence.finding is Finding.BOTH_WRONG and row.outcome.is_good:
             wrong_on_both_sides.append(row)
+        elif _is_yet_to_be_compared(usual) and _is_yet_to_be_compared(row):
+            continue
         elif not row.outcome.is_good:
             left_out.setdefault(shape.label, LeftOut.TELLS_NOTHING)
         if shape.label not in left_out:
@@ -88,6 +90,11 @@ def _outputs_of(row: Row) -> ComparedOutputs:
     if isinstance(row.evidence, ComparedOutputs):
         return row.evidence
     return ComparedOutputs(lack=row.lack)
+
+
+def _is_yet_to_be_compared(row: Row) -> bool:
+    """Whether the outputs await a build that they can be compared with, as in a run that stopped early."""
+    return row.outcome is Outcome.UNDECIDED and row.progress.can_grow and _outputs_of(row).result is None
 
 
 def _top_not_run(metric: Metric, series: Series, left_out: dict[str, LeftOut]) -> Row | None:
