@@ -1,3 +1,5 @@
+import os
+import platform
 import zipfile
 from concurrent.futures import ThreadPoolExecutor
 
@@ -62,14 +64,28 @@ def test_a_release_with_no_wheel(inputs):
     )
 
 
+def write_wheel(name, version, tag, module):
+    with zipfile.ZipFile(f"{name}-{version}-{tag}.whl", "w") as wheel:
+        info = f"{name}-{version}.dist-info"
+        wheel.writestr(f"{name}.py", module)
+        wheel.writestr(f"{info}/METADATA", f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n")
+        wheel.writestr(f"{info}/WHEEL", f"Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: {tag}\n")
+        wheel.writestr(f"{info}/RECORD", "")
+
+
+@pytest.mark.network
+def test_a_release_with_no_wheel_for_our_python_gets_the_nearest_python_that_has_one(monkeypatch):
+    for python in ("cp38-cp38", "cp310-cp310"):
+        write_wheel("versus_test_release", "1.0", f"{python}-linux_{platform.machine()}", "")
+    monkeypatch.setenv("UV_FIND_LINKS", os.getcwd())
+    monkeypatch.delenv("UV_PYTHON", raising=False)
+    with wheels.environment(read_target("pip:versus_test_release==1.0"), Listener(), Stop()) as python:
+        assert (python.parent.parent / "lib/python3.10/site-packages/versus_test_release.py").exists()
+
+
 def test_a_wheel_that_does_not_import_is_never_ready():
-    with zipfile.ZipFile("tensorrt-8.5.9-py3-none-any.whl", "w") as wheel:
-        wheel.writestr("tensorrt.py", "raise ImportError('libcudnn.so.8: cannot open shared object file')")
-        wheel.writestr("tensorrt-8.5.9.dist-info/METADATA", "Metadata-Version: 2.1\nName: tensorrt\nVersion: 8.5.9\n")
-        wheel.writestr(
-            "tensorrt-8.5.9.dist-info/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n"
-        )
-        wheel.writestr("tensorrt-8.5.9.dist-info/RECORD", "")
+    module = "raise ImportError('libcudnn.so.8: cannot open shared object file')"
+    write_wheel("tensorrt", "8.5.9", "py3-none-any", module)
     target = read_target("pip:tensorrt-8.5.9-py3-none-any.whl")
     with (
         pytest.raises(TargetError, match="does not import: ImportError: libcudnn"),

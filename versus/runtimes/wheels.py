@@ -25,6 +25,12 @@ from versus.targets.wheel_table import needs_of
 
 _READY = "versus-ready"
 _NO_SUCH_WHEEL = ("No solution found", "no wheels", "not found in the package registry")
+_OLDEST_MINOR = 8
+"""Python 3.8 is the oldest that uv installs into."""
+
+
+class _WrongPythonError(TargetError):
+    """uv found no wheel to install, and names the version of Python as a reason."""
 
 
 def uv(arguments: list[str], requirement: str, stop: Stop, other_python: str = "UV_PYTHON=3.11") -> None:
@@ -38,10 +44,14 @@ def uv(arguments: list[str], requirement: str, stop: Stop, other_python: str = "
     excerpt = " ".join(output.split())[-900:]
     if any(sign in excerpt for sign in _NO_SUCH_WHEEL):
         fix = f"`versus versions` lists releases; {other_python} picks another Python for old wheels"
-        raise TargetError(f"there is no wheel of {requirement} for this Python and machine\n  {excerpt}\n  {fix}")
+        message = f"there is no wheel of {requirement} for this Python and machine\n  {excerpt}\n  {fix}"
+        if "Python" in output:
+            raise _WrongPythonError(message)
+        raise TargetError(message)
     if arguments[0] == "venv":
+        python = arguments[arguments.index("--python") + 1]
         raise MachineError(
-            f"{requirement} needs Python {_python(requirement)}, which uv can neither find nor download\n  {excerpt}\n"
+            f"{requirement} needs Python {python}, which uv can neither find nor download\n  {excerpt}\n"
             "  install it, or name one with UV_PYTHON"
         )
     raise MachineError(
@@ -67,9 +77,13 @@ def _python(requirement: str) -> str:
         return chosen
     if not newest or numbers(newest) >= sys.version_info[:2]:
         return os.path.realpath(sys.executable)
-    # uv sees only the version that pyenv has made current.
+    return _for_uv(newest)
+
+
+def _for_uv(version: str) -> str:
+    """What to ask uv for, to get a Python such as "3.10". uv sees only the version that pyenv has made current."""
     pyenv = Path(os.environ.get("PYENV_ROOT") or Path.home() / ".pyenv")
-    return str(max(pyenv.glob(f"versions/{newest}.*/bin/python"), default=newest))
+    return str(max(pyenv.glob(f"versions/{version}.*/bin/python"), default=version))
 
 
 def folder_for(requirement: str) -> Path:
@@ -105,14 +119,39 @@ def _check_import(python: Path, product: Product, requirement: str) -> None:
 
 def _install(target: Target, folder: Path, stop: Stop) -> None:
     """Creates the target's virtual environment afresh, installs its wheel, and marks the environment as ready."""
-    requirement, python = target.source, folder / "bin/python"
+    requirement = target.source
+    try:
+        _install_with(_python(requirement), requirement, folder, stop)
+    except _WrongPythonError:
+        # A release has wheels only for the Pythons of its day.
+        if os.environ.get("UV_PYTHON") or not (nearest := _nearest_python_with_a_wheel(requirement, folder, stop)):
+            raise
+        _install_with(_for_uv(nearest), requirement, folder, stop)
+    if target.product:
+        stop.wait_for(_check_import, folder / "bin/python", target.product, requirement)
+    (folder / _READY).touch()
+
+
+def _nearest_python_with_a_wheel(requirement: str, folder: Path, stop: Stop) -> str | None:
+    """Asks uv for which older Python, or the next newer one, it could install this. `folder` is any environment."""
+    ours = sys.version_info.minor
+    for minor in (ours - 1, ours + 1, *range(ours - 2, _OLDEST_MINOR - 1, -1)):
+        version = f"3.{minor}"
+        dry_run = ["pip", "install", "--dry-run", "--python", str(folder / "bin/python"), "--python-version", version]
+        try:
+            uv([*dry_run, requirement], requirement, stop)
+        except TargetError:
+            continue
+        return version
+    return None
+
+
+def _install_with(base_python: str, requirement: str, folder: Path, stop: Stop) -> None:
     # The marker is written last, so whatever is here without it was cut off.
     shutil.rmtree(folder, ignore_errors=True)
-    uv(["venv", "--no-project", "--python", _python(requirement), str(folder)], requirement, stop)
+    uv(["venv", "--no-project", "--python", base_python, str(folder)], requirement, stop)
+    python = folder / "bin/python"
     uv(["pip", "install", "--python", str(python), requirement, *needs_of(requirement).companions], requirement, stop)
-    if target.product:
-        stop.wait_for(_check_import, python, target.product, requirement)
-    (folder / _READY).touch()
 
 
 @contextmanager
