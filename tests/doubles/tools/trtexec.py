@@ -74,5 +74,7 @@ if fault == "fails":
 if fault == "crashes":
     os.kill(os.getpid(), signal.SIGKILL)
 if fault == "hangs":
+    # Like trtexec, it dies at once. Python's own handler may miss a signal that comes as the sleep begins.
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
     print(os.getpid(), flush=True)
     time.sleep(60)
