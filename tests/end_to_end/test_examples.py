@@ -26,4 +26,4 @@ def test_what_a_real_gpu_showed_is_said():
     assert [each["candidate_median"] < 0.001 for each in rows(metric="outputs")] == [True] * 3
     assert "Batching pays: an item takes 506 µs at batch 1 and 46.0 µs at batch 64" in said
     assert "did not shift: 1.72 ms over 1,000 runs. From the start, that is 3.4 times the 506 µs" in said
-    assert "Enqueueing takes most of the latency of resnet18 · batch 1, so" in said
+    assert "Launching the kernels takes most of the latency of resnet18 · batch 1, so" in said

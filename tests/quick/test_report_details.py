@@ -32,7 +32,7 @@ def test_what_passes_by_the_floor_has_no_green_bar_across_the_margin():
     page = html.render(analysis)
     assert analysis.verdict == "go"
     assert 'class="plot' not in page
-    assert "✓ under the floor" in page
+    assert "✓ negligible" in page
 
 
 @pytest.mark.parametrize("name", [name for name in FOLDERS if not name.startswith("shard-")])

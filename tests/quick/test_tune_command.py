@@ -9,6 +9,7 @@ from tests.support import build_counts
 from tests.support.command_line import in_process, report
 from tests.support.fake_gpus import Machine, on_machine
 from tests.support.fake_runtime import Behaviour, files
+from tests.support.manual import ROOT
 from tests.support.tuning import Builder, Engine, building_with, by_level
 from versus.jobs.schedulers.waiting_cases import unfinished_groups
 from versus.store.folder import RunFolder
@@ -278,3 +279,10 @@ def test_a_review_whose_builds_got_slower_points_to_tuning(seconds, is_suggested
     builder = Builder(make=lambda target, model, settings: Engine(seconds if target == "8.6" else 40))
     command("compare", "8.5", "8.6", "-m", *files("a"), "--out", "run", builder=builder)
     assert ("try-tuning" in report()["findings_codes"]) == is_suggested
+
+
+def test_a_tuning_across_releases_says_what_the_new_one_costs_untuned_and_claims_no_gain_from_slower_caches():
+    found = versus.load_run(ROOT / "reports/h200-tuned-8.5-to-8.6").report()
+    sentence = found["findings"][found["findings_codes"].index("fleet-build-time")]
+    assert "35.5 s tuned on 8.6.0 (61.3 s untuned), against 30.1 s" in sentence
+    assert "sooner" not in sentence

@@ -27,6 +27,8 @@ class Fleet:
     """The seconds of the reference and of the choices, with no timing cache."""
     cached: Pair[float] | None
     """The same from each build's timing cache. It is None unless every choice was also built that way."""
+    untuned: float | None
+    """The seconds of the same models as they are on the candidate, or None if one of them does not build that way."""
 
 
 def with_verdict_of(choices: Sequence[Choice], judgement: Judgement) -> Judgement:
@@ -68,16 +70,21 @@ def fleets_of(choices: Sequence[Choice]) -> list[Fleet]:
 
 
 def _fleet(host: str, choices: Sequence[Choice]) -> Fleet:
-    cold, cached = [], []
+    cold, cached, untuned = [], [], []
     for choice in choices:
         if seconds := cold_seconds(choice):
             cold.append(seconds)
+            if as_it_is := figure_of(choice.as_it_is.samples.candidate, TOTAL):
+                untuned.append(as_it_is)
             if from_cache := cached_seconds(choice):
                 cached.append(from_cache)
     cached_sums = None
     if cached and len(cached) == len(cold):
         cached_sums = _sums(cached)
-    return Fleet(host=host, tuned=len(cold), of=len(choices), cold=_sums(cold), cached=cached_sums)
+    untuned_sum = None
+    if len(untuned) == len(cold):
+        untuned_sum = sum(untuned)
+    return Fleet(host=host, tuned=len(cold), of=len(choices), cold=_sums(cold), cached=cached_sums, untuned=untuned_sum)
 
 
 def _sums(pairs: Sequence[Pair[float]]) -> Pair[float]:

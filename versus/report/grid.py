@@ -157,7 +157,7 @@ def _figure(metric: Metric, workload: str, case: JudgedCase | None) -> Cell:
     text = f"{rows.mark(row.outcome)} {rows.ratio(row)}"
     if rows.is_under_floor(row) and row.share_of_limit > 1:
         # The ratio looks bad, so the cell says why it passes.
-        text += " (under the floor)"
+        text += " (negligible)"
     elif role := rows.role(case, row):
         text += f" ({role})"
     return Cell(rows.tone_in(case, row), text, rows.values(row))

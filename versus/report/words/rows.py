@@ -93,7 +93,7 @@ def marked(row: Row) -> str:
         sign = MARKS["wrong"]
     # A difference too small to matter may have any ratio, so it is not said to be within the margin.
     if is_under_floor(row):
-        return f"{sign} under the floor"
+        return f"{sign} negligible"
     return f"{sign} {outcome_of(row)}"
 
 

@@ -92,6 +92,9 @@ def choice_row(analysis: Analysis, choice: Choice) -> ChoiceRow:
         cached = result(choice.cached, choice)
     build = _change(figure_of(reference, BUILD), choice.chosen.figure(BUILD))
     latency = _change(figure_of(reference, LATENCY), choice.chosen.figure(LATENCY))
+    latency_row = choice.chosen.case.row_of(LATENCY)
+    if latency and latency_row and rows.is_under_floor(latency_row):
+        latency += ", which is negligible"
     return ChoiceRow(name, label(choice.chosen), build, cached, latency or "not tested", tries)
 
 
@@ -158,6 +161,8 @@ def _of_the_fleet(analysis: Analysis, fleet: Fleet, names: Names) -> Sentence:
     before, after = "as shipped", "tuned"
     if analysis.run.target(candidate).varies != baseline:
         before, after = f"as shipped {on(names, baseline)}", f"tuned {on(names, candidate)}"
+        if fleet.untuned and fleet.untuned >= _WORTH_A_REMARK * fleet.cold.candidate:
+            after += f" ({show_seconds(fleet.untuned)} untuned)"
     where = ""
     if fleet.host:
         where = f" on {fleet.host}"
@@ -168,7 +173,10 @@ def _of_the_fleet(analysis: Analysis, fleet: Fleet, names: Names) -> Sentence:
     )
     text = brief
     if fleet.cached:
-        gain = _times_sooner(cold.baseline, fleet.cached.candidate, " than a cold build as shipped")
+        gain = ""
+        # No gain is claimed where the caches serve today's builds far better.
+        if fleet.cached.candidate < _WORTH_A_REMARK * fleet.cached.baseline:
+            gain = _times_sooner(cold.baseline, fleet.cached.candidate, " than a cold build as shipped")
         text += (
             f" From timing caches that takes {show_seconds(fleet.cached.candidate)} tuned{gain}, "
             f"and {show_seconds(fleet.cached.baseline)} as shipped."
