@@ -200,13 +200,6 @@ def small():
         f"Ctrl-C: the build ends in {ended:.2f} s, and versus, with its report, in {time.perf_counter() - began:.2f} s"
     )
 
-    for index in range(1000):
-        make_models.write(Path(f"many/{index}.onnx"), make_models.conv(f"x{index}").SerializeToString())
-    print(
-        "planning 1,000 models: "
-        f"{timed([*VERSUS, 'compare', *TARGETS, '-m', 'many', '--opt-level', '0,3', '--dry-run']):.1f} s"
-    )
-
     run = planned(models=[model(f"model-{index}") for index in range(500)])
     taken, began = samples_of(run, lambda _: [1 + step / 50 for step in range(20)]), time.perf_counter()
     Path("large.html").write_text(html.render(analyse(run, taken)))
