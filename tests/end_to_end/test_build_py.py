@@ -168,7 +168,7 @@ def test_names_stay_text_even_in_an_ascii_locale():
     layer = "é \"'\n{}%\\"
     path = scripted(Path("é '{}%.onnx"), node_names=[layer])
     keys = {"path": str(path), "precision": "fp16", "layer_precision": {layer: "fp32"}, "not_carried": [NASTY]}
-    target = export_of(*({"name": name, "save_engine": f"é{at}\n.plan", **keys} for at, name in enumerate(names)))
+    target = export_of(*({"name": name, "save_engine": f"e/é{at}\n.plan", **keys} for at, name in enumerate(names)))
     ascii_only = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
     for entry in manifest()["models"]:
         said = run_build_py(target, entry["name"])
