@@ -47,7 +47,9 @@ def test_the_page_shows_names_as_text_and_fits_its_screen(browser, nasty, width)
     assert page.evaluate("document.documentElement.scrollWidth") <= width
 
 
-@pytest.mark.parametrize("example", sorted(ROOT.glob("reports/*/")), ids=lambda path: path.name)
+@pytest.mark.parametrize(
+    "example", sorted(path.parent for path in ROOT.glob("reports/*/run.json")), ids=lambda path: path.name
+)
 def test_real_reports_fit_a_phone_follow_the_dark_and_print_on_white(browser, example):
     folder = RunFolder.open(example)
     page, requests = show(

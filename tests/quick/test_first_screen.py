@@ -17,7 +17,7 @@ def answers(analysis):
     return {answer.question: answer for answer in first_screen(analysis, names_of(analysis.run))}
 
 
-@pytest.mark.parametrize("name", sorted(path.name for path in ROOT.glob("reports/*/")))
+@pytest.mark.parametrize("name", sorted(path.parent.name for path in ROOT.glob("reports/*/run.json")))
 def test_a_real_run_has_short_answers_that_name_no_node(name):
     said = answers(recorded(name))
     assert "What was not tested?" in said

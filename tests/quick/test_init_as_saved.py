@@ -1,6 +1,7 @@
 """`versus init` on scripts and logs that a terminal, a web page or an editor has changed."""
 
 import textwrap
+from importlib.metadata import version
 from pathlib import Path
 
 import pytest
@@ -9,6 +10,7 @@ from tests.support.command_line import in_process
 from tests.support.fake_runtime import files
 from tests.support.recording import tables
 from tests.support.scripted_models import scripted
+from versus.targets.target import numbers
 
 COMMAND = "trtexec --onnx=a.onnx --saveEngine=a.plan --builderOptimizationLevel=5 --noTF32 --fp16"
 TABLE = {"name": "a", "path": "a.onnx", "save_engine": "a.plan", "opt_level": 5, "tf32": False, "precision": "fp16"}
@@ -109,9 +111,13 @@ ACCELERATORS = 'execution_accelerators { gpu_execution_accelerator: [ { name: "t
         ("instance_group [ { kind: KIND_GPU }, { cuont: 2 } ]", "cuont"),
     ],
 )
-def test_a_misspelt_field_of_triton_is_not_passed_over(config, named):
+def test_a_misspelt_field_of_triton_is_not_passed_over(config, named, capsys):
     scripted(Path("repository/net/1/model.onnx"))
-    assert status_for("repository/net/config.pbtxt", f'name: "net"\nresponse_cache {{ enable: true }}\n{config}') == 0
+    status = status_for("repository/net/config.pbtxt", f'name: "net"\nresponse_cache {{ enable: true }}\n{config}')
+    if named in ("optimisation", "execution_accelerators") and numbers(version("protobuf")) < (6, 31):
+        assert status == 2 and "misspelt or misplaced" in capsys.readouterr().err
+        return
+    assert status == 0
     (not_carried,) = tables()[0]["not_carried"]
     assert named in not_carried
 

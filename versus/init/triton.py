@@ -41,7 +41,7 @@ _MESSAGES = {
 }
 """The fields of config.pbtxt that are read, with their types.
 
-protobuf skips an unknown field unless it is a list of messages, so those are declared even where they are not needed.
+Before 6.31, protobuf cannot skip an unknown list of messages, so those are declared even where they are not needed.
 """
 _OTHER_FIELDS = {
     "Config": "name runtime model_operations model_transaction_policy response_cache model_metrics",
@@ -115,7 +115,10 @@ def drafts_of(folder: Path, files: list[Path], was_named: bool) -> list[Draft]:
         text = read_text(path) if path.is_file() else ""
         config = text_format.Parse(text, _config_class()(), allow_unknown_field=True)
     except (text_format.ParseError, RecursionError) as error:
-        raise InputError(f"{path} is no configuration that Triton reads: {error}\n  mend that line") from None
+        raise InputError(
+            f"{path} is no configuration that Triton reads: {error}\n"
+            "  mend that line; if none is named, look for a field that is misspelt or misplaced"
+        ) from None
     name = config.default_model_filename or "model.onnx"
     default_files = [file for file in files if name in (file.name, file.parent.name)]
     if default_files:
