@@ -128,3 +128,12 @@ def test_a_folders_script_is_found_in_every_encoding_in_which_it_is_read(encodin
     Path("build.sh").write_bytes(f"# café\r\n{COMMAND}\r\n".encode(encoding))
     assert in_process("init", ".") == 0
     assert tables() == [TABLE]
+
+
+@pytest.mark.parametrize("source", ["build.sh", "."])
+@pytest.mark.parametrize(("first", "second"), [("utf-16", "utf-8"), ("utf-8", "utf-16-le")])
+def test_a_build_that_was_appended_in_another_encoding_is_not_lost_in_silence(source, first, second, capsys):
+    files("a")
+    Path("build.sh").write_bytes(f"{COMMAND}\r\n".encode(first) + f"{COMMAND} --noTF32\r\n".encode(second))
+    assert in_process("init", source) == 2
+    assert "as UTF-8" in capsys.readouterr().err

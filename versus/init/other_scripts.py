@@ -30,6 +30,9 @@ def _text_of(path: Path) -> str:
     try:
         return read_text(path)
     except InputError:
+        # A file that holds a build is not passed over because it cannot be read.
+        if b"--onnx=" in path.read_bytes():
+            raise
         return ""
 
 

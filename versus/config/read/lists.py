@@ -47,6 +47,9 @@ def read_text(path: Path, largest: int = LARGEST_LIST_BYTES) -> str:
     encoding = chardet.detect(data, max_bytes=LARGEST_LIST_BYTES, include_encodings=_ENCODINGS)["encoding"]
     if encoding is None and b"\0" in data:
         raise InputError(f"{path} is neither an ONNX model nor text\n  save a list or a script as UTF-8")
+    if encoding and "16" in encoding and re.search(rb"trtexec|\.onnx", data):
+        # PowerShell's `>` writes UTF-16, and its Add-Content does not. The builds that were added would go unseen.
+        raise InputError(f"{path} is in UTF-16, but has lines in another encoding\n  write the whole file as UTF-8")
     # chardet names no encoding for ASCII or Windows-1252 with many control codes, such as a terminal's colours.
     return path.read_text(encoding or "cp1252", errors="replace").translate(_WITHOUT_FILE_MARKS)
 
