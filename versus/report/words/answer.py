@@ -156,15 +156,15 @@ def _without_rival(best: Judgement, judgements: list[Judgement]) -> str:
 def _among_rivals(recommendation: Recommendation, names: Names) -> str:
     """Explains why a candidate is recommended over others that have its verdict and build as many models."""
     best = recommendation.best
-    if best.verdict is Verdict.GO:
-        among = f"Of those that are GO and build {_of_the_models(best)}"
-    else:
-        among = f"Of those that are not NO-GO and build {_of_the_models(best)}"
+    among = f"the {len(recommendation.rivals) + 1} candidates that pass"
+    if best.verdict is not Verdict.GO:
+        among = f"the {len(recommendation.rivals) + 1} candidates that may still pass"
+    if len(best.built) < len(best.states):
+        among += f" and build {_of_the_models(best)}"
     if not recommendation.ties:
-        metrics = titles(recommendation.wins_on) or "what was measured"
-        return f"{among}, it does best on {metrics}"
+        return f"It does best on {titles(recommendation.wins_on) or 'what was measured'}, among {among}"
     tied = listing([names[judgement.candidate] for judgement in (best, *recommendation.ties)])
-    text = f"{among}, {tied} tie on what was measured"
+    text = f"{tied} tie on what was measured"
     if recommendation.is_newest:
         text += f", and {names[best.candidate]} is the newest"
     return text
