@@ -12,6 +12,7 @@ import pytest
 from onnx.helper import make_node
 
 from tests.inputs.make_models import model, value, weights
+from tests.rigs.services import wait_for
 from tests.support.command_line import in_process
 from tests.support.exports import BASH, contents, exported, run_script, with_tools
 from tests.support.fake_gpus import Machine, on_machine
@@ -110,7 +111,8 @@ def test_an_interruption_ends_the_build_and_leaves_the_old_engine(number, send):
     assert script.returncode in (128 + number, -number)
     assert b"a: INTERRUPTED" in said
     assert (OLD.read_text(), repository()) == ("old", before)
-    assert not Path(f"/proc/{builder}").exists()
+    # A process that has closed its pipes may not have been reaped yet. Left alone, this one would run for a minute.
+    wait_for(lambda: not Path(f"/proc/{builder}").exists(), "the end of the build", seconds=10)
 
 
 def assert_is_refused(text, **variables):
