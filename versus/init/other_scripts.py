@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from versus.base.errors import InputError
+from versus.base.files import first_bytes
 from versus.base.limits import LARGEST_LIST_BYTES
 from versus.config.read.lists import read_text
 from versus.init.deepstream.files import is_configuration
@@ -23,10 +24,9 @@ def _text_of(path: Path) -> str:
     """Reads a file's text in order to search it. Returns "" for a binary, missing or very large file."""
     if not os.path.isfile(path) or not os.access(path, os.R_OK) or path.stat().st_size > LARGEST_LIST_BYTES:
         return ""
-    with path.open("rb") as file:
-        # Nearly every binary file has these near its start, and a text has not, even in UTF-16.
-        if b"\0\0\0" in file.read(1024):
-            return ""
+    # Nearly every binary file has these near its start, and a text has not, even in UTF-16.
+    if b"\0\0\0" in first_bytes(path, 1024):
+        return ""
     try:
         return read_text(path)
     except InputError:

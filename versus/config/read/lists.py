@@ -7,6 +7,7 @@ from pathlib import Path
 import chardet
 
 from versus.base.errors import InputError
+from versus.base.files import first_bytes
 from versus.base.limits import LARGEST_LIST_BYTES, MOST_CASES
 from versus.base.units import show_bytes
 
@@ -56,8 +57,7 @@ def read_text(path: Path, largest: int = LARGEST_LIST_BYTES) -> str:
 
 def is_protobuf(path: Path) -> bool:
     """Whether the file starts as an ONNX model does: with its IR version, which is protobuf field 1."""
-    with path.open("rb") as file:
-        return file.read(1) == b"\x08"
+    return first_bytes(path, 1) == b"\x08"
 
 
 def refuse_if_neither_model_nor_list(path: Path) -> None:
@@ -72,8 +72,7 @@ def refuse_if_neither_model_nor_list(path: Path) -> None:
 
 def _recognize(path: Path) -> tuple[str, str] | None:
     """The kind of a script, log or configuration file, and advice for its user. Its content counts before its name."""
-    with path.open("rb") as file:
-        without_comments = re.sub(rb"(?m)^#(?!!).*", b"", file.read(_HEAD_BYTES))
+    without_comments = re.sub(rb"(?m)^#(?!!).*", b"", first_bytes(path, _HEAD_BYTES))
     for kind, (sign, fix) in _KINDS.items():
         if re.search(sign, without_comments):
             return kind, fix
